@@ -1,0 +1,39 @@
+"""The content-addressed store of compiled kernels."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SPIKEFUSE_CACHE") or platformdirs.user_cache_dir("spikefuse"))
+
+
+def cached(identity: Sequence[str], suffix: str, write: Callable[[Path], None]) -> Path:
+    """Return the entry for `identity`, calling `write` to make it if it is absent.
+
+    The lock dies with its process and an entry appears by rename, so neither a concurrent nor
+    a killed build can expose half a file.
+    """
+    key = hashlib.sha256(json.dumps(list(identity)).encode()).hexdigest()
+    entry = cache_folder().absolute() / f"{key}{suffix}"
+    if entry.exists():
+        return entry
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")):
+        if not entry.exists():
+            # A killed build's compiler may outlive it, so no two processes share a name.
+            partial = entry.with_suffix(f".{os.getpid()}.partial")
+            try:
+                write(partial)
+                with partial.open("rb") as written:
+                    os.fsync(written.fileno())
+                partial.replace(entry)
+            finally:
+                partial.unlink(missing_ok=True)
+    return entry

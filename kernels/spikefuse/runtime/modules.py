@@ -1,0 +1,150 @@
+"""Load compiled modules on first use, look kernels up by name, and launch them.
+
+Every kernel argument is a pointer or a 64-bit integer, so a call takes plain Python ints.
+"""
+
+import ctypes
+import functools
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spikefuse.runtime.compilers import build_cpu, build_cuda
+from spikefuse.runtime.devices import Gpu, find_gpu
+from spikefuse.runtime.errors import KernelError, LaunchError, MissingKernelError
+from spikefuse.runtime.source import Source
+
+# The CU_LAUNCH_PARAM_* markers of cuLaunchKernel.
+_END, _BUFFER_POINTER, _BUFFER_SIZE = 0, 1, 2
+
+
+class CudaKernel:
+    """A kernel on one GPU, which must be the current one at launch."""
+
+    def __init__(self, name: str, kernel: Any) -> None:
+        from cupy.cuda import driver, nvtx
+
+        self.name = name
+        self._kernel = kernel
+        self._handle = kernel.kernel.ptr
+        self._driver = driver
+        self._nvtx = nvtx
+        self._shared_bytes_allowed = 0
+
+    def launch(
+        self,
+        grid: tuple[int, int, int],
+        threads: int,
+        arguments: Sequence[int],
+        stream: int,
+        shared_bytes: int = 0,
+    ) -> None:
+        """Enqueue on the stream with handle `stream`. An empty grid launches nothing."""
+        if 0 in grid:
+            return
+        # One packed buffer: RawKernel converts each argument, which outlasts a short kernel.
+        packed = array("q", (*arguments, 8 * len(arguments)))
+        address = packed.buffer_info()[0]
+        size_address = address + 8 * len(arguments)
+        extra = array("q", (_BUFFER_POINTER, address, _BUFFER_SIZE, size_address, _END))
+        self._nvtx.RangePush(self.name)
+        try:
+            if shared_bytes > self._shared_bytes_allowed:
+                self._kernel.max_dynamic_shared_size_bytes = shared_bytes
+                self._shared_bytes_allowed = shared_bytes
+            self._driver.launchKernel(
+                self._handle, *grid, threads, 1, 1, shared_bytes, stream, 0, extra.buffer_info()[0]
+            )
+        except (self._driver.CUDADriverError, OverflowError) as error:
+            raise LaunchError(
+                f"{self.name} did not launch with grid {grid} and {threads} threads: {error}"
+            ) from None
+        finally:
+            self._nvtx.RangePop()
+
+
+class CudaModule:
+    def __init__(self, source: Source, gpu: Gpu) -> None:
+        gpu.require_supported()
+        self.source = source
+        self.gpu = gpu
+        self.binary = build_cuda(source, gpu.capability)
+        self._kernels: dict[str, CudaKernel] = {}
+
+        import cupy
+
+        cupy.cuda.nvtx.RangePush(f"load {source.name}")
+        try:
+            with cupy.cuda.Device(gpu.index):
+                self._module = cupy.RawModule(path=str(self.binary.path))
+                self._module.compile()
+        except (cupy.cuda.driver.CUDADriverError, cupy.cuda.runtime.CUDARuntimeError) as error:
+            raise LaunchError(f"{source.name} did not load on {gpu.name}: {error}") from None
+        finally:
+            cupy.cuda.nvtx.RangePop()
+
+    def kernel(self, name: str) -> CudaKernel:
+        if name not in self._kernels:
+            import cupy
+
+            try:
+                with cupy.cuda.Device(self.gpu.index):
+                    self._kernels[name] = CudaKernel(name, self._module.get_function(name))
+            except cupy.cuda.driver.CUDADriverError:
+                raise MissingKernelError(f"{self.source.name} has no kernel {name!r}") from None
+        return self._kernels[name]
+
+
+class CpuModule:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.binary = build_cpu(source)
+        try:
+            self._library = ctypes.CDLL(str(self.binary.path))
+        except OSError as error:
+            raise LaunchError(f"{source.name} did not load: {error}") from None
+
+    def kernel(self, name: str) -> Callable[..., None]:
+        try:
+            function = getattr(self._library, name)
+        except AttributeError:
+            raise MissingKernelError(f"{self.source.name} has no kernel {name!r}") from None
+        function.restype = None
+        return lambda *arguments: function(*map(ctypes.c_int64, arguments))
+
+
+@functools.cache
+def load_cuda(source: Source, gpu_index: int = 0) -> CudaModule:
+    return CudaModule(source, find_gpu(gpu_index))
+
+
+@functools.cache
+def load_cpu(source: Source) -> CpuModule:
+    return CpuModule(source)
+
+
+@dataclass(frozen=True)
+class Availability:
+    """True when the module loads; otherwise `error` holds the cause."""
+
+    error: KernelError | None = None
+
+    def __bool__(self) -> bool:
+        return self.error is None
+
+    @property
+    def reason(self) -> str:
+        return "" if self.error is None else str(self.error)
+
+
+def availability(source: Source, gpu_index: int = 0) -> Availability:
+    """Build and load one module, and say how that went. Other modules are not touched."""
+    try:
+        if source.is_cuda:
+            load_cuda(source, gpu_index)
+        else:
+            load_cpu(source)
+    except KernelError as error:
+        return Availability(error)
+    return Availability()

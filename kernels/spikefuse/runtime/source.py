@@ -1,0 +1,55 @@
+"""A kernel source file with the macros that specialise it."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from spikefuse.runtime.errors import CompileError
+
+_LOCAL_INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A `.cu` or `.cpp` file. Each set of `defines` is compiled and cached on its own."""
+
+    path: Path
+    defines: tuple[tuple[str, str | int], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.parent.name}/{self.path.name}"
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.path.suffix == ".cu"
+
+    def specialised(self, **defines: str | int) -> "Source":
+        return Source(self.path, tuple(sorted({**dict(self.defines), **defines}.items())))
+
+    def define_flags(self) -> list[str]:
+        return [f"-D{name}={value}" for name, value in self.defines]
+
+    def files(self) -> list[Path]:
+        """The source, then every header that it reaches through `#include "..."`."""
+        if not self.path.is_file():
+            raise CompileError(f"kernel source {self.path} does not exist")
+        found = [self.path.resolve()]
+        for file in found:
+            for name in _LOCAL_INCLUDE.findall(file.read_bytes()):
+                header = (file.parent / name.decode()).resolve()
+                if header.is_file() and header not in found:
+                    found.append(header)
+        return found
+
+    def digest(self) -> str:
+        """A hash of the text of `files()`, whatever folder they lie in."""
+        parts = (hashlib.sha256(file.read_bytes()).digest() for file in self.files())
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def library_sources() -> list[Source]:
+    """Every kernel module that spikefuse ships, with its default macros."""
+    package = Path(__file__).parents[1]
+    return [Source(path) for path in sorted([*package.rglob("*.cu"), *package.rglob("*.cpp")])]

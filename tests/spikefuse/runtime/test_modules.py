@@ -1,0 +1,93 @@
+import ctypes
+import os
+import subprocess
+import sys
+
+import pytest
+from cupy.cuda import runtime as cuda_runtime
+
+from spikefuse import runtime
+from spikefuse.cli import main
+
+ADD = "(long long* sum, long long a, long long b) { *sum = a + b; }"
+
+
+def test_a_cpu_kernel_is_built_on_first_use_and_found_by_name(source):
+    module = runtime.load_cpu(source("add.cpp", f'extern "C" void add{ADD}'))
+    total = ctypes.c_int64()
+    module.kernel("add")(ctypes.addressof(total), 2**40, -1)
+    assert total.value == 2**40 - 1
+    with pytest.raises(runtime.MissingKernelError, match="no kernel 'subtract'"):
+        module.kernel("subtract")
+
+
+def test_a_broken_module_leaves_the_others_available(source):
+    broken = runtime.availability(source("broken.cpp", "not C++"))
+    assert not broken and "does not compile" in broken.reason
+    assert runtime.availability(source("add.cpp", f'extern "C" void add{ADD}'))
+
+
+@pytest.mark.parametrize(
+    ("driver", "status", "error", "cause"),
+    [
+        (0, 35, runtime.NoDriverError, "no NVIDIA driver"),
+        (12040, 35, runtime.NoDriverError, "CUDA 12.4"),
+        (13000, 100, runtime.NoDeviceError, "shows no GPU"),
+    ],
+)
+def test_each_reason_for_no_gpu_has_its_error(monkeypatch, source, driver, status, error, cause):
+    def fail():
+        raise cuda_runtime.CUDARuntimeError(status)
+
+    monkeypatch.setattr(cuda_runtime, "driverGetVersion", lambda: driver)
+    monkeypatch.setattr(cuda_runtime, "getDeviceCount", fail)
+    state = runtime.availability(source("empty.cu", ""))
+    assert type(state.error) is error and cause in state.reason
+
+
+@pytest.mark.parametrize("capability", [75, 130])
+def test_an_unsupported_capability_is_refused(source, capability):
+    gpu = runtime.Gpu(0, "Some GPU", "GPU-0", capability, 1, 1, 1)
+    with pytest.raises(runtime.UnsupportedCapabilityError, match=f"sm_{capability}; .* sm_80"):
+        runtime.CudaModule(source("empty.cu", ""), gpu)
+
+
+@pytest.mark.gpu
+def test_a_cuda_kernel_launches_inside_nvtx_ranges_and_survives_errors(source, monkeypatch):
+    import cupy
+
+    ranges = []
+    monkeypatch.setattr(cupy.cuda.nvtx, "RangePush", ranges.append)
+    monkeypatch.setattr(cupy.cuda.nvtx, "RangePop", lambda: ranges.append("end"))
+    add = source("add.cu", f'extern "C" __global__ void add{ADD}')
+    module, total = runtime.load_cuda(add), cupy.zeros(1, "int64")
+    arguments = (total.data.ptr, 2**40, -1)
+    with pytest.raises(runtime.MissingKernelError, match="no kernel 'subtract'"):
+        module.kernel("subtract")
+    with pytest.raises(runtime.LaunchError, match="4096 threads"):
+        module.kernel("add").launch((1, 1, 1), 4096, arguments, 0)
+    module.kernel("add").launch((0, 1, 1), 1, arguments, 0)
+    assert total.item() == 0
+    module.kernel("add").launch((1, 1, 1), 1, arguments, 0)
+    assert total.item() == 2**40 - 1
+    assert ranges == [f"load {add.name}", "end", "add", "end", "add", "end"]
+    with pytest.raises(runtime.NoDeviceError, match="no GPU 99"):
+        runtime.load_cuda(add, 99)
+
+
+def test_doctor_lists_each_module_with_a_reason_if_it_is_unavailable(capsys):
+    assert main(["doctor"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    for shipped in runtime.library_sources():
+        state = runtime.availability(shipped)
+        line = next(line for line in lines if shipped.name in line)
+        assert line.startswith("ok" if state else "unavailable") and state.reason in line
+
+
+def test_the_package_roots_import_neither_torch_nor_cupy():
+    script = (
+        "import sys, fusebench, spikefuse, spikefuse.io, spikefuse.runtime;"
+        "print({'torch', 'cupy'} & set(sys.modules))"
+    )
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"set()\n"
