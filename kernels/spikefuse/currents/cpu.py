@@ -1,0 +1,74 @@
+"""Calls into currents.cpp, which computes in float32 whatever the operands' dtype."""
+
+import torch
+from torch import Tensor
+
+from spikefuse.currents.backend import Operands
+from spikefuse.currents.connectivity import Connectivity
+from spikefuse.runtime import Source, load_cpu
+
+_WIDTH = 8  # as in currents.cpp
+
+
+class CpuBackend:
+    def __init__(self, connectivity: Connectivity, dtype: torch.dtype, source: Source) -> None:
+        module = load_cpu(source)
+        self._forward = module.kernel("currents_forward")
+        self._weight_gradient = module.kernel("currents_weight_gradient")
+        self._spike_gradient = module.kernel("currents_spike_gradient")
+        self._dtype = dtype
+        self._neurons = connectivity.neuron_count
+        self._csr = csr = connectivity.csr
+        self._network = (
+            csr.offsets.data_ptr(),
+            csr.words.data_ptr(),
+            csr.type_bits,
+            connectivity.neuron_count,
+            connectivity.column_count,
+        )
+
+    def forward(self, operands: Operands) -> Tensor:
+        spikes, basis = operands.spikes.float(), operands.basis.float()
+        if operands.shadow is None:
+            edge_ids = self._csr.edge_ids.data_ptr()
+            weights = operands.weights.to(self._dtype).float()
+        else:
+            edge_ids, weights = 0, self._csr_weights(operands)
+        currents = spikes.new_empty((len(spikes) * self._neurons, basis.shape[1]))
+        self._forward(
+            *self._network,
+            len(spikes),
+            spikes.data_ptr(),
+            basis.data_ptr(),
+            edge_ids,
+            weights.data_ptr(),
+            currents.data_ptr(),
+            torch.get_num_threads(),
+        )
+        return currents.to(self._dtype)
+
+    def backward(
+        self, operands: Operands, upstream: Tensor, for_spikes: bool, for_weights: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
+        basis, upstream = operands.basis.float(), upstream.float()
+        spike_gradient = weight_gradient = None
+        if for_spikes:
+            weights = self._csr_weights(operands)
+            scratch = basis.new_empty((self._neurons, basis.shape[1], _WIDTH))
+            sums = basis.new_empty(operands.spikes.shape)
+            pointers = (x.data_ptr() for x in (basis, weights, upstream, scratch, sums))
+            self._spike_gradient(*self._network, len(sums), *pointers, torch.get_num_threads())
+            spike_gradient = sums.to(self._dtype)
+        if for_weights:
+            spikes = operands.spikes.float()
+            weight_gradient = basis.new_empty(operands.weights.shape)
+            tensors = (spikes, basis, self._csr.edge_ids, upstream, weight_gradient)
+            pointers = (x.data_ptr() for x in tensors)
+            self._weight_gradient(*self._network, len(spikes), *pointers, torch.get_num_threads())
+        return spike_gradient, weight_gradient
+
+    def _csr_weights(self, operands: Operands) -> Tensor:
+        def fill(masters: Tensor, copy: Tensor) -> None:
+            copy.copy_(masters[self._csr.edge_ids.long()].to(self._dtype))
+
+        return operands.reordered(self._dtype, operands.weights.numel(), torch.float32, fill)

@@ -1,0 +1,71 @@
+"""Turn the `fused` argument into a backend."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+
+from spikefuse.currents.backend import Backend
+from spikefuse.currents.connectivity import Connectivity
+from spikefuse.currents.cpu import CpuBackend
+from spikefuse.currents.cuda import CudaBackend
+from spikefuse.currents.plain import PlainBackend
+from spikefuse.currents.sources import CUDA_SCALARS, kernel_sources
+from spikefuse.runtime import Availability, KernelError, NoDeviceError, UnsupportedDtypeError
+
+Fused = bool | str | bytes | np.ndarray
+Mode = bool | Literal["auto"]
+
+
+def parse_fused(fused: Fused) -> Mode:
+    """Config files and HDF5 attributes hand "auto" over as bytes or NumPy strings."""
+    if fused is True or fused is False:
+        return fused
+    text = fused.item() if isinstance(fused, np.ndarray) and fused.ndim == 0 else fused
+    if isinstance(text, str | bytes) and text in ("auto", b"auto"):
+        return "auto"
+    raise ValueError(f'fused must be False, True or "auto", not {fused!r}')
+
+
+def select_backend(
+    connectivity: Connectivity, mode: Mode, dtype: torch.dtype, masters: torch.dtype, receptors: int
+) -> Backend:
+    def build() -> Backend:
+        if mode:
+            try:
+                return _fused_backend(connectivity, dtype, masters, receptors)
+            except KernelError:
+                if mode is True:
+                    raise
+        return PlainBackend(connectivity, dtype)
+
+    return connectivity.derived((mode, dtype, masters, receptors), build)
+
+
+def fused_availability(
+    connectivity: Connectivity, dtype: torch.dtype = torch.float32, receptors: int = 4
+) -> Availability:
+    """Whether `fused="auto"` runs the kernels here with float32 masters, and if not, why."""
+    try:
+        select_backend(connectivity, True, dtype, torch.float32, receptors)
+    except KernelError as error:
+        return Availability(error)
+    return Availability()
+
+
+def _fused_backend(
+    connectivity: Connectivity, dtype: torch.dtype, masters: torch.dtype, receptors: int
+) -> Backend:
+    name = str(dtype).removeprefix("torch.")
+    if name not in CUDA_SCALARS or masters != torch.float32:
+        raise UnsupportedDtypeError(
+            f"fused currents compute in {', '.join(CUDA_SCALARS)} with float32 masters; "
+            f"got compute dtype {dtype} and master dtype {masters}"
+        )
+    kind = connectivity.device.type
+    if kind not in ("cpu", "cuda"):
+        raise NoDeviceError(f"fused currents run on cpu and cuda, not on {kind}")
+    sources = kernel_sources(kind, name, receptors, connectivity.index_dtype == torch.int64)
+    if kind == "cpu":
+        return CpuBackend(connectivity, dtype, *sources)
+    return CudaBackend(connectivity, dtype, *sources)

@@ -1,0 +1,226 @@
+// The dense half of the synaptic currents: every column gets a gradient, silent or not.
+//   spike_gradient[b, column] = sum over the column's edges of weight * h[b, (target, type)]
+//   h[b, (target, type)]      = sum_r upstream[b, target, r] * basis[type, r]
+// A block computes h for one tile of (target, type) pairs and WIDTH batch rows into shared
+// memory, then streams the tile's edges past it. tiles.py builds and describes the layout.
+// Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
+// Grid: parts * groups, where groups = ceil(batch / WIDTH).
+// Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
+#include "types.cuh"
+
+#ifndef THREADS
+#define THREADS 768
+#endif
+#ifndef CHUNKS_IN_FLIGHT
+#define CHUNKS_IN_FLIGHT 2
+#endif
+constexpr int STEPS = 4;                  // per chunk
+constexpr unsigned LAST_STEP = 1u << 15;  // of a slice; the lower bits are a row of the tile
+
+using Rows = Pack<unsigned short, STEPS>;
+using Weights = Pack<Scalar, STEPS>;
+
+struct Layout {
+    const Index* pair_words;
+    const Rows* rows;
+    const Index* segment_columns;
+    const i64 *chunk_slices, *tile_chunks, *part_chunks, *part_tiles;
+    i64 parts, pairs, tile_pairs, type_bits, neurons, columns;
+};
+
+// The edge stream is read once, so it should not push the sums out of L2.
+template <typename T>
+__device__ T load_once(const T* address) {
+    static_assert(sizeof(T) == 8 || sizeof(T) == 16, "one vector load");
+    T value;
+    if constexpr (sizeof(T) == 8) {
+        reinterpret_cast<uint2&>(value) = __ldcs(reinterpret_cast<const uint2*>(address));
+    } else {
+        reinterpret_cast<uint4&>(value) = __ldcs(reinterpret_cast<const uint4*>(address));
+    }
+    return value;
+}
+
+template <int WIDTH>
+struct Tile {
+    static constexpr int PACK = WIDTH < 4 ? WIDTH : 4;
+    static constexpr int HALVES = WIDTH / PACK;
+    static_assert(HALVES == 1 || HALVES == 2, "a row is one or two 16-byte packs");
+    using Values = Pack<float, PACK>;
+
+    Values* h;
+
+    __device__ void fill(const Layout& layout, i64 tile, const Receptors* __restrict__ upstream,
+                         const Receptors* __restrict__ basis, int batch_rows) const {
+        const i64 first = tile * layout.tile_pairs;
+        const int pairs = min(layout.tile_pairs, layout.pairs - first);
+        Index word = threadIdx.x < pairs ? layout.pair_words[first + threadIdx.x] : 0;
+        for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
+            const Synapse synapse(word, layout.type_bits);
+            if (pair + THREADS < pairs) word = layout.pair_words[first + pair + THREADS];
+            Values row[HALVES];
+#pragma unroll
+            for (int b = 0; b < WIDTH; ++b) {
+                // Rows past the batch repeat its last one: a branch would serialise the loads.
+                const i64 source = min(b, batch_rows - 1) * layout.neurons + synapse.target;
+                row[b / PACK].at[b % PACK] = project(upstream, source, basis, synapse.type);
+            }
+#pragma unroll
+            for (int half = 0; half < HALVES; ++half) h[pair * HALVES + half] = row[half];
+        }
+        // Padding reads this row, so that a NaN elsewhere cannot leak through a zero weight.
+        if (threadIdx.x < HALVES) h[layout.tile_pairs * HALVES + threadIdx.x] = Values{};
+    }
+
+    // Odd lanes hold their halves swapped, which spreads a warp's reads over all banks.
+    __device__ void accumulate(Values (&sum)[HALVES], int row, float weight) const {
+#pragma unroll
+        for (int half = 0; half < HALVES; ++half) {
+            const Values values = h[row * HALVES + (half ^ threadIdx.x % HALVES)];
+#pragma unroll
+            for (int b = 0; b < PACK; ++b) sum[half].at[b] += weight * values.at[b];
+        }
+    }
+
+    // Neighbouring lanes trade halves so that each atomic covers a whole 32-byte sector.
+    __device__ static void flush(const Values (&sum)[HALVES], Index column, float* sums) {
+        if constexpr (HALVES == 1) {
+            atomic_add(sums + i64(column) * WIDTH, sum[0]);
+        } else {
+            const bool odd = threadIdx.x % 2;
+            const Index their_column = __shfl_xor_sync(ALL_LANES, column, 1);
+            Values of_even, of_odd;
+#pragma unroll
+            for (int b = 0; b < PACK; ++b) {
+                const float theirs = __shfl_xor_sync(ALL_LANES, sum[1].at[b], 1);
+                of_even.at[b] = odd ? theirs : sum[0].at[b];
+                of_odd.at[b] = odd ? sum[0].at[b] : theirs;
+            }
+            atomic_add(sums + i64(odd ? their_column : column) * WIDTH + odd * PACK, of_even);
+            atomic_add(sums + i64(odd ? column : their_column) * WIDTH + odd * PACK, of_odd);
+        }
+    }
+
+    // One warp's share: a lane adds up one segment at a time.
+    __device__ void stream(const Layout& layout, const Weights* weights, i64 first, int chunks,
+                           float* sums) const {
+        const int lane = threadIdx.x % WARP;
+        const Rows* rows = layout.rows + first * WARP + lane;
+        weights += first * WARP + lane;
+        Rows next_rows[CHUNKS_IN_FLIGHT];
+        Weights next_weights[CHUNKS_IN_FLIGHT];
+        auto prefetch = [&](int buffer, int chunk) {
+            if (chunk >= chunks) return;
+            next_rows[buffer] = load_once(rows + i64(chunk) * WARP);
+            next_weights[buffer] = load_once(weights + i64(chunk) * WARP);
+        };
+#pragma unroll
+        for (int buffer = 0; buffer < CHUNKS_IN_FLIGHT; ++buffer) prefetch(buffer, buffer);
+
+        const Index* columns = layout.segment_columns + layout.chunk_slices[first] * WARP + lane;
+        Index column = columns[0], next_column = columns[WARP];
+        Values sum[HALVES] = {};
+        for (int chunk = 0; chunk < chunks; chunk += CHUNKS_IN_FLIGHT) {
+#pragma unroll
+            for (int buffer = 0; buffer < CHUNKS_IN_FLIGHT; ++buffer) {
+                if (chunk + buffer >= chunks) break;
+                const Rows row = next_rows[buffer];
+                const Weights weight = next_weights[buffer];
+                prefetch(buffer, chunk + buffer + CHUNKS_IN_FLIGHT);
+#pragma unroll
+                for (int step = 0; step < STEPS; ++step) {
+                    accumulate(sum, row.at[step] % LAST_STEP, float(weight.at[step]));
+                    if (row.at[step] & LAST_STEP) {
+                        const Index finished = column;
+                        column = next_column;
+                        columns += WARP;
+                        next_column = __ldcs(columns + WARP);
+                        flush(sum, finished, sums);
+#pragma unroll
+                        for (int half = 0; half < HALVES; ++half) sum[half] = Values{};
+                    }
+                }
+            }
+        }
+        flush(sum, column, sums);  // the share may end inside a slice
+    }
+};
+
+template <int WIDTH>
+__device__ void sum_tiles(const Layout& layout, const Weights* weights, const Receptors* upstream,
+                          const Receptors* basis, i64 batch, float* sums) {
+    extern __shared__ float4 shared[];
+    const Tile<WIDTH> table{reinterpret_cast<typename Tile<WIDTH>::Values*>(shared)};
+    const unsigned part = blockIdx.x % unsigned(layout.parts);
+    const i64 first_row = i64(blockIdx.x / unsigned(layout.parts)) * WIDTH;
+    upstream += first_row * layout.neurons * PACKS_PER_ROW;
+    sums += first_row * layout.columns;
+
+    i64 begin = layout.part_chunks[part];
+    const i64 part_end = layout.part_chunks[part + 1];
+    for (i64 tile = layout.part_tiles[part]; begin < part_end; ++tile) {
+        const i64 chunks = min(part_end, layout.tile_chunks[tile + 1]) - begin;
+        table.fill(layout, tile, upstream, basis, min(batch - first_row, i64(WIDTH)));
+        __syncthreads();
+        const int warp = threadIdx.x / WARP;
+        const i64 low = chunks * warp / (THREADS / WARP);
+        const i64 high = chunks * (warp + 1) / (THREADS / WARP);
+        if (low < high) table.stream(layout, weights, begin + low, high - low, sums);
+        __syncthreads();
+        begin += chunks;
+    }
+}
+
+// spike_gradient[b, column] = sums[b / WIDTH, column, b % WIDTH], rounded once.
+// Grid: groups * ceil(columns / threads).
+template <int WIDTH>
+__device__ void untile(const float* __restrict__ sums, i64 batch, i64 columns,
+                       Scalar* __restrict__ spike_gradient) {
+    using Values = typename Tile<WIDTH>::Values;
+    constexpr int PACK = Tile<WIDTH>::PACK;
+    const unsigned spans = (columns + blockDim.x - 1) / blockDim.x;
+    const i64 first_row = i64(blockIdx.x / spans) * WIDTH;
+    const i64 column = i64(blockIdx.x % spans) * blockDim.x + threadIdx.x;
+    if (column >= columns) return;
+    const Values* packs = reinterpret_cast<const Values*>(sums + first_row * columns + column * WIDTH);
+    Values values[WIDTH / PACK];
+#pragma unroll
+    for (int half = 0; half < WIDTH / PACK; ++half) values[half] = packs[half];
+#pragma unroll
+    for (int b = 0; b < WIDTH; ++b) {
+        if (first_row + b >= batch) break;
+        spike_gradient[(first_row + b) * columns + column] = Scalar(values[b / PACK].at[b % PACK]);
+    }
+}
+
+#define KERNELS_OF_WIDTH(WIDTH)                                                                  \
+    extern "C" __global__ __launch_bounds__(THREADS, 1) void currents_spike_gradient_##WIDTH(    \
+        const Layout layout, const Weights* weights, const Receptors* upstream,                  \
+        const Receptors* basis, i64 batch, float* sums) {                                        \
+        sum_tiles<WIDTH>(layout, weights, upstream, basis, batch, sums);                         \
+    }                                                                                            \
+    extern "C" __global__ void currents_untile_##WIDTH(const float* sums, i64 batch,             \
+                                                       i64 columns, Scalar* spike_gradient) {    \
+        untile<WIDTH>(sums, batch, columns, spike_gradient);                                     \
+    }
+KERNELS_OF_WIDTH(1)
+KERNELS_OF_WIDTH(4)
+KERNELS_OF_WIDTH(8)
+
+// The masters, rounded, in the order of `rows`. One thread per segment.
+extern "C" __global__ void currents_tile_shadow(
+    const unsigned short* __restrict__ rows, const i64* __restrict__ slice_steps,
+    const Index* __restrict__ segment_slots, i64 segments, i64 padding_row,
+    const Index* __restrict__ edge_ids, const float* __restrict__ masters,
+    Scalar* __restrict__ shadow) {
+    const i64 segment = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (segment >= segments) return;
+    const i64 end = slice_steps[segment / WARP + 1];
+    i64 slot = segment_slots[segment];
+#pragma unroll 4
+    for (i64 step = slice_steps[segment / WARP]; step < end; ++step, ++slot) {
+        const i64 position = (step / STEPS * WARP + segment % WARP) * STEPS + step % STEPS;
+        const bool padding = rows[position] % LAST_STEP == padding_row;
+        shadow[position] = Scalar(padding ? 0.f : masters[edge_ids[slot]]);
+    }
+}
