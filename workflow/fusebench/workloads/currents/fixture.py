@@ -1,0 +1,79 @@
+"""Seeded networks and activity. Cases that differ only in activity get the same network."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusebench.workload import Arrays
+from fusebench.workloads.currents.parameters import Parameters
+from fusebench.workloads.currents.rounding import rounded
+from spikefuse.io import Network, read_matrix
+
+# As in the Allen V1 model, 121 synapse types: one for each ordered pair of 11 cell classes.
+CLASS_SHARES = np.array([0.12] * 7 + [0.04] * 4)
+EXCITATORY_CLASSES = 7
+TYPE_COUNT = len(CLASS_SHARES) ** 2
+# Degrees are log-normal. FlyWire's mean over median out-degree, 109 / 79, gives this width.
+DEGREE_SIGMA = 0.8
+# Weights are scaled to this root mean square, so that one absolute tolerance suits any network.
+WEIGHT_RMS = 0.1
+
+
+def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
+    wiring, activity = np.random.default_rng(parameters.seed).spawn(2)
+    if files:
+        network = read_matrix(files["network"])
+    else:
+        network = synthetic_network(*parameters.synthetic_size(), wiring)
+    neurons, edges = network.neurons, len(network.weights)
+
+    classes = wiring.choice(len(CLASS_SHARES), neurons, p=CLASS_SHARES).astype(np.uint8)
+    source_classes = classes[network.sources]
+    if parameters.types == "by_class":
+        numbering = wiring.permutation(TYPE_COUNT).astype(np.uint8)
+        types = numbering[source_classes * len(CLASS_SHARES) + classes[network.targets]]
+    else:
+        types = wiring.integers(TYPE_COUNT, size=edges, dtype=np.uint8)
+    weights = network.weights / np.abs(network.weights).max()
+    weights = (weights * (WEIGHT_RMS / np.sqrt(np.mean(weights**2)))).astype(np.float32)
+    if weights.min() > 0:  # synapse counts carry no sign
+        np.negative(weights, out=weights, where=source_classes >= EXCITATORY_CLASSES)
+    delay_slots = wiring.integers(parameters.delay_slots, size=edges, dtype=np.int32)
+    basis = wiring.standard_normal((TYPE_COUNT, parameters.receptors), dtype=np.float32)
+
+    upstream_shape = (parameters.batch * neurons, parameters.receptors)
+    return {
+        "targets": network.targets,
+        "columns": network.sources + neurons * delay_slots,
+        "types": types,
+        "weights": weights,
+        "basis": rounded(basis, parameters.dtype),
+        "spikes": _spikes(parameters, neurons, activity),
+        "upstream": rounded(activity.standard_normal(upstream_shape, np.float32), parameters.dtype),
+    }
+
+
+def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> Network:
+    """Heavy-tailed degrees and weights, with no locality for a cache to exploit."""
+
+    def ends() -> NDArray[np.int64]:
+        shares = random.lognormal(sigma=DEGREE_SIGMA, size=neurons)
+        return np.repeat(np.arange(neurons), random.multinomial(edges, shares / shares.sum()))
+
+    # Both ends are below 2**31, so the packed key cannot wrap.
+    keys = np.sort(ends() << 32 | random.permutation(ends()))
+    sources, targets = (keys & 0xFFFFFFFF).astype(np.int32), (keys >> 32).astype(np.int32)
+    return Network(neurons, sources, targets, random.lognormal(sigma=0.5, size=edges))
+
+
+def _spikes(parameters: Parameters, neurons: int, random: np.random.Generator) -> NDArray[np.float32]:
+    """Exactly `rate` of each row is active, and never none: silence would pass any gate."""
+    columns = neurons * parameters.delay_slots
+    active = max(1, round(parameters.rate * columns))
+    spikes = np.zeros((parameters.batch, columns), np.float32)
+    for row in spikes:
+        counts = 1 + random.poisson(0.25, active) if parameters.form == "input" else 1
+        row[random.choice(columns, active, replace=False)] = counts
+    return spikes

@@ -1,0 +1,36 @@
+"""The formulas in float64 NumPy and SciPy, on the edge list as given."""
+
+import numpy as np
+from scipy import sparse
+
+from fusebench.workload import Arrays
+from fusebench.workloads.currents.parameters import Parameters
+from fusebench.workloads.currents.rounding import rounded
+
+
+def compute_reference(fixture: Arrays, parameters: Parameters) -> Arrays:
+    targets, columns, types = fixture["targets"], fixture["columns"], fixture["types"]
+    weights = rounded(fixture["weights"], parameters.dtype).astype(np.float64)
+    basis, spikes = fixture["basis"].astype(np.float64), fixture["spikes"].astype(np.float64)
+    receptors = basis.shape[1]
+    upstream = fixture["upstream"].astype(np.float64).reshape(len(spikes), -1, receptors)
+
+    currents = np.zeros_like(upstream)
+    weight_gradient = np.zeros_like(weights)
+    for b, row in enumerate(spikes):
+        active = np.flatnonzero((row > 0)[columns])
+        drive = row[columns[active], None] * basis[types[active]]
+        np.add.at(currents[b], targets[active], weights[active, None] * drive)
+        weight_gradient[active] += (upstream[b, targets[active]] * drive).sum(axis=1)
+
+    outputs = {"currents": currents.reshape(-1, receptors)}
+    if parameters.backward:
+        outputs["weight_gradient"] = weight_gradient
+    if parameters.backward and parameters.form == "recurrent":
+        shape = (spikes.shape[1], upstream.shape[1])
+        spike_gradient = np.zeros(spikes.shape[::-1])
+        for r in range(receptors):
+            matrix = sparse.coo_array((weights * basis[types, r], (columns, targets)), shape=shape)
+            spike_gradient += matrix @ np.ascontiguousarray(upstream[:, :, r].T)
+        outputs["spike_gradient"] = np.ascontiguousarray(spike_gradient.T)
+    return outputs
