@@ -5,40 +5,13 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from fusebench.settings import Amount, Settings
 
 Arrays = Mapping[str, Any]  # NumPy arrays by name
 Call = Callable[[], Mapping[str, Any]]  # returns each output field as an array or tensor
 Role = Literal["baseline", "peer", "fused"]
-
-
-class InputError(ValueError):
-    """The config, or a file that it names, is wrong. The message is meant for the user."""
-
-
-def _number(value: object) -> object:
-    """YAML reads `yes` as True, which would pass for 1, and `2e6` as text."""
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    if isinstance(value, str):
-        try:
-            return float(value)
-        except ValueError:
-            raise ValueError("expected a number, such as 8, 0.005 or 5e-12") from None
-    return value
-
-
-Count = Annotated[int, Field(ge=0), BeforeValidator(_number)]
-PositiveCount = Annotated[Count, Field(gt=0)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
-
-
-class Settings(BaseModel):
-    """Base of every config section, a workload's case parameters included."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Tolerance(Settings):
@@ -56,10 +29,10 @@ class Deferred:
 
     def __init__(self, module: str, name: str) -> None:
         self.__module__ = module
-        self._name = name
+        self.__name__ = name
 
     def __call__(self, *arguments: Any) -> Any:
-        return getattr(importlib.import_module(self.__module__), self._name)(*arguments)
+        return getattr(importlib.import_module(self.__module__), self.__name__)(*arguments)
 
 
 @dataclass(frozen=True)
@@ -80,6 +53,7 @@ class Workload:
     fixture: Callable[[Any, Mapping[str, Path]], Arrays]
     # (fixture, parameters) -> the right outputs, in float64
     reference: Callable[[Arrays, Any], Arrays]
+    fields: Sequence[str]  # every output that some case has
     arms: Mapping[str, Arm]
     file_parameters: Sequence[str] = ()
     # (parameters, files) -> raises InputError for a case that cannot run, before any job starts

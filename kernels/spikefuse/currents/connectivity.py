@@ -32,6 +32,12 @@ class Csr:
         words = words.long()
         return words >> self.type_bits, words & ((1 << self.type_bits) - 1)
 
+    def viewed_as(self, dtype: torch.dtype) -> "Csr":
+        offsets, words, edge_ids = (
+            x.view(dtype) for x in (self.offsets, self.words, self.edge_ids)
+        )
+        return Csr(offsets, words, edge_ids, self.type_bits)
+
     def slot_columns(self) -> Tensor:
         return torch.repeat_interleave(self.offsets.long().diff(), output_size=len(self.words))
 
@@ -108,11 +114,15 @@ class Connectivity:
 
     def __getstate__(self) -> dict[str, Any]:
         """Derived data holds raw addresses, so a copy must build its own."""
-        return {key: value for key, value in vars(self).items() if not key.startswith("_derived")}
+        state = {key: value for key, value in vars(self).items() if not key.startswith("_derived")}
+        if self._csr is not None and self.index_dtype == torch.uint32:
+            state["_csr"] = self._csr.viewed_as(torch.int32)  # torch cannot unpickle uint32
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _derived={}, _derived_by_owner=WeakKeyDictionary())
         if self._csr is not None:
+            self._csr = self._csr.viewed_as(self.index_dtype)
             self.device = self._csr.words.device  # torch.load may have moved the tensors
 
     def _finish_device_work(self) -> None:

@@ -83,7 +83,9 @@ class CudaBackend:
         # One gradient waits on device memory and the other on shared memory and L2.
         handle = stream.fork() if overlap else stream.handle
         try:
-            spike_gradient = self._spike_gradient(operands, upstream, stream) if for_spikes else None
+            spike_gradient = (
+                self._spike_gradient(operands, upstream, stream) if for_spikes else None
+            )
             if weight_gradient is not None:
                 stream.zero(weight_gradient.data_ptr(), weight_gradient.nbytes, on=handle)
                 tensors = (operands.spikes, operands.basis, upstream, weight_gradient)

@@ -131,7 +131,8 @@ def _balance_parts(flushes: Tensor, tile_chunks: Tensor, fill_cost: int, parts: 
     cost[tile_chunks[:-1]] += fill_cost
     spent = cost.cumsum(0)
     shares = _count_to(parts + 1, cost) * spent[-1] // parts
-    return torch.searchsorted(spent, shares, right=True).unique()
+    cuts: Tensor = torch.searchsorted(spent, shares, right=True).unique()
+    return cuts
 
 
 def _offsets(counts: Tensor) -> Tensor:

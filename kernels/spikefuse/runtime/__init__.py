@@ -3,9 +3,54 @@
 from spikefuse.runtime.cache import cache_folder
 from spikefuse.runtime.compilers import Binary, build_cpu, build_cuda, compiler_version
 from spikefuse.runtime.devices import Gpu, find_gpu, visible_gpus
-from spikefuse.runtime.errors import CompileError, KernelError, LaunchError, MissingKernelError, NoDeviceError, NoDriverError, UnsupportedCapabilityError, UnsupportedDtypeError
-from spikefuse.runtime.modules import Availability, CpuModule, CudaKernel, CudaModule, availability, load_cpu, load_cuda
+from spikefuse.runtime.errors import (
+    CompileError,
+    KernelError,
+    LaunchError,
+    MissingKernelError,
+    NoDeviceError,
+    NoDriverError,
+    UnsupportedCapabilityError,
+    UnsupportedDtypeError,
+)
+from spikefuse.runtime.modules import (
+    Availability,
+    CpuModule,
+    CudaKernel,
+    CudaModule,
+    availability,
+    load_cpu,
+    load_cuda,
+)
 from spikefuse.runtime.source import Source, library_sources
 from spikefuse.runtime.streams import Stream, stream_on
 
-__all__ = ["compiler_version", "Stream", "stream_on", 'Availability', 'Binary', 'CompileError', 'CpuModule', 'CudaKernel', 'CudaModule', 'Gpu', 'KernelError', 'LaunchError', 'MissingKernelError', 'NoDeviceError', 'NoDriverError', 'Source', 'UnsupportedCapabilityError', 'UnsupportedDtypeError', 'availability', 'build_cpu', 'build_cuda', 'cache_folder', 'find_gpu', 'library_sources', 'load_cpu', 'load_cuda', 'visible_gpus']
+__all__ = [
+    "Availability",
+    "Binary",
+    "CompileError",
+    "CpuModule",
+    "CudaKernel",
+    "CudaModule",
+    "Gpu",
+    "KernelError",
+    "LaunchError",
+    "MissingKernelError",
+    "NoDeviceError",
+    "NoDriverError",
+    "Source",
+    "Stream",
+    "UnsupportedCapabilityError",
+    "UnsupportedDtypeError",
+    "availability",
+    "build_cpu",
+    "build_cuda",
+    "cache_folder",
+    "compiler_version",
+    "find_gpu",
+    "library_sources",
+    "load_cpu",
+    "load_cuda",
+    "stream_on",
+    "visible_gpus",
+]

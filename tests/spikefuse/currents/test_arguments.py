@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Shadow, fused_availability, recurrent_currents
 from spikefuse.currents.cpu import CpuBackend
 from spikefuse.currents.plain import PlainBackend
 from spikefuse.currents.selection import parse_fused, select_backend
 from spikefuse.runtime import CompileError, UnsupportedDtypeError, load_cpu
-from tests.support.currents import assert_agree, random_problem
 
 
 @pytest.mark.parametrize("fused", [False, True])
@@ -47,7 +47,8 @@ def test_a_shadow_of_another_network_is_refused():
 
 
 @pytest.mark.parametrize(
-    "auto", ["auto", b"auto", np.str_("auto"), np.bytes_("auto"), np.array("auto"), np.array(b"auto")]
+    "auto",
+    ["auto", b"auto", np.str_("auto"), np.bytes_("auto"), np.array("auto"), np.array(b"auto")],
 )
 def test_spellings_of_auto(auto):
     assert parse_fused(auto) == "auto"

@@ -5,10 +5,10 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Connectivity, Shadow, recurrent_currents
 from spikefuse.currents.connectivity import choose_index_dtype
-from tests.support.currents import assert_agree, random_problem
 
 GOOD = {
     "targets": [0, 1],

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Connectivity, Shadow, cuda, recurrent_currents
-from tests.support.currents import assert_agree, random_problem
 
 pytestmark = pytest.mark.gpu
 

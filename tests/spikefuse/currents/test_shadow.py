@@ -1,8 +1,8 @@
 import pytest
 import torch
+from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Shadow, recurrent_currents
-from tests.support.currents import assert_agree, random_problem
 
 
 def edit_in_place(model, shadow):

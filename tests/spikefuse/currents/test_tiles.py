@@ -4,9 +4,9 @@ from collections import Counter
 
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.support.currents import random_problem
 
 from spikefuse.currents.tiles import LANES, LAST_STEP, STEPS_PER_CHUNK, build_tiles
-from tests.support.currents import random_problem
 
 
 def walk(tiles):

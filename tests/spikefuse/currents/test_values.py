@@ -4,9 +4,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.support.currents import Problem, assert_agree, random_problem
 
 from spikefuse.currents import input_currents, recurrent_currents
-from tests.support.currents import Problem, assert_agree, random_problem
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 pytestmark = pytest.mark.parametrize("fused", [False, True], ids=["plain", "fused"])

@@ -10,7 +10,9 @@ _HALF_RTOL = {"float16": 2**-10, "bfloat16": 2**-7}
 def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     if parameters.dtype not in _HALF_RTOL:
         return {}
-    return dict.fromkeys(["currents", "spike_gradient"], Tolerance(rtol=_HALF_RTOL[parameters.dtype]))
+    return dict.fromkeys(
+        ["currents", "spike_gradient"], Tolerance(rtol=_HALF_RTOL[parameters.dtype])
+    )
 
 
 WORKLOAD = Workload(
@@ -25,6 +27,7 @@ WORKLOAD = Workload(
     tolerances=_tolerances,
     fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    fields=["currents", "spike_gradient", "weight_gradient"],
     arms={
         "gather": Arm(
             "baseline",

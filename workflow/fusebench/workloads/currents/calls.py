@@ -8,6 +8,10 @@ from torch import Tensor
 from fusebench.workload import Arrays, Call
 from fusebench.workloads.currents.parameters import Parameters
 
+# Autograd imports 40 MiB of modules on first use, which should not count as a case's memory.
+_leaf = torch.ones(1, requires_grad=True)
+torch.autograd.grad(_leaf + 1, _leaf, _leaf)
+
 
 class Inputs:
     def __init__(self, fixture: Arrays, parameters: Parameters, device: str) -> None:

@@ -68,7 +68,9 @@ def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> 
     return Network(neurons, sources, targets, random.lognormal(sigma=0.5, size=edges))
 
 
-def _spikes(parameters: Parameters, neurons: int, random: np.random.Generator) -> NDArray[np.float32]:
+def _spikes(
+    parameters: Parameters, neurons: int, random: np.random.Generator
+) -> NDArray[np.float32]:
     """Exactly `rate` of each row is active, and never none: silence would pass any gate."""
     columns = neurons * parameters.delay_slots
     active = max(1, round(parameters.rate * columns))

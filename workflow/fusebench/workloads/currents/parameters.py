@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import psutil
 from pydantic import Field, model_validator
 
-from fusebench.workload import Amount, Count, InputError, PositiveCount, Settings
+from fusebench.settings import Amount, Count, InputError, PositiveCount, Settings
 
 V1_NEURONS = 66_658
 V1_EDGES = 23_525_415
@@ -57,7 +57,7 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     needed = 64 * edges + 48 * values  # the float64 reference
     if needed > (memory := psutil.virtual_memory().total):
         raise InputError(
-            f"the reference needs about {needed / 2**30:.0f} GiB; this host has {memory / 2**30:.0f}"
+            f"the reference needs {needed / 2**30:.0f} GiB; this host has {memory / 2**30:.0f}"
         )
 
 

@@ -134,7 +134,9 @@ def _prepare_event_driven(
     fixture: Arrays, inputs: Inputs, dense: Callable[[_Edges], SpikeGradient]
 ) -> Call:
     edges = _Edges(fixture, inputs)
-    return _call(inputs, _Gather(edges, inputs, dense(edges) if inputs.spikes.requires_grad else None))
+    return _call(
+        inputs, _Gather(edges, inputs, dense(edges) if inputs.spikes.requires_grad else None)
+    )
 
 
 def _call(inputs: Inputs, method: _Gather | _Sparse) -> Call:
@@ -159,7 +161,7 @@ def _over_receptors(edges: _Edges) -> SpikeGradient:
 
     def gradient(upstream: Tensor) -> Tensor:
         by_receptor = upstream.unflatten(0, (-1, neurons)).permute(2, 1, 0).contiguous()
-        total = first @ by_receptor[0]
+        total: Tensor = first @ by_receptor[0]
         for matrix, g in zip(others, by_receptor[1:], strict=True):
             total.addmm_(matrix, g)
         return total.T.contiguous()
@@ -175,7 +177,9 @@ def _csr(sorted_rows: Tensor, indices: Tensor, values: Tensor, shape: tuple[int,
     row_numbers = torch.arange(shape[0] + 1, dtype=sorted_rows.dtype, device=values.device)
     offsets = torch.searchsorted(sorted_rows, row_numbers, out_int32=True)
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support a beta
-        return torch.sparse_csr_tensor(offsets, indices.int(), values, shape, check_invariants=False)
+        return torch.sparse_csr_tensor(
+            offsets, indices.int(), values, shape, check_invariants=False
+        )
 
 
 def _transposed(matrix: Tensor) -> Tensor:

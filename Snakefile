@@ -1,0 +1,48 @@
+# config -> build, fixture -> reference, rounds -> gate -> tables -> archive -> outcome
+#
+# results/<stage>/<workload>/...   scratch; a case is named by a hash of its parameters
+# reports/<run>/                   one folder per run; reports/latest is the newest
+import json
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# A checkout runs its own code, whatever copy is installed.
+ROOT = Path(workflow.basedir)
+sys.path[:0] = [str(ROOT / "kernels"), str(ROOT / "workflow")]
+
+from fusebench.archive import forget_deleted_run
+from fusebench.plan import Plan
+from fusebench.settings import InputError
+
+
+configfile: ROOT / "config/config.yaml"
+
+
+try:
+    PLAN = Plan(config)
+except InputError as error:
+    print(f"fusebench: {error}", file=sys.stderr)
+    sys.exit(2)
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/build.smk"
+include: "workflow/rules/fixture.smk"
+include: "workflow/rules/reference.smk"
+include: "workflow/rules/rounds.smk"
+include: "workflow/rules/gate.smk"
+include: "workflow/rules/tables.smk"
+include: "workflow/rules/report.smk"
+
+
+forget_deleted_run(Path(rules.archive.output.run))
+
+
+rule report:
+    default_target: True
+    input:
+        rules.outcome.output.passed,

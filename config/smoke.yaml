@@ -1,0 +1,8 @@
+# Proves that the workflow runs. The sizes are too small, and the rounds too few, to judge speed.
+rounds: 2
+warmups: 1
+calls: 3
+
+currents:
+  cases:
+    - {label: "tiny-b{batch}", neurons: 301, edges: 9001, rate: 0.05, batch: [1, 3]}

@@ -1,0 +1,45 @@
+"""The folders under reports/. Each appears whole, and none is ever written to again."""
+
+import itertools
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+FORMAT_VERSION = 1
+REPORTS = Path("reports")
+
+
+def free_run_name(reports: Path, now: datetime) -> str:
+    stamp = now.strftime("%Y%m%dT%H%M%SZ")
+    names = (stamp + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
+    return next(name for name in names if not (reports / name).exists())
+
+
+def archived_runs(reports: Path) -> list[Path]:
+    return sorted(path.parent for path in reports.glob("[!.]*/samples.parquet"))
+
+
+@contextmanager
+def new_run(reports: Path, name: str) -> Iterator[Path]:
+    """Yield a hidden folder to fill. It then takes its name, and `latest` points at it."""
+    partial = reports / f".partial-{uuid.uuid4().hex}"
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.rename(reports / name)  # fails rather than replace a folder that holds anything
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    latest = reports / "latest"
+    if latest.exists() and not latest.is_symlink():  # a copy that followed links made it a folder
+        latest.rename(reports / f"before-{name}")
+    partial.symlink_to(name)
+    partial.replace(latest)
+
+
+def forget_deleted_run(marker: Path) -> None:
+    """Drop the record of the last archive if its folder is gone, so that it is written anew."""
+    if marker.exists() and not (REPORTS / marker.read_text()).exists():
+        marker.unlink()

@@ -1,0 +1,68 @@
+"""Hashes of data and code. They decide what runs again, and go into the provenance."""
+
+import ast
+import functools
+import hashlib
+import json
+from collections.abc import Iterable
+from importlib.util import resolve_name
+from pathlib import Path
+
+import fusebench
+import spikefuse
+
+_ROOTS = {package.__name__: Path(package.__path__[0]) for package in (fusebench, spikefuse)}
+KERNEL_SUFFIXES = {"cpu": (".cpp", ".h"), "cuda": (".cu", ".cuh", ".h")}
+
+
+def data_digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digests(modules: Iterable[str], beside: tuple[str, ...] = ()) -> dict[str, str]:
+    """Hash `modules` and all that they import from our two packages, without importing them.
+
+    Files with a suffix in `beside` count too if they share a folder with one of those modules.
+    """
+    found: set[str] = set()
+    waiting = set(modules)
+    while waiting:
+        module = waiting.pop()
+        found.add(module)
+        waiting |= _imports(module) - found
+    digests = {}
+    for module in found:
+        if file := _module_file(module):
+            root = _ROOTS[module.partition(".")[0]].parent
+            for path in [file, *(p for p in file.parent.iterdir() if p.suffix in beside)]:
+                digests[path.relative_to(root).as_posix()] = file_digest(path)
+    return dict(sorted(digests.items()))
+
+
+def _module_file(module: str) -> Path | None:
+    package, *parts = module.split(".")
+    if package not in _ROOTS:
+        return None
+    stem = _ROOTS[package].joinpath(*parts)
+    return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
+
+
+@functools.cache
+def _imports(module: str) -> frozenset[str]:
+    file = _module_file(module)
+    if file is None:
+        return frozenset()
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    names: set[str] = set()
+    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            names.update([source, *(f"{source}.{alias.name}" for alias in node.names)])
+    return frozenset(names)

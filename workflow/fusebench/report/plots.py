@@ -1,0 +1,119 @@
+"""The report's figures, each as the address of an inline SVG image."""
+
+import base64
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import matplotlib as mpl
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fusebench.report import formats
+
+_WIDTH_INCHES = 4.6
+_STYLE = {
+    **sns.axes_style("whitegrid"),
+    **sns.plotting_context("paper", font_scale=1.1),
+    "text.parse_math": False,  # a label may hold dollar signs
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "fusebench",
+}
+
+
+def speedups(rows: pd.DataFrame, arms: Sequence[str]) -> str:
+    """Summary rows of one sweep, with their intervals."""
+    rows = rows.assign(place=pd.factorize(rows.label)[0])
+    with _axes(0.9 + 0.42 * rows.label.nunique()) as axes:
+        axes.axvline(1, color="0.3", linewidth=1)
+        axes.hlines(rows.place, rows.speedup_low, rows.speedup_high, color="0.2", linewidth=1.5)
+        several = rows.arm.nunique() > 1
+        sns.lineplot(
+            rows,
+            x="speedup",
+            y="place",
+            orient="y",
+            hue="arm",
+            palette=_palette(arms),
+            marker="o",
+            markersize=7,
+            linestyle=":" if rows.sweep.iloc[0] else "",
+            legend=several,
+            ax=axes,
+        )
+        for row in rows.itertuples():
+            axes.text(row.speedup, row.place - 0.17, formats.factor(row.speedup), ha="center")
+        # Two rounds can give an interval so wide that it would hide everything else.
+        reach = min(rows[["speedup", "speedup_high"]].max().max(), 3 * rows.speedup.max())
+        axes.set(xlim=(0, 1.12 * max(1, reach)), ylim=(rows.place.max() + 0.5, -0.7))
+        axes.set(xlabel="speedup, with 95% interval", ylabel=None)
+        axes.set_yticks(rows.place.unique(), _wrapped(rows.label.unique()))
+        return _image(axes)
+
+
+def rounds(samples: pd.DataFrame, arms: Sequence[str]) -> str:
+    """One case's samples, in which drift and outliers show."""
+    with _axes(2.4) as axes:
+        sns.lineplot(
+            samples, x="round", y="seconds", hue="arm", palette=_palette(arms), marker="o", ax=axes
+        )
+        axes.set(yscale="log", ylabel="time per call")
+        axes.set_ylim(samples.seconds.min() / 1.8, samples.seconds.max() * 1.8)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter(lambda seconds, _: formats.duration(seconds))
+        axes.yaxis.set_minor_locator(ticker.NullLocator())
+        return _image(axes)
+
+
+def memory(summary: pd.DataFrame, arms: Sequence[str]) -> str:
+    rows = summary.assign(mebibytes=summary.peak_bytes.astype("float64") / 2**20)
+    labels = rows.label.unique()
+    with _axes(1 + 0.14 * rows.arm.nunique() * len(labels)) as axes:
+        sns.barplot(
+            rows, x="mebibytes", y="label", hue="arm", palette=_palette(arms), orient="h", ax=axes
+        )
+        axes.set(xlabel="peak memory (MiB)", ylabel=None)
+        axes.set_yticks(range(len(labels)), _wrapped(labels))
+        return _image(axes)
+
+
+@contextmanager
+def _axes(height_inches: float) -> Iterator[Axes]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield Figure((_WIDTH_INCHES, height_inches), layout="constrained").subplots()
+
+
+def _palette(arms: Sequence[str]) -> dict[str, tuple[float, float, float]]:
+    return dict(zip(arms, sns.color_palette("colorblind", len(arms)), strict=True))
+
+
+def _wrapped(labels: Sequence[str]) -> list[str]:
+    printable = ("".join(c if c.isprintable() else " " for c in label) for label in labels)
+    return [textwrap.fill(label, 22, max_lines=2, placeholder="…") for label in printable]
+
+
+def _image(axes: Axes) -> str:
+    if axes.get_legend():
+        sns.move_legend(
+            axes,
+            "lower right",
+            bbox_to_anchor=(1, 1),
+            ncols=4,
+            title=None,
+            frameon=False,
+            columnspacing=0.8,
+            handlelength=1.2,
+            handletextpad=0.4,
+        )
+    svg = io.BytesIO()
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

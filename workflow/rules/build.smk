@@ -1,0 +1,12 @@
+rule build:
+    """Compile the kernels of one workload for one device."""
+    output:
+        kernels="results/build/{workload}/{device}.json",
+    log:
+        "results/logs/build/{workload}-{device}.log",
+    conda:
+        "../../envs/conda.yaml"
+    params:
+        spec=spec(PLAN.build),
+    script:
+        "../scripts/job.py"

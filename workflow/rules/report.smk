@@ -1,0 +1,31 @@
+rule archive:
+    """Write a new folder under reports/. Snakemake deletes outputs, so it is not one."""
+    input:
+        samples=rules.tables.output.samples,
+        checks=rules.tables.output.checks,
+        summary=rules.tables.output.summary,
+        rounds=each_comparison(rules.rounds.output.samples),
+    output:
+        run="results/archived-run.txt",
+    log:
+        "results/logs/archive.log",
+    conda:
+        "../../envs/conda.yaml"
+    params:
+        spec=spec(PLAN.archive),
+    script:
+        "../scripts/job.py"
+
+
+rule outcome:
+    """Print the verdicts, and fail if an arm crashed or missed the gate."""
+    input:
+        run=rules.archive.output.run,
+    output:
+        passed="results/passed",
+    log:
+        "results/logs/outcome.log",
+    conda:
+        "../../envs/conda.yaml"
+    script:
+        "../scripts/job.py"

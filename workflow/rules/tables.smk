@@ -1,0 +1,17 @@
+rule tables:
+    """Gather samples and checks, and derive speedups and verdicts."""
+    input:
+        samples=each_comparison(rules.rounds.output.samples),
+        checks=each_comparison_and_case(rules.gate.output.checks),
+    output:
+        samples="results/tables/samples.parquet",
+        checks="results/tables/checks.parquet",
+        summary="results/tables/summary.parquet",
+    log:
+        "results/logs/tables.log",
+    conda:
+        "../../envs/conda.yaml"
+    params:
+        spec=spec(PLAN.tables),
+    script:
+        "../scripts/job.py"
