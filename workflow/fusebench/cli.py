@@ -90,7 +90,7 @@ def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
             *("--directory", str(out.absolute())),
             *("--configfile", file.name),
             *("--cores", str(min(8, len(os.sched_getaffinity(0))))),
-            *("--quiet", "rules", "progress", "host", "--rerun-incomplete"),
+            *("--quiet", "all", "--rerun-incomplete"),
             *(("--forcerun", "rounds") if remeasure else ()),
         ]
         failed = subprocess.call(command, env={**os.environ, BASE_VARIABLE: str(Path.cwd())})

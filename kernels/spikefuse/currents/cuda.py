@@ -19,7 +19,7 @@ _WIDEST = 8
 # Larger tiles leave too little of Hopper's L1 for the loads in flight.
 _TILE_BYTES = 192 * 1024
 # Below this, a second stream costs the host more than the overlap saves the GPU.
-_OVERLAP_FROM_EDGE_VISITS = 64_000_000
+_OVERLAP_FROM_EDGE_VISITS = 256_000_000
 
 
 def tile_pairs(gpu: Gpu) -> int:
@@ -80,7 +80,7 @@ class CudaBackend:
         visits = batch * self._connectivity.edge_count
         overlap = for_spikes and for_weights and visits >= _OVERLAP_FROM_EDGE_VISITS
         weight_gradient = torch.empty_like(operands.weights) if for_weights else None
-        # One gradient waits on device memory and the other on shared memory and L2.
+        # The weight gradient's blocks fill the SMs that the spike gradient's last wave leaves idle.
         handle = stream.fork() if overlap else stream.handle
         try:
             spike_gradient = (

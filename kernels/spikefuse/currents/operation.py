@@ -39,7 +39,7 @@ def recurrent_currents(
         if shadow.connectivity is not connectivity:
             raise ValueError("weights is a Shadow of another Connectivity")
     _check(spikes, weights, basis, connectivity)
-    if spikes.is_cuda and torch._C._cuda_getDevice() != connectivity.device.index:
+    if _on_another_gpu(spikes):
         with torch.cuda.device(connectivity.device):
             return recurrent_currents(spikes, shadow or weights, basis, connectivity, fused=fused)
 
@@ -77,14 +77,24 @@ class _Currents(torch.autograd.Function):
         return select_backend(*choice).forward(Operands(spikes, weights, basis, shadow))
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        spikes, weights, basis = ctx.saved_tensors  # saved-tensor hooks may change the strides
-        operands = Operands(spikes.contiguous(), weights.contiguous(), _packed(basis), ctx.shadow)
-        backend = select_backend(*ctx.choice)
-        with torch.cuda.device(spikes.get_device()):
-            gradients = backend.backward(operands, _packed(upstream), *ctx.needs_input_grad[:2])
-        return *gradients, None, None, None
+        # The wrapper costs as much as a launch, and matters only under create_graph.
+        gradients = once_differentiable(_gradients) if torch.is_grad_enabled() else _gradients
+        return *gradients(ctx, upstream), None, None, None
+
+
+def _gradients(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    if _on_another_gpu(upstream):
+        with torch.cuda.device(upstream.device):
+            return _gradients(ctx, upstream)
+    spikes, weights, basis = ctx.saved_tensors  # saved-tensor hooks may change the strides
+    operands = Operands(spikes.contiguous(), weights.contiguous(), _packed(basis), ctx.shadow)
+    backend = select_backend(*ctx.choice)
+    return backend.backward(operands, _packed(upstream), *ctx.needs_input_grad[:2])
+
+
+def _on_another_gpu(tensor: Tensor) -> bool:
+    return tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
 
 
 def _packed(rows: Tensor) -> Tensor:

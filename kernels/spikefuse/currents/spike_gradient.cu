@@ -8,12 +8,8 @@
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
 #include "types.cuh"
 
-#ifndef THREADS
-#define THREADS 768
-#endif
-#ifndef CHUNKS_IN_FLIGHT
-#define CHUNKS_IN_FLIGHT 2
-#endif
+constexpr int THREADS = 768;
+constexpr int CHUNKS_IN_FLIGHT = 2;
 constexpr int STEPS = 4;                  // per chunk
 constexpr unsigned LAST_STEP = 1u << 15;  // of a slice; the lower bits are a row of the tile
 
