@@ -1,10 +1,13 @@
 """Calls into currents.cpp, which computes in float32 whatever the operands' dtype."""
 
+import weakref
+
 import torch
 from torch import Tensor
 
 from spikefuse.currents.backend import Operands
 from spikefuse.currents.connectivity import Connectivity
+from spikefuse.currents.pairs import build_pair_rows
 from spikefuse.runtime import Source, load_cpu
 
 _WIDTH = 8  # as in currents.cpp
@@ -16,6 +19,7 @@ class CpuBackend:
         self._forward = module.kernel("currents_forward")
         self._weight_gradient = module.kernel("currents_weight_gradient")
         self._spike_gradient = module.kernel("currents_spike_gradient")
+        self._connectivity: Connectivity = weakref.proxy(connectivity)  # it owns this backend
         self._dtype = dtype
         self._neurons = connectivity.neuron_count
         self._csr = csr = connectivity.csr
@@ -53,12 +57,7 @@ class CpuBackend:
         basis, upstream = operands.basis.float(), upstream.float()
         spike_gradient = weight_gradient = None
         if for_spikes:
-            weights = self._csr_weights(operands)
-            scratch = basis.new_empty((self._neurons, basis.shape[1], _WIDTH))
-            sums = basis.new_empty(operands.spikes.shape)
-            pointers = (x.data_ptr() for x in (basis, weights, upstream, scratch, sums))
-            self._spike_gradient(*self._network, len(sums), *pointers, torch.get_num_threads())
-            spike_gradient = sums.to(self._dtype)
+            spike_gradient = self._sum_columns(operands, basis, upstream).to(self._dtype)
         if for_weights:
             spikes = operands.spikes.float()
             weight_gradient = basis.new_empty(operands.weights.shape)
@@ -67,8 +66,39 @@ class CpuBackend:
             self._weight_gradient(*self._network, len(spikes), *pointers, torch.get_num_threads())
         return spike_gradient, weight_gradient
 
+    def _sum_columns(self, operands: Operands, basis: Tensor, upstream: Tensor) -> Tensor:
+        batch, columns = operands.spikes.shape
+        edges = len(operands.weights)
+        if edges == 0:
+            return basis.new_zeros((batch, columns))
+        rows = self._connectivity.derived("pair rows", lambda: build_pair_rows(self._csr))
+
+        def fill(masters: Tensor, copy: Tensor) -> None:
+            copy[rows.positions(self._csr)] = self._in_csr_order(masters)
+
+        weights = operands.reordered(("pair rows", self._dtype), edges, torch.float32, fill)
+        pairs = len(rows.pair_words)
+        values = self._neurons * basis.shape[1] + pairs + columns
+        scratch = basis.new_empty(values * (_WIDTH if batch > 1 else 1))
+        sums = basis.new_empty((batch, columns))
+        self._spike_gradient(
+            *(
+                x.data_ptr()
+                for x in (rows.pair_words, rows.offsets, rows.edge_pairs, rows.column_rows)
+            ),
+            pairs,
+            *self._network[2:],
+            batch,
+            *(x.data_ptr() for x in (basis, weights, upstream, scratch, sums)),
+            torch.get_num_threads(),
+        )
+        return sums
+
     def _csr_weights(self, operands: Operands) -> Tensor:
         def fill(masters: Tensor, copy: Tensor) -> None:
-            copy.copy_(masters[self._csr.edge_ids.long()].to(self._dtype))
+            copy.copy_(self._in_csr_order(masters))
 
-        return operands.reordered(self._dtype, operands.weights.numel(), torch.float32, fill)
+        return operands.reordered(("csr", self._dtype), len(operands.weights), torch.float32, fill)
+
+    def _in_csr_order(self, masters: Tensor) -> Tensor:
+        return masters[self._csr.edge_ids.long()].to(self._dtype).float()

@@ -27,84 +27,117 @@ namespace {
 
 constexpr int WIDTH = 8;  // batch rows that share one pass over the edges
 using Lanes = float __attribute__((vector_size(WIDTH * sizeof(float)), aligned(4)));
-constexpr i64 SPAN = 1024;     // columns per task
-constexpr i64 LOOK_AHEAD = 24;  // edges between a prefetch and its use
+constexpr i64 SPAN = 1024;  // columns per task
+constexpr int PER_LINE = 16;  // 4-byte values in a cache line
 
-struct Csr {
-    const Index *offsets, *words;
+struct Words {
+    const Index* at;
     int type_bits;
-    i64 target(i64 slot) const { return i64(words[slot]) >> type_bits; }
-    i64 type(i64 slot) const { return words[slot] & ((i64(1) << type_bits) - 1); }
+    i64 target(i64 i) const { return i64(at[i]) >> type_bits; }
+    i64 type(i64 i) const { return at[i] & ((i64(1) << type_bits) - 1); }
 };
 
-// Silent stretches are skipped with one vector comparison.
-template <typename Visit>
-void for_active_columns(const float* spikes, i64 begin, i64 end, Visit visit) {
-    constexpr i64 STRETCH = 16;
-    for (i64 first = begin; first < end; first += STRETCH) {
-        if (first + STRETCH <= end) {
-            int active = 0;
+struct Event {
+    i64 b, column, begin, end;
+    float activity;
+};
+
+// Calls visit(event) for each S[b, column] > 0 in a rectangle of S. Nearly every access misses the
+// cache, so events go in batches, and two hooks prefetch their rows and then what those point at.
+template <typename FetchRow, typename FetchEdges, typename Visit>
+void for_events(const float* spikes, const Index* offsets, i64 columns, i64 first_b, i64 end_b,
+                i64 first_column, i64 end_column, FetchRow fetch_row, FetchEdges fetch_edges,
+                Visit visit) {
+    constexpr int CAPACITY = 64, STRETCH = 32;
+    Event events[CAPACITY];
+    int count = 0;
+    auto drain = [&] {
+        for (int i = 0; i < count; ++i) {
+            Event& event = events[i];
+            event.begin = offsets[event.column];
+            event.end = offsets[event.column + 1];
+            const i64 end = std::min(event.end, event.begin + 4 * PER_LINE);
+            for (i64 slot = event.begin; slot < end; slot += PER_LINE) fetch_row(slot);
+            if (event.begin < end) fetch_row(end - 1);
+        }
+        for (int i = 0; i < count; ++i) {
+            if (i + 1 < count) fetch_edges(events[i + 1]);
+            visit(events[i]);
+        }
+        count = 0;
+    };
+    for (i64 b = first_b; b < end_b; ++b) {
+        const float* row = spikes + b * columns;
+        for (i64 first = first_column; first < end_column; first += STRETCH) {
+            std::uint32_t active = 0;
+            if (first + STRETCH <= end_column) {
 #pragma omp simd reduction(| : active)
-            for (int i = 0; i < STRETCH; ++i) active |= spikes[first + i] > 0;
-            if (!active) continue;
-        }
-        for (i64 column = first; column < std::min(first + STRETCH, end); ++column) {
-            if (spikes[column] > 0) visit(column);
+                for (int i = 0; i < STRETCH; ++i) active |= std::uint32_t(row[first + i] > 0) << i;
+            } else {
+                for (int i = 0; first + i < end_column; ++i) active |= (row[first + i] > 0) << i;
+            }
+            for (; active; active &= active - 1) {
+                const i64 column = first + __builtin_ctz(active);
+                __builtin_prefetch(offsets + column);
+                events[count++] = {b, column, 0, 0, row[column]};
+                if (count == CAPACITY) drain();
+            }
         }
     }
+    drain();
 }
 
-void zero(float* values, i64 count, i64 threads) {
-    constexpr i64 BLOCK = 1 << 16;
-#pragma omp parallel for num_threads(threads)
-    for (i64 first = 0; first < count; first += BLOCK) {
-        std::memset(values + first, 0, std::min(BLOCK, count - first) * sizeof(float));
-    }
-}
+// The edges as pairs.py orders them: a row is a column, and an edge names its (target, type) pair.
+struct PairRows {
+    Words pair_words;
+    const Index *offsets, *edge_pairs, *column_rows;
+    i64 pairs, columns;
+};
 
-void spike_gradient_of_row(const Csr& csr, i64 columns, const float* basis, const float* weights,
-                           const float* upstream, float* gradient, i64 threads) {
-#pragma omp parallel for num_threads(threads) schedule(dynamic, SPAN)
-    for (i64 column = 0; column < columns; ++column) {
-        float sums[RECEPTORS] = {};
-        for (i64 slot = csr.offsets[column]; slot < i64(csr.offsets[column + 1]); ++slot) {
-            const float* g = upstream + csr.target(slot) * RECEPTORS;
-            const float* q = basis + csr.type(slot) * RECEPTORS;
-#pragma omp simd
-            for (int r = 0; r < RECEPTORS; ++r) sums[r] += weights[slot] * q[r] * g[r];
-        }
-        float total = 0;
-        for (float sum : sums) total += sum;
-        gradient[column] = total;
-    }
-}
+float& lane(float& value, int) { return value; }
+float& lane(Lanes& value, int b) { return reinterpret_cast<float*>(&value)[b]; }
 
-void spike_gradient_of_group(const Csr& csr, i64 neurons, i64 columns, const float* basis,
-                             const float* weights, const float* upstream, int rows,
-                             Lanes* transposed, float* gradient, i64 threads) {
-    const i64 last_slot = i64(csr.offsets[columns]) - 1;
+// Value is float for one batch row and Lanes for several.
+template <typename Value>
+void spike_gradient_of_group(const PairRows& rows, i64 neurons, const float* basis,
+                             const float* weights, const float* upstream, int batch_rows,
+                             float* scratch, float* gradient, i64 threads) {
+    Value* transposed = reinterpret_cast<Value*>(scratch);
+    Value* h = transposed + neurons * RECEPTORS;
+    Value* sums = h + rows.pairs;
 #pragma omp parallel num_threads(threads)
     {
 #pragma omp for
         for (i64 i = 0; i < neurons * RECEPTORS; ++i) {
-            Lanes lanes = {};
-            for (int b = 0; b < rows; ++b) lanes[b] = upstream[b * neurons * RECEPTORS + i];
-            transposed[i] = lanes;
-        }
-#pragma omp for schedule(dynamic, SPAN)
-        for (i64 column = 0; column < columns; ++column) {
-            Lanes sum = {};
-            for (i64 slot = csr.offsets[column]; slot < i64(csr.offsets[column + 1]); ++slot) {
-                const Lanes* ahead =
-                    transposed + csr.target(std::min(slot + LOOK_AHEAD, last_slot)) * RECEPTORS;
-                for (int r = 0; r < RECEPTORS; r += 2) __builtin_prefetch(ahead + r);
-                const Lanes* g = transposed + csr.target(slot) * RECEPTORS;
-                const float* q = basis + csr.type(slot) * RECEPTORS;
-                Lanes h = q[0] * g[0];
-                for (int r = 1; r < RECEPTORS; ++r) h += q[r] * g[r];
-                sum += weights[slot] * h;
+            for (int b = 0; b < int(sizeof(Value) / sizeof(float)); ++b) {
+                const i64 source = std::min(b, batch_rows - 1);
+                lane(transposed[i], b) = upstream[source * neurons * RECEPTORS + i];
             }
-            for (int b = 0; b < rows; ++b) gradient[b * columns + column] = sum[b];
+        }
+#pragma omp for
+        for (i64 pair = 0; pair < rows.pairs; ++pair) {
+            const Value* g = transposed + rows.pair_words.target(pair) * RECEPTORS;
+            const float* q = basis + rows.pair_words.type(pair) * RECEPTORS;
+            Value sum = q[0] * g[0];
+            for (int r = 1; r < RECEPTORS; ++r) sum += q[r] * g[r];
+            h[pair] = sum;
+        }
+#pragma omp for schedule(guided, SPAN / 4)
+        for (i64 row = 0; row < rows.columns; ++row) {
+            Value even = {}, odd = {};
+            i64 edge = rows.offsets[row];
+            const i64 end = rows.offsets[row + 1];
+            for (; edge + 1 < end; edge += 2) {
+                even += weights[edge] * h[rows.edge_pairs[edge]];
+                odd += weights[edge + 1] * h[rows.edge_pairs[edge + 1]];
+            }
+            if (edge < end) even += weights[edge] * h[rows.edge_pairs[edge]];
+            sums[row] = even + odd;
+        }
+#pragma omp for nowait
+        for (i64 column = 0; column < rows.columns; ++column) {
+            Value& sum = sums[rows.column_rows[column]];
+            for (int b = 0; b < batch_rows; ++b) gradient[b * rows.columns + column] = lane(sum, b);
         }
     }
 }
@@ -112,67 +145,93 @@ void spike_gradient_of_group(const Csr& csr, i64 neurons, i64 columns, const flo
 }  // namespace
 
 // Reads weights[edge_ids[slot]], or weights[slot] where edge_ids is null.
-extern "C" void currents_forward(const Index* offsets, const Index* words, i64 type_bits,
+extern "C" void currents_forward(const Index* offsets, const Index* word_list, i64 type_bits,
                                  i64 neurons, i64 columns, i64 batch, const float* spikes,
                                  const float* basis, const Index* edge_ids, const float* weights,
                                  float* currents, i64 threads) {
-    const Csr csr{offsets, words, int(type_bits)};
+    const Words words{word_list, int(type_bits)};
 #pragma omp parallel for num_threads(threads) schedule(dynamic) if (batch > 1)
     for (i64 b = 0; b < batch; ++b) {
         float* row = currents + b * neurons * RECEPTORS;
         std::memset(row, 0, neurons * RECEPTORS * sizeof(float));
-        for_active_columns(spikes + b * columns, 0, columns, [&](i64 column) {
-            const float activity = spikes[b * columns + column];
-            for (i64 slot = offsets[column]; slot < i64(offsets[column + 1]); ++slot) {
-                const float charge = activity * weights[edge_ids ? edge_ids[slot] : slot];
-                float* target = row + csr.target(slot) * RECEPTORS;
-                const float* q = basis + csr.type(slot) * RECEPTORS;
+        for_events(
+            spikes, offsets, columns, b, b + 1, 0, columns,
+            [&](i64 slot) {
+                __builtin_prefetch(words.at + slot);
+                if (edge_ids) __builtin_prefetch(edge_ids + slot);
+                else __builtin_prefetch(weights + slot);
+            },
+            [](const Event&) {},
+            [&](const Event& event) {
+                for (i64 slot = event.begin; slot < event.end; ++slot) {
+                    const float charge = event.activity * weights[edge_ids ? edge_ids[slot] : slot];
+                    float* target = row + words.target(slot) * RECEPTORS;
+                    const float* q = basis + words.type(slot) * RECEPTORS;
 #pragma omp simd
-                for (int r = 0; r < RECEPTORS; ++r) target[r] += charge * q[r];
-            }
-        });
-    }
-}
-
-extern "C" void currents_weight_gradient(const Index* offsets, const Index* words, i64 type_bits,
-                                         i64 neurons, i64 columns, i64 batch, const float* spikes,
-                                         const float* basis, const Index* edge_ids,
-                                         const float* upstream, float* gradient, i64 threads) {
-    const Csr csr{offsets, words, int(type_bits)};
-    zero(gradient, offsets[columns], threads);
-#pragma omp parallel num_threads(threads)
-    for (i64 b = 0; b < batch; ++b) {
-        // A static schedule gives a column to the same thread for every b: no barrier is needed.
-#pragma omp for schedule(static, 1) nowait
-        for (i64 first = 0; first < columns; first += SPAN) {
-            const i64 end = std::min(first + SPAN, columns);
-            for_active_columns(spikes + b * columns, first, end, [&](i64 column) {
-                for (i64 slot = offsets[column]; slot < i64(offsets[column + 1]); ++slot) {
-                    const float* g = upstream + (b * neurons + csr.target(slot)) * RECEPTORS;
-                    const float* q = basis + csr.type(slot) * RECEPTORS;
-                    float h = 0;
-                    for (int r = 0; r < RECEPTORS; ++r) h += g[r] * q[r];
-                    gradient[edge_ids[slot]] += spikes[b * columns + column] * h;
+                    for (int r = 0; r < RECEPTORS; ++r) target[r] += charge * q[r];
                 }
             });
+    }
+}
+
+extern "C" void currents_weight_gradient(const Index* offsets, const Index* word_list,
+                                         i64 type_bits, i64 neurons, i64 columns, i64 batch,
+                                         const float* spikes, const float* basis,
+                                         const Index* edge_ids, const float* upstream,
+                                         float* gradient, i64 threads) {
+    const Words words{word_list, int(type_bits)};
+    const i64 edges = offsets[columns];
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp for
+        for (i64 share = 0; share < threads; ++share) {
+            const i64 begin = edges * share / threads, end = edges * (share + 1) / threads;
+            std::fill(gradient + begin, gradient + end, 0.f);
+        }
+#pragma omp for nowait
+        for (i64 share = 0; share < threads; ++share) {
+            auto g = [&](const Event& event, i64 slot) {
+                return upstream + (event.b * neurons + words.target(slot)) * RECEPTORS;
+            };
+            for_events(
+                spikes, offsets, columns, 0, batch, columns * share / threads,
+                columns * (share + 1) / threads,
+                [&](i64 slot) {
+                    __builtin_prefetch(words.at + slot);
+                    __builtin_prefetch(edge_ids + slot);
+                },
+                [&](const Event& event) {
+                    for (i64 slot = event.begin; slot < event.end; ++slot) {
+                        __builtin_prefetch(gradient + edge_ids[slot], 1);
+                        __builtin_prefetch(g(event, slot));
+                    }
+                },
+                [&](const Event& event) {
+                    for (i64 slot = event.begin; slot < event.end; ++slot) {
+                        const float* q = basis + words.type(slot) * RECEPTORS;
+                        float h = 0;
+                        for (int r = 0; r < RECEPTORS; ++r) h += g(event, slot)[r] * q[r];
+                        gradient[edge_ids[slot]] += event.activity * h;
+                    }
+                });
         }
     }
 }
 
-// `weights` is in CSR order; `scratch` holds neurons * RECEPTORS * WIDTH floats.
-extern "C" void currents_spike_gradient(const Index* offsets, const Index* words, i64 type_bits,
-                                        i64 neurons, i64 columns, i64 batch, const float* basis,
-                                        const float* weights, const float* upstream,
-                                        Lanes* scratch, float* gradient, i64 threads) {
-    const Csr csr{offsets, words, int(type_bits)};
+// `weights` is in the order of `edge_pairs`. `scratch` holds neurons * RECEPTORS + pairs + columns
+// floats, WIDTH times over if batch > 1.
+extern "C" void currents_spike_gradient(const Index* pair_words, const Index* offsets,
+                                        const Index* edge_pairs, const Index* column_rows,
+                                        i64 pairs, i64 type_bits, i64 neurons, i64 columns,
+                                        i64 batch, const float* basis, const float* weights,
+                                        const float* upstream, float* scratch, float* gradient,
+                                        i64 threads) {
+    const Words words{pair_words, int(type_bits)};
+    const PairRows rows{words, offsets, edge_pairs, column_rows, pairs, columns};
     for (i64 b = 0; b < batch; b += WIDTH) {
-        const float* g = upstream + b * neurons * RECEPTORS;
-        if (b + 1 == batch) {
-            spike_gradient_of_row(csr, columns, basis, weights, g, gradient + b * columns, threads);
-        } else {
-            const int rows = std::min<i64>(WIDTH, batch - b);
-            spike_gradient_of_group(csr, neurons, columns, basis, weights, g, rows, scratch,
-                                    gradient + b * columns, threads);
-        }
+        const int batch_rows = std::min<i64>(WIDTH, batch - b);
+        auto sum = batch_rows == 1 ? spike_gradient_of_group<float> : spike_gradient_of_group<Lanes>;
+        sum(rows, neurons, basis, weights, upstream + b * neurons * RECEPTORS, batch_rows, scratch,
+            gradient + b * columns, threads);
     }
 }

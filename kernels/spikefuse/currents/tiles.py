@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from spikefuse.currents.connectivity import Csr
+from spikefuse.currents.pairs import number_pairs
 
 LANES = 32
 STEPS_PER_CHUNK = 4
@@ -41,7 +42,7 @@ class Tiles:
 def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
     """`csr` must have at least one edge."""
     columns = csr.slot_columns()
-    pair_words, pairs = _number_pairs(csr, columns)
+    pair_words, pairs, _ = number_pairs(csr, columns)
     tiles = pairs // tile_pairs
     slots, lengths = _cut_segments(columns, tiles)
     places, slice_lengths, tile_slices = _deal_slices(tiles[slots], lengths)
@@ -78,21 +79,6 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
         part_chunks=part_chunks,
         part_tiles=torch.searchsorted(tile_chunks, part_chunks[:-1], right=True) - 1,
     )
-
-
-def _number_pairs(csr: Csr, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """The pairs' words, by source group and then target, and the pair of each CSR slot."""
-    words, pairs = csr.words.long().unique(return_inverse=True)
-    _, pair_types = csr.unpack(words)
-    types = pair_types[pairs]
-    # Types that meet in a column take the same label. Any labelling is correct, so two sweeps do.
-    labels = _count_to(int(pair_types.max()) + 1, words)
-    for _sweep in range(2):
-        column_labels = words.new_zeros(len(csr.offsets))
-        column_labels.scatter_reduce_(0, columns, labels[types], "amin", include_self=False)
-        labels.scatter_reduce_(0, types, column_labels[columns], "amin")
-    order = labels[pair_types].argsort(stable=True)
-    return words[order], order.argsort()[pairs]
 
 
 def _cut_segments(columns: Tensor, tiles: Tensor) -> tuple[Tensor, Tensor]:
