@@ -4,7 +4,7 @@ device: auto  # auto takes the GPU if there is one; cuda insists on it; cpu neve
 gpus: [0]  # each gets its own comparisons; numbered within CUDA_VISIBLE_DEVICES
 
 rounds: 6  # even, so each arm goes first equally often; raise it if a verdict is inconclusive
-warmups: 10  # untimed calls before each sample
+warmups: 3  # untimed calls before each sample
 calls: 50  # timed calls in each sample; raise it when a call takes only microseconds
 threads: 4  # CPUs for a timed process, or as many as are allowed if that is fewer
 process_per_sample: false  # true: no case can affect another, at seconds of start-up per sample
@@ -20,5 +20,10 @@ currents:
   cases:  # a list of values is a sweep
     - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32]}
     - {label: "v1-forward-b{batch}", device: cuda, batch: [1, 8, 32], backward: false}
-    - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32], calls: 5}
-    - {label: "small-forward-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8], backward: false, calls: 10}
+    - label: "small-b{batch}"
+      device: cpu
+      neurons: 10000
+      edges: 1000000
+      batch: [1, 8, 32]
+      calls: 5
+    - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false, calls: 16}

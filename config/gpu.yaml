@@ -1,5 +1,6 @@
 # The full sweeps. Cases without a size have that of the V1 model.
 device: cuda
+warmups: 10
 
 currents:
   arms: [gather, sparse, fused]

@@ -4,6 +4,7 @@ It appends one JSON line per case to the task's `results` file, and stops at the
 after which the process cannot be trusted.
 """
 
+import gc
 import json
 import signal
 import sys
@@ -42,7 +43,10 @@ def work(task: dict[str, Any]) -> None:
 
 def _start(task: dict[str, Any]) -> CpuMeter | GpuMeter:
     # Import the arm's libraries now, or the first case would be charged for their memory.
+    gc.disable()
     __import__(load_workload(task["workload"]).arms[task["arm"]].prepare.__module__)
+    gc.freeze()  # or each collection would walk all of torch's objects
+    gc.enable()
     return GpuMeter(task["memory_limit_gib"]) if task["device_type"] == "cuda" else CpuMeter()
 
 

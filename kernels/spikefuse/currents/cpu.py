@@ -1,5 +1,6 @@
 """Calls into currents.cpp, which computes in float32 whatever the operands' dtype."""
 
+import threading
 import weakref
 
 import torch
@@ -21,6 +22,7 @@ class CpuBackend:
         self._spike_gradient = module.kernel("currents_spike_gradient")
         self._connectivity: Connectivity = weakref.proxy(connectivity)  # it owns this backend
         self._dtype = dtype
+        self._per_thread = threading.local()
         self._neurons = connectivity.neuron_count
         self._csr = csr = connectivity.csr
         self._network = (
@@ -79,7 +81,7 @@ class CpuBackend:
         weights = operands.reordered(("pair rows", self._dtype), edges, torch.float32, fill)
         pairs = len(rows.pair_words)
         values = self._neurons * basis.shape[1] + pairs + columns
-        scratch = basis.new_empty(values * (_WIDTH if batch > 1 else 1))
+        scratch = self._scratch(values * (_WIDTH if batch > 1 else 1))
         sums = basis.new_empty((batch, columns))
         self._spike_gradient(
             *(
@@ -93,6 +95,13 @@ class CpuBackend:
             torch.get_num_threads(),
         )
         return sums
+
+    def _scratch(self, size: int) -> Tensor:
+        """Kept between calls, because faulting fresh pages in takes longer than the kernel."""
+        if len(getattr(self._per_thread, "scratch", ())) < size:
+            self._per_thread.scratch = torch.empty(size, dtype=torch.float32, device="cpu")
+        scratch: Tensor = self._per_thread.scratch
+        return scratch
 
     def _csr_weights(self, operands: Operands) -> Tensor:
         def fill(masters: Tensor, copy: Tensor) -> None:

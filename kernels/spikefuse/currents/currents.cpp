@@ -97,6 +97,30 @@ struct PairRows {
 float& lane(float& value, int) { return value; }
 float& lane(Lanes& value, int b) { return reinterpret_cast<float*>(&value)[b]; }
 
+// Two running sums, so that one addition need not wait for the last.
+Lanes weighted_sum(const Lanes* h, const Index* pairs, const float* weights, i64 count) {
+    Lanes even = {}, odd = {};
+    for (i64 i = 0; i + 1 < count; i += 2) {
+        even += weights[i] * h[pairs[i]];
+        odd += weights[i + 1] * h[pairs[i + 1]];
+    }
+    if (count % 2) even += weights[count - 1] * h[pairs[count - 1]];
+    return even + odd;
+}
+
+float weighted_sum(const float* h, const Index* pairs, const float* weights, i64 count) {
+    using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+    Four sums = {};
+    i64 i = 0;
+    for (; i + 4 <= count; i += 4) {
+        const Four values = {h[pairs[i]], h[pairs[i + 1]], h[pairs[i + 2]], h[pairs[i + 3]]};
+        sums += *reinterpret_cast<const Four*>(weights + i) * values;
+    }
+    float rest = 0;
+    for (; i < count; ++i) rest += weights[i] * h[pairs[i]];
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;
+}
+
 // Value is float for one batch row and Lanes for several.
 template <typename Value>
 void spike_gradient_of_group(const PairRows& rows, i64 neurons, const float* basis,
@@ -124,15 +148,8 @@ void spike_gradient_of_group(const PairRows& rows, i64 neurons, const float* bas
         }
 #pragma omp for schedule(guided, SPAN / 4)
         for (i64 row = 0; row < rows.columns; ++row) {
-            Value even = {}, odd = {};
-            i64 edge = rows.offsets[row];
-            const i64 end = rows.offsets[row + 1];
-            for (; edge + 1 < end; edge += 2) {
-                even += weights[edge] * h[rows.edge_pairs[edge]];
-                odd += weights[edge + 1] * h[rows.edge_pairs[edge + 1]];
-            }
-            if (edge < end) even += weights[edge] * h[rows.edge_pairs[edge]];
-            sums[row] = even + odd;
+            const i64 begin = rows.offsets[row], count = rows.offsets[row + 1] - begin;
+            sums[row] = weighted_sum(h, rows.edge_pairs + begin, weights + begin, count);
         }
 #pragma omp for nowait
         for (i64 column = 0; column < rows.columns; ++column) {

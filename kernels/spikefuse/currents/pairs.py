@@ -60,4 +60,4 @@ def build_pair_rows(csr: Csr) -> PairRows:
 
 def _positions(csr: Csr, offsets: Tensor, column_rows: Tensor) -> Tensor:
     shifts = offsets[column_rows] - csr.offsets.long()[:-1]
-    return torch.arange(len(csr.words)) + shifts[csr.slot_columns()]
+    return torch.arange(len(csr.words), device=shifts.device) + shifts[csr.slot_columns()]
