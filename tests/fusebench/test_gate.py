@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from fusebench.gate import check_field, check_outputs
+
+
+def check(values, expected, rtol=0.1, atol=0.01):
+    return check_field("v", np.asarray(values), np.asarray(expected), rtol, atol)
+
+
+@given(arrays("float32", 4), arrays("float32", 4), st.lists(st.booleans(), min_size=4, max_size=4))
+def test_it_agrees_with_numpy(values, expected, copied):
+    values, expected = np.where(copied, expected, values), expected.astype(np.float64)
+    close = np.allclose(values, expected, rtol=0.1, atol=0.01, equal_nan=True)
+    assert (check(values, expected).problem == "") == close
+
+
+def test_headroom_is_the_worst_share_of_the_tolerance():
+    assert check([1.0, 10.5], [1.0, 10.0], rtol=0.1, atol=1).worst == 0.25
+
+
+def test_a_failure_says_how_many_where_and_how_far():
+    expected = np.ones((3, 70_000))
+    values = expected.copy()
+    values[1, 69_999], values[2, 5] = 3, 42
+    assert check(values, expected, rtol=0, atol=1).problem == (
+        "2 of 210,000 values, first at [1, 69999] (3.0 for 1.0), worst 41x the tolerance"
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([np.nan, 1.0], [1.0, np.nan]),
+        ([1e300], [np.inf]),
+        ([-np.inf], [np.inf]),
+        ([2**60 + 1], [2**60]),
+        ([True], [False]),
+        ([[1.0]], [1.0]),
+    ],
+)
+def test_no_tolerance_excuses_these(values, expected):
+    assert check(values, expected, rtol=1e6, atol=1e6).problem
+
+
+def test_every_field_of_the_reference_is_checked_with_its_own_tolerance():
+    reference = {name: np.ones(1) for name in "abc"}
+    outputs = {"a": np.full(1, 1.5), "b": np.full(1, 1.5)}
+    checks = check_outputs(
+        outputs, reference, {"rtol": 0, "atol": 0}, {"a": {"rtol": 1, "atol": 0}}
+    )
+    assert [bool(c.problem) for c in checks] == [False, True, True]
+    assert checks[2].problem == "it is missing"

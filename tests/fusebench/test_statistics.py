@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from fusebench.statistics import Speedup, paired_speedup, verdict
+
+
+def test_a_worked_example():
+    # Log ratios 1, 2, 3 have mean 2 and deviation 1; Student's t for 2 degrees is 4.3027.
+    speedup = paired_speedup(np.exp([1, 2, 3]), [1, 1, 1])
+    assert np.log(speedup) == pytest.approx([2, 2 - 2.4841, 2 + 2.4841], abs=1e-4)
+
+
+def test_drift_that_both_arms_share_cancels():
+    drift = np.array([1, 5, 2, 9])
+    assert paired_speedup(3 * drift, drift) == pytest.approx((3, 3, 3))
+
+
+def test_the_interval_covers_a_planted_effect_95_times_in_100():
+    noise = np.random.default_rng(0).lognormal(sigma=0.1, size=(2000, 2, 6))
+    intervals = [paired_speedup(4 * baseline, arm) for baseline, arm in noise]
+    assert 0.935 < np.mean([s.low <= 4 <= s.high for s in intervals]) < 0.965
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (1.03, 9, "faster"),
+        (0.1, 0.97, "slower"),
+        (0.99, 1.015, "same"),
+        (1.01, 1.5, "inconclusive"),
+        (np.nan, np.nan, "inconclusive"),
+    ],
+)
+def test_verdicts(low, high, expected):
+    assert verdict(Speedup(1, low, high), margin=0.02) == expected
