@@ -45,4 +45,5 @@ forget_deleted_run(Path(rules.archive.output.run))
 rule report:
     default_target: True
     input:
-        rules.outcome.output.passed,
+        run=rules.archive.output.run,
+        passed=rules.outcome.output.passed,

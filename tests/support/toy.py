@@ -14,6 +14,8 @@ class Parameters(Settings):
 
 
 def make_fixture(parameters, files):
+    if parameters.size == 13:
+        raise RuntimeError("an unlucky fixture")
     return {"x": np.arange(parameters.size, dtype=np.float32)}
 
 

@@ -83,6 +83,11 @@ def test_a_process_for_each_sample_and_warmups_for_each_arm(checkout):
     assert set(checkout.table("summary").verdict) == {"inconclusive"}
 
 
+def test_a_stage_that_breaks_shows_its_log(checkout):
+    done = checkout.fusebench(toy(["stock"], {"size": 13}))
+    assert done.returncode == 1 and "RuntimeError: an unlucky fixture" in done.stdout
+
+
 def test_bad_config_stops_snakemake_with_one_message(checkout):
     done = checkout.snakemake("--config", "warmup=2")
     assert done.returncode == 2 and "Traceback" not in done.stdout

@@ -41,5 +41,5 @@ def new_run(reports: Path, name: str) -> Iterator[Path]:
 
 def forget_deleted_run(marker: Path) -> None:
     """Drop the record of the last archive if its folder is gone, so that it is written anew."""
-    if marker.exists() and not (REPORTS / marker.read_text()).exists():
+    if marker.exists() and not all((REPORTS / x).exists() for x in (marker.read_text(), "latest")):
         marker.unlink()

@@ -51,7 +51,7 @@ def expand_cases(
             for arm in arms
         }
         swept = [key for key, values in given.items() if isinstance(values, list)]
-        sweep = f"{' and '.join(swept)} (cases[{index}])" if swept else ""
+        sweep = f"{' and '.join(swept)} (config entry {index + 1})" if swept else ""
         for point in _points(given, MAX_CASES - len(cases), where):
             parameters = validated(workload.parameters, point, where)
             if chosen.device not in ("any", device_type):

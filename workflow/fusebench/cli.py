@@ -90,13 +90,17 @@ def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
             *("--directory", str(out.absolute())),
             *("--configfile", file.name),
             *("--cores", str(min(8, len(os.sched_getaffinity(0))))),
-            *("--quiet", "all", "--rerun-incomplete"),
+            *("--rerun-incomplete", "--show-failed-logs"),
             *(("--forcerun", "rounds") if remeasure else ()),
         ]
-        failed = subprocess.call(command, env={**os.environ, BASE_VARIABLE: str(Path.cwd())})
-    if latest.exists() and latest.resolve() == before and not failed:
+        environment = {**os.environ, BASE_VARIABLE: str(Path.cwd())}
+        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True)
+    # The stages speak on standard output. Snakemake's own log matters only if they could not.
+    if done.returncode and "Error in rule outcome:" not in done.stderr:
+        print(*done.stderr.splitlines()[-60:], sep="\n", file=sys.stderr)
+    if not done.returncode and latest.resolve() == before:
         print(
             "Nothing changed, so nothing was measured or archived; --remeasure measures again.\n"
             f"Report: {(latest / 'index.html').absolute()}"
         )
-    return 1 if failed else 0
+    return 1 if done.returncode else 0

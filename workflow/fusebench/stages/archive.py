@@ -9,7 +9,7 @@ import yaml
 from fusebench.archive import FORMAT_VERSION, REPORTS, archived_runs, free_run_name, new_run
 from fusebench.digests import file_digest
 from fusebench.jobs import Job, read_json, write_json
-from fusebench.report import render
+from fusebench.report.render import render
 from fusebench.software import git_state
 from fusebench.summary import CASE_KEYS
 from spikefuse import __version__

@@ -5,14 +5,41 @@ import sys
 import pandas as pd
 
 from fusebench.archive import REPORTS
-from fusebench.jobs import Job
+from fusebench.jobs import Job, read_json
+from fusebench.report import formats
 from fusebench.summary import problems
 
 
 def run(job: Job) -> None:
     folder = REPORTS / job.input("run").read_text()
-    print(f"\n{(folder / 'summary.md').read_text('utf-8')}")
-    print(f"Report: {(folder / 'index.html').absolute()}\n", flush=True)
-    if failures := problems(pd.read_parquet(folder / "summary.parquet")):
+    summary = pd.read_parquet(folder / "summary.parquet")
+    provenance = read_json(folder / "provenance.json")
+    failures = problems(summary)
+    lines = ["", _verdict_table(summary[summary.role == "fused"]), ""]
+    if provenance["cpu_reason"]:
+        lines.append(f"CPU run: no GPU was used ({provenance['cpu_reason']}).")
+    if summary.reused.all():
+        lines.append("Nothing was measured again: the samples are reused from an earlier report.")
+    lines += [f"Skipped {skipped}" for skipped in provenance["skipped"]]
+    lines += [f"FAILED {failure}. No speedup is reported." for failure in failures]
+    print(*lines, f"Report: {(folder / 'index.html').absolute()}", sep="\n", flush=True)
+    if failures:
         sys.exit("\n".join(failures))
     job.outputs["passed"].touch()
+
+
+def _verdict_table(fused: pd.DataFrame) -> str:
+    rows = [
+        {
+            "case": f"{row['workload']}/{row['label']}",
+            "device": row["device"],
+            "arm": row["arm"],
+            "gate": row["gate"],
+            "verdict": row["verdict"],
+            "speedup": formats.factor(row["speedup"]),
+            "95% interval": formats.interval(row),
+            "against": row["baseline"],
+        }
+        for row in fused.fillna({"baseline": "none"}).to_dict("records")
+    ]
+    return str(pd.DataFrame(rows).to_string(index=False)) if rows else "No fused arm ran."
