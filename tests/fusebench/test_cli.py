@@ -25,6 +25,7 @@ def test_a_config_as_editors_save_it(tmp_path, capsys, saved):
     ("saved", "cause"),
     [
         (None, "No such file"),
+        (b"", "sets nothing"),
         (b"- rounds\n", "expected `key: value` pairs"),
         (b"rounds: [2\n", "not valid YAML"),
         (b"currents:\n\tcases: []\n", "line 2"),

@@ -68,9 +68,11 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if config is not None and not isinstance(config, dict):
+    if config is None:
+        raise InputError(f"{path} sets nothing; leave it out to run the defaults")
+    if not isinstance(config, dict):
         raise InputError(f"{path}: expected `key: value` pairs, as in config/config.yaml")
-    return config or {}
+    return config
 
 
 def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
