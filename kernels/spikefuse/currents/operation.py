@@ -45,7 +45,7 @@ def recurrent_currents(
 
     choice = (connectivity, parse_fused(fused), spikes.dtype, weights.dtype, basis.shape[1])
     basis = _packed(basis.detach() if basis.requires_grad else basis)
-    spikes, weights = spikes.contiguous(), weights.contiguous()
+    spikes, weights = _stored(spikes), _stored(weights)
     if torch.is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
         currents: Tensor = _Currents.apply(spikes, weights, basis, shadow, choice)
         return currents
@@ -97,9 +97,16 @@ def _on_another_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
 
 
+def _stored(tensor: Tensor) -> Tensor:
+    """Kernels read raw memory, but torch has lazy zeros and lazy negation."""
+    if tensor._is_zerotensor():
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    return (tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous()
+
+
 def _packed(rows: Tensor) -> Tensor:
     """Kernels read a row of receptors with one aligned vector load."""
-    rows = rows.contiguous()
+    rows = _stored(rows)
     return rows.clone() if rows.data_ptr() % 16 else rows
 
 

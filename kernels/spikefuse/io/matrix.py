@@ -10,6 +10,10 @@ from scipy import sparse
 from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Network, NetworkFileError
 
 _MAX_UNPACKED_BYTES = 24 * MAX_CONNECTIONS  # two indices and a weight of 8 bytes each
+_MALFORMED = (
+    *(AttributeError, EOFError, LookupError, NotImplementedError, TypeError, ValueError),
+    *(zipfile.BadZipFile, zlib.error),
+)
 
 
 def read_matrix(path: str | Path) -> Network:
@@ -23,7 +27,7 @@ def read_matrix(path: str | Path) -> Network:
         raise NetworkFileError(f"{path}: {error}") from None
     except OSError as error:
         raise NetworkFileError(f"{path}: {error.strerror or error}") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _MALFORMED as error:
         raise NetworkFileError(
             f"{path}: not a matrix written by scipy.sparse.save_npz ({error})"
         ) from None

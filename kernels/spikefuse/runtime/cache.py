@@ -9,6 +9,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from spikefuse.runtime.errors import CompileError
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SPIKEFUSE_CACHE") or platformdirs.user_cache_dir("spikefuse"))
@@ -22,8 +24,18 @@ def cached(identity: Sequence[str], suffix: str, write: Callable[[Path], None]) 
     """
     key = hashlib.sha256(json.dumps(list(identity)).encode()).hexdigest()
     entry = cache_folder().absolute() / f"{key}{suffix}"
-    if entry.exists():
-        return entry
+    try:
+        if not entry.exists():
+            _add(entry, write)
+    except OSError as error:
+        raise CompileError(
+            f"the kernel cache {entry.parent} cannot be used ({error.strerror}); "
+            "set SPIKEFUSE_CACHE to another folder"
+        ) from None
+    return entry
+
+
+def _add(entry: Path, write: Callable[[Path], None]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
         if not entry.exists():
@@ -36,4 +48,3 @@ def cached(identity: Sequence[str], suffix: str, write: Callable[[Path], None]) 
                 partial.replace(entry)
             finally:
                 partial.unlink(missing_ok=True)
-    return entry

@@ -58,14 +58,15 @@ def build_cpu(source: Source) -> Binary:
     compiler = compiler_version("cpu")
     # The predefined macros spell out what -march=native means here; hosts may share a cache.
     macros = _run_cxx("-march=native", "-dM", "-E", "-x", "c++", "-")
-    identity = [source.digest(), compiler, os.environ.get("CXX", ""), *flags]
+    identity = [source.digest(), compiler, *flags]
     return Binary(cached([*identity, *sorted(macros.splitlines())], ".so", write), compiler, flags)
 
 
 def compiler_version(device_type: str) -> str:
     if device_type == "cuda":
         return _find_nvrtc()[0]
-    return _run_cxx("--version").partition("\n")[0]
+    version = _run_cxx("--version").partition("\n")[0]
+    return f"{version}, as CXX={command}" if (command := os.environ.get("CXX")) else version
 
 
 def _run_cxx(*arguments: str, failure: str = "the C++ compiler does not work") -> str:

@@ -100,3 +100,13 @@ def test_backward_computes_only_the_gradient_that_is_required(monkeypatch):
         operands[frozen].requires_grad_(False)
         recurrent_currents(*operands, problem.connectivity(), fused=True).sum().backward()
     assert [[x is None for x in gradients] for gradients in asked] == [[True, False], [False, True]]
+
+
+def test_lazy_zeros_and_lazy_negation_are_read_as_their_values(device):
+    problem = random_problem()
+    spikes, weights, basis = problem.operands(device)
+    negated = [torch._neg_view(-tensor) for tensor in (spikes, weights, basis)]
+    currents = recurrent_currents(*negated, problem.connectivity(device), fused=True)
+    assert_agree([currents], problem.answers()[:1])
+    gradients = torch.autograd.grad(currents.sgn().sum(), (spikes, weights))
+    assert not any(gradient.any() for gradient in gradients)

@@ -73,3 +73,10 @@ def test_the_flywire_hemisphere_has_its_published_counts():
     assert (network.neurons, len(network.weights)) == (66_778, 1_078_438)
     assert network.weights.sum() == 13_166_722
     assert np.bincount(network.sources).max() == 2_741
+
+
+@pytest.mark.parametrize("kind", ["lil", 3])
+def test_an_unknown_format_is_a_file_error(path, kind):
+    np.savez(path, format=kind, shape=[1, 1], data=[1])
+    with pytest.raises(NetworkFileError, match="not a matrix written by"):
+        read_matrix(path)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from spikefuse.runtime import CompileError
 from spikefuse.runtime.cache import cached
 
 processes = multiprocessing.get_context("fork")
@@ -51,3 +52,9 @@ def test_an_interrupted_build_leaves_only_its_lock_file(cache):
     with pytest.raises(KeyboardInterrupt):
         cached(["key"], ".bin", interrupt)
     assert {path.suffix for path in cache.iterdir()} <= {".lock"}
+
+
+def test_an_unusable_cache_says_how_to_move_it(cache):
+    cache.touch()
+    with pytest.raises(CompileError, match="set SPIKEFUSE_CACHE"):
+        cached(["key"], ".so", lambda path: path.touch())
