@@ -15,6 +15,7 @@ ROOT = Path(workflow.basedir)
 sys.path[:0] = [str(ROOT / "kernels"), str(ROOT / "workflow")]
 
 from fusebench.archive import forget_deleted_run
+from fusebench.config_file import read_config
 from fusebench.plan import Plan
 from fusebench.settings import InputError
 
@@ -23,6 +24,8 @@ configfile: ROOT / "config/config.yaml"
 
 
 try:
+    for file in workflow.configfiles:
+        read_config(Path(file))  # refuses repeated keys, which Snakemake lets pass
     PLAN = Plan(config)
 except InputError as error:
     print(f"fusebench: {error}", file=sys.stderr)

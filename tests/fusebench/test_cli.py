@@ -1,6 +1,7 @@
 import pytest
 
-from fusebench.cli import MAX_CONFIG_BYTES, main
+from fusebench.cli import main
+from fusebench.config_file import MAX_CONFIG_BYTES
 
 CLEAN = "device: cpu\ncurrents:\n  cases:\n    - {neurons: 9, edges: 20, batch: [1, 2]}\n"
 
@@ -26,6 +27,9 @@ def test_a_config_as_editors_save_it(tmp_path, capsys, saved):
     [
         (None, "No such file"),
         (b"", "sets nothing"),
+        (b"rounds: 2\nrounds: 4\n", "`rounds` is set again on line 2"),
+        (b"currents: {cases: [{network: ~nobody-has-this/x.npz}]}", "does not exist"),
+        pytest.param(b"currents: {cases: [{network: %s}]}" % (b"x" * 300), "not exist", id="long"),
         (b"- rounds\n", "expected `key: value` pairs"),
         (b"rounds: [2\n", "not valid YAML"),
         (b"currents:\n\tcases: []\n", "line 2"),

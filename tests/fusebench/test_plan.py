@@ -82,6 +82,12 @@ def test_another_gpu_or_driver_changes_only_the_rounds(monkeypatch, change):
     assert before[0] != after[0] and before[1] == after[1]
 
 
+def test_flags_in_cxx_change_the_rounds(monkeypatch):
+    before = plan_of().rounds("currents", "cpu")
+    monkeypatch.setenv("CXX", "c++ -O0")
+    assert plan_of().rounds("currents", "cpu") != before
+
+
 def test_a_network_file_is_known_by_its_content(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     digests = set()

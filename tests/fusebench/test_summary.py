@@ -1,7 +1,7 @@
 import pytest
 
 from fusebench.stages.tables import check_table, sample_table
-from fusebench.summary import problems, summarise
+from fusebench.summary import lacks_baseline, problems, summarise
 
 ROLES = {"w": {"slow": "baseline", "quick": "baseline", "ours": "fused"}}
 SECONDS = {"slow": 8, "quick": 4, "ours": 1}
@@ -46,7 +46,9 @@ def test_an_arm_that_crashed_once_has_no_speedup():
 
 
 def test_no_speedup_without_a_sound_baseline():
-    assert summary_of(wrong=[("quick", 0), ("slow", 0)]).speedup.isna().all()
+    summary = summary_of(wrong=[("quick", 0), ("slow", 0)])
+    assert summary.speedup.isna().all() and lacks_baseline(summary)
+    assert not lacks_baseline(summary_of(wrong=[("ours", 0)]))
 
 
 def test_gpus_of_one_model_are_kept_apart():

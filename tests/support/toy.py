@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +31,12 @@ def exhaust(x):
     raise MemoryError("no room")
 
 
+def edit_own_source(x):
+    with Path(__file__).open("a") as source:
+        source.write("# edited\n")
+    return x * x
+
+
 WORKLOAD = Workload(
     description="Squares.",
     parameters=Parameters,
@@ -42,6 +49,7 @@ WORKLOAD = Workload(
         "drops_tail": arm("fused", lambda x: np.append((x * x)[:-1], 0)),
         "dies_on_33": arm("fused", lambda x: os._exit(7) if len(x) == 33 else x * x),
         "hangs_on_33": arm("fused", lambda x: time.sleep(600) if len(x) == 33 else x * x),
+        "edits": arm("fused", edit_own_source),
         "exhausts": arm("fused", exhaust),
     },
 )

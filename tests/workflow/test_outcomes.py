@@ -40,7 +40,8 @@ def test_faulty_arms_cost_only_their_own_rows_and_fail_the_run(checkout):
     assert set(summary.speedup.dropna().index) == {"stock", "right"}
     assert "This run failed" in checkout.text("index.html")
 
-    assert checkout.fusebench(config).returncode == 1
+    again = checkout.fusebench(config)
+    assert again.returncode == 1 and "Nothing changed" in again.stdout
     assert len(checkout.runs()) == 1
 
 
@@ -86,6 +87,12 @@ def test_a_process_for_each_sample_and_warmups_for_each_arm(checkout):
 def test_a_stage_that_breaks_shows_its_log(checkout):
     done = checkout.fusebench(toy(["stock"], {"size": 13}))
     assert done.returncode == 1 and "RuntimeError: an unlucky fixture" in done.stdout
+
+
+def test_code_edited_during_the_rounds_is_not_reported(checkout):
+    done = checkout.fusebench(toy(["edits", "stock"]))
+    assert done.returncode == 1 and "toy.py changed during the run" in done.stdout
+    assert not checkout.runs()
 
 
 def test_bad_config_stops_snakemake_with_one_message(checkout):

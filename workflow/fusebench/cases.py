@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -60,8 +61,9 @@ def expand_cases(
             typed = {
                 key: values[key] for key in workload.file_parameters if values[key] is not None
             }
-            files = {key: base / Path(text).expanduser() for key, text in typed.items()}
-            absent = [typed[key] for key, path in files.items() if not path.exists()]
+            # Unlike pathlib, os.path does not raise on an unknown user or an overlong name.
+            files = {key: base / os.path.expanduser(text) for key, text in typed.items()}
+            absent = [typed[key] for key, path in files.items() if not os.path.exists(path)]
             skip_reason = f"{absent[0]} does not exist" if absent else ""
             if absent and not chosen.optional:
                 raise InputError(f"{where}: {skip_reason}")

@@ -13,11 +13,10 @@ import yaml
 from snakemake.utils import update_config
 
 from fusebench.archive import REPORTS
+from fusebench.config_file import read_config
 from fusebench.plan import BASE_VARIABLE, Plan
 from fusebench.settings import InputError
 from spikefuse import __version__
-
-MAX_CONFIG_BYTES = 1 << 20
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,9 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     run.add_argument("--check", action="store_true", help="check the config, and run nothing")
     chosen = parser.parse_args(arguments)
     try:
-        config = _read_config(_pipeline_folder() / "config/config.yaml")
+        config = read_config(_pipeline_folder() / "config/config.yaml")
         if chosen.config:
-            update_config(config, _read_config(chosen.config))
+            update_config(config, read_config(chosen.config))
         plan = Plan(config)
         if chosen.check:
             for comparison in plan.comparisons():
@@ -58,23 +57,6 @@ def _pipeline_folder() -> Path:
     return installed if installed.exists() else package.parents[1]
 
 
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: a config may have at most {MAX_CONFIG_BYTES:,} bytes")
-        with path.open("rb") as file:
-            config = yaml.safe_load(file)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if config is None:
-        raise InputError(f"{path} sets nothing; leave it out to run the defaults")
-    if not isinstance(config, dict):
-        raise InputError(f"{path}: expected `key: value` pairs, as in config/config.yaml")
-    return config
-
-
 def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
     try:
         for folder in ("results", REPORTS):
@@ -93,16 +75,19 @@ def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
             *("--configfile", file.name),
             *("--cores", str(min(8, len(os.sched_getaffinity(0))))),
             *("--rerun-incomplete", "--show-failed-logs"),
-            *(("--forcerun", "rounds") if remeasure else ()),
+            *(("--forcerun", "build", "rounds") if remeasure else ()),
         ]
         environment = {**os.environ, BASE_VARIABLE: str(Path.cwd())}
         done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True)
+    if "LockException" in done.stderr:
+        raise InputError(
+            f"another run is using {out}; if that run was killed, delete {out / '.snakemake/locks'}"
+        )
     # The stages speak on standard output. Snakemake's own log matters only if they could not.
     if done.returncode and "Error in rule outcome:" not in done.stderr:
         print(*done.stderr.splitlines()[-60:], sep="\n", file=sys.stderr)
-    if not done.returncode and latest.resolve() == before:
-        print(
-            "Nothing changed, so nothing was measured or archived; --remeasure measures again.\n"
-            f"Report: {(latest / 'index.html').absolute()}"
-        )
+    elif latest.resolve() == before:
+        print("Nothing changed, so nothing was measured or archived; --remeasure measures again.")
+        if not done.returncode:
+            print(f"Report: {(latest / 'index.html').absolute()}")
     return 1 if done.returncode else 0

@@ -4,7 +4,7 @@ import ast
 import functools
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -42,6 +42,12 @@ def code_digests(modules: Iterable[str], beside: tuple[str, ...] = ()) -> dict[s
             for path in [file, *(p for p in file.parent.iterdir() if p.suffix in beside)]:
                 digests[path.relative_to(root).as_posix()] = file_digest(path)
     return dict(sorted(digests.items()))
+
+
+def changed_files(digests: Mapping[str, str]) -> list[str]:
+    """Which of the files in a result of `code_digests` differ by now."""
+    paths = {name: _ROOTS[name.partition("/")[0]].parent / name for name in digests}
+    return [n for n, path in paths.items() if not path.exists() or file_digest(path) != digests[n]]
 
 
 def _module_file(module: str) -> Path | None:

@@ -19,7 +19,7 @@ class Timing(NamedTuple):
 
 
 class CpuMeter:
-    """Memory is the peak resident set, less what the process held before the case."""
+    """Memory is the peak resident set, less library code and what was held before the case."""
 
     def __init__(self) -> None:
         self._floor_bytes = 0
@@ -30,7 +30,7 @@ class CpuMeter:
 
     def start_case(self) -> None:
         _release_host_memory()
-        self._floor_bytes = _status_bytes("VmRSS")
+        self._floor_bytes = _status_bytes("RssAnon")
 
     def reset_peak(self) -> None:
         _release_host_memory()
@@ -39,7 +39,9 @@ class CpuMeter:
             self._peak_is_fresh = True
 
     def peak_bytes(self) -> int | None:
-        return max(0, _status_bytes("VmHWM") - self._floor_bytes) if self._peak_is_fresh else None
+        if not self._peak_is_fresh:
+            return None
+        return max(0, _status_bytes("VmHWM") - _status_bytes("RssFile") - self._floor_bytes)
 
     def synchronise(self) -> None:
         """CPU calls are complete when they return."""
@@ -120,5 +122,6 @@ def _release_host_memory() -> None:
 
 
 def _status_bytes(name: str) -> int:
-    (kibibytes,) = re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return 1024 * int(kibibytes)
+    """Sandboxes leave some lines out."""
+    kibibytes = re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return 1024 * sum(map(int, kibibytes))

@@ -34,6 +34,10 @@ def problems(summary: pd.DataFrame) -> list[str]:
     return [f"{row.workload}/{row.label}: {row.problem}" for row in failed.itertuples()]
 
 
+def lacks_baseline(summary: pd.DataFrame) -> bool:
+    return bool(((summary.problem == "") & summary.baseline.isna()).any())
+
+
 def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> dict[str, Any]:
     own_checks = checks[checks.measurement_id.isin(samples.measurement_id)]
     wrong = own_checks[own_checks.problem != ""]

@@ -38,6 +38,7 @@ def restore_autograd_threads():
         {},
         {"batch": 1},
         {"batch": 9, "receptors": 3, "types": "random"},
+        {"neurons": 3, "edges": 200},
         {"backward": False},
         {"form": "input"},
         {"dtype": "float16"},

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fusebench.report import formats, plots
 from fusebench.report.content import comparisons
-from fusebench.summary import problems
+from fusebench.summary import lacks_baseline, problems
 
 
 def render(folder: Path) -> None:
@@ -22,6 +22,7 @@ def render(folder: Path) -> None:
         "config_text": (folder / "config.yaml").read_text("utf-8"),
         "comparisons": comparisons(samples, summary, checks, provenance),
         "problems": problems(summary),
+        "lacks_baseline": lacks_baseline(summary),
         "plots": plots,
     }
     for name in ("index.html", "summary.md"):

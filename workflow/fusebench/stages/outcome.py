@@ -7,7 +7,7 @@ import pandas as pd
 from fusebench.archive import REPORTS
 from fusebench.jobs import Job, read_json
 from fusebench.report import formats
-from fusebench.summary import problems
+from fusebench.summary import lacks_baseline, problems
 
 
 def run(job: Job) -> None:
@@ -20,8 +20,15 @@ def run(job: Job) -> None:
         lines.append(f"CPU run: no GPU was used ({provenance['cpu_reason']}).")
     if summary.reused.all():
         lines.append("Nothing was measured again: the samples are reused from an earlier report.")
+    if lacks_baseline(summary):
+        lines.append("A case in which no stock arm ran and passed the gate has no speedup.")
     lines += [f"Skipped {skipped}" for skipped in provenance["skipped"]]
     lines += [f"FAILED {failure}. No speedup is reported." for failure in failures]
+    if failures:
+        lines.append(
+            "With nothing changed, another run repeats this result. To measure again, use "
+            "`fusebench run --remeasure` or `snakemake --cores 8 report --forcerun rounds`."
+        )
     print(*lines, f"Report: {(folder / 'index.html').absolute()}", sep="\n", flush=True)
     if failures:
         sys.exit("\n".join(failures))

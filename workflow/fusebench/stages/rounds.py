@@ -11,6 +11,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from fusebench.digests import changed_files
 from fusebench.hardware import cpu_model
 from fusebench.isolation import choose_cpus, confine, worker_environment
 from fusebench.jobs import Job, read_json, write_json
@@ -46,6 +47,9 @@ def run(job: Job) -> None:
                 print(f"{place}: round {turn.round + 1} of {spec['rounds']}", flush=True)
             for offset, sample in enumerate(_take_turn(job, turn)):
                 samples.append({**sample, "position": position + offset})
+            # Each process loads the code anew, so an edit would be measured under the old hash.
+            if edited := changed_files(spec["code"]):
+                sys.exit(f"{edited[0]} changed during the run, so its samples are void; run again")
     write_json(job.outputs["samples"], {"provenance": record, "samples": samples})
 
 

@@ -41,7 +41,8 @@ class _Edges:
         rows = torch.arange(len(keys), device=keys.device).repeat_interleave(receptors)
         indices = (keys % self.neurons * receptors)[:, None] + keys.new_tensor(range(receptors))
         values = self.basis[keys // self.neurons]
-        shape = (len(keys), self.neurons * receptors)
+        # torch refuses a matrix with more entries than cells, which repeated edges can make.
+        shape = (max(len(keys), len(pairs) // self.column_count + 1), self.neurons * receptors)
         return pairs, _csr(rows, indices.flatten(), values.flatten(), shape)
 
 

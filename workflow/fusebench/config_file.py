@@ -1,0 +1,42 @@
+"""Read one YAML config file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fusebench.settings import InputError
+
+MAX_CONFIG_BYTES = 1 << 20
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML would keep the last of two equal keys, and lose the first without a word."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node: yaml.MappingNode = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise ValueError(f"`{key.value}` is set again on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return node
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"a config may have at most {MAX_CONFIG_BYTES:,} bytes")
+        with path.open("rb") as file:
+            config = yaml.load(file, _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if config is None:
+        raise InputError(f"{path} sets nothing; leave it out to run the defaults")
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: expected `key: value` pairs, as in config/config.yaml")
+    return config
