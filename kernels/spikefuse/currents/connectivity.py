@@ -137,9 +137,14 @@ class Connectivity:
         order = words.argsort(stable=True)
         order = order[columns[order].argsort(stable=True)]
         degrees = torch.bincount(columns, minlength=self.column_count)
-        offsets = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
+        offsets = run_offsets(degrees)
         offsets, words, order = (x.to(self.index_dtype) for x in (offsets, words[order], order))
         return Csr(offsets, words, order, type_bits)
+
+
+def run_offsets(counts: Tensor) -> Tensor:
+    """Where runs of these lengths start when laid end to end, and then their total."""
+    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
 
 
 def choose_index_dtype(

@@ -79,16 +79,13 @@ class CpuBackend:
             copy[rows.positions(self._csr)] = self._in_csr_order(masters)
 
         weights = operands.reordered(("pair rows", self._dtype), edges, torch.float32, fill)
-        pairs = len(rows.pair_words)
-        values = self._neurons * basis.shape[1] + pairs + columns
+        values = self._neurons * basis.shape[1] + columns + rows.most_pairs
         scratch = self._scratch(values * (_WIDTH if batch > 1 else 1))
         sums = basis.new_empty((batch, columns))
+        groups = (rows.pair_words, rows.group_pairs, rows.group_rows)
         self._spike_gradient(
-            *(
-                x.data_ptr()
-                for x in (rows.pair_words, rows.offsets, rows.edge_pairs, rows.column_rows)
-            ),
-            pairs,
+            *(x.data_ptr() for x in (*groups, rows.offsets, rows.edge_pairs, rows.column_rows)),
+            len(rows.group_rows) - 1,
             *self._network[2:],
             batch,
             *(x.data_ptr() for x in (basis, weights, upstream, scratch, sums)),

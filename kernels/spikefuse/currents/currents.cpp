@@ -27,7 +27,7 @@ namespace {
 
 constexpr int WIDTH = 8;  // batch rows that share one pass over the edges
 using Lanes = float __attribute__((vector_size(WIDTH * sizeof(float)), aligned(4)));
-constexpr i64 SPAN = 1024;  // columns per task
+constexpr int ROWS_PER_TASK = 256;
 constexpr int PER_LINE = 16;  // 4-byte values in a cache line
 
 struct Words {
@@ -90,8 +90,9 @@ void for_events(const float* spikes, const Index* offsets, i64 columns, i64 firs
 // The edges as pairs.py orders them: a row is a column, and an edge names its (target, type) pair.
 struct PairRows {
     Words pair_words;
+    const i64 *group_pairs, *group_rows;
     const Index *offsets, *edge_pairs, *column_rows;
-    i64 pairs, columns;
+    i64 groups, columns;
 };
 
 float& lane(float& value, int) { return value; }
@@ -123,12 +124,12 @@ float weighted_sum(const float* h, const Index* pairs, const float* weights, i64
 
 // Value is float for one batch row and Lanes for several.
 template <typename Value>
-void spike_gradient_of_group(const PairRows& rows, i64 neurons, const float* basis,
+void spike_gradient_of_rows(const PairRows& rows, i64 neurons, const float* basis,
                              const float* weights, const float* upstream, int batch_rows,
                              float* scratch, float* gradient, i64 threads) {
     Value* transposed = reinterpret_cast<Value*>(scratch);
-    Value* h = transposed + neurons * RECEPTORS;
-    Value* sums = h + rows.pairs;
+    Value* sums = transposed + neurons * RECEPTORS;
+    Value* h = sums + rows.columns;
 #pragma omp parallel num_threads(threads)
     {
 #pragma omp for
@@ -138,18 +139,21 @@ void spike_gradient_of_group(const PairRows& rows, i64 neurons, const float* bas
                 lane(transposed[i], b) = upstream[source * neurons * RECEPTORS + i];
             }
         }
+        for (i64 group = 0; group < rows.groups; ++group) {
+            const i64 first_pair = rows.group_pairs[group];
 #pragma omp for
-        for (i64 pair = 0; pair < rows.pairs; ++pair) {
-            const Value* g = transposed + rows.pair_words.target(pair) * RECEPTORS;
-            const float* q = basis + rows.pair_words.type(pair) * RECEPTORS;
-            Value sum = q[0] * g[0];
-            for (int r = 1; r < RECEPTORS; ++r) sum += q[r] * g[r];
-            h[pair] = sum;
-        }
-#pragma omp for schedule(guided, SPAN / 4)
-        for (i64 row = 0; row < rows.columns; ++row) {
-            const i64 begin = rows.offsets[row], count = rows.offsets[row + 1] - begin;
-            sums[row] = weighted_sum(h, rows.edge_pairs + begin, weights + begin, count);
+            for (i64 pair = first_pair; pair < rows.group_pairs[group + 1]; ++pair) {
+                const Value* g = transposed + rows.pair_words.target(pair) * RECEPTORS;
+                const float* q = basis + rows.pair_words.type(pair) * RECEPTORS;
+                Value sum = q[0] * g[0];
+                for (int r = 1; r < RECEPTORS; ++r) sum += q[r] * g[r];
+                h[pair - first_pair] = sum;
+            }
+#pragma omp for schedule(dynamic, ROWS_PER_TASK)
+            for (i64 i = rows.group_rows[group]; i < rows.group_rows[group + 1]; ++i) {
+                const i64 begin = rows.offsets[i], count = rows.offsets[i + 1] - begin;
+                sums[i] = weighted_sum(h, rows.edge_pairs + begin, weights + begin, count);
+            }
         }
 #pragma omp for nowait
         for (i64 column = 0; column < rows.columns; ++column) {
@@ -235,19 +239,21 @@ extern "C" void currents_weight_gradient(const Index* offsets, const Index* word
     }
 }
 
-// `weights` is in the order of `edge_pairs`. `scratch` holds neurons * RECEPTORS + pairs + columns
-// floats, WIDTH times over if batch > 1.
-extern "C" void currents_spike_gradient(const Index* pair_words, const Index* offsets,
+// `weights` is in the order of `edge_pairs`. `scratch` holds neurons * RECEPTORS + columns + the
+// largest group's pairs in floats, WIDTH times over if batch > 1.
+extern "C" void currents_spike_gradient(const Index* pair_words, const i64* group_pairs,
+                                        const i64* group_rows, const Index* offsets,
                                         const Index* edge_pairs, const Index* column_rows,
-                                        i64 pairs, i64 type_bits, i64 neurons, i64 columns,
+                                        i64 groups, i64 type_bits, i64 neurons, i64 columns,
                                         i64 batch, const float* basis, const float* weights,
                                         const float* upstream, float* scratch, float* gradient,
                                         i64 threads) {
     const Words words{pair_words, int(type_bits)};
-    const PairRows rows{words, offsets, edge_pairs, column_rows, pairs, columns};
+    const PairRows rows{words,      group_pairs, group_rows, offsets,
+                        edge_pairs, column_rows, groups,     columns};
     for (i64 b = 0; b < batch; b += WIDTH) {
         const int batch_rows = std::min<i64>(WIDTH, batch - b);
-        auto sum = batch_rows == 1 ? spike_gradient_of_group<float> : spike_gradient_of_group<Lanes>;
+        auto sum = batch_rows == 1 ? spike_gradient_of_rows<float> : spike_gradient_of_rows<Lanes>;
         sum(rows, neurons, basis, weights, upstream + b * neurons * RECEPTORS, batch_rows, scratch,
             gradient + b * columns, threads);
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from spikefuse.currents.connectivity import Csr
+from spikefuse.currents.connectivity import Csr, run_offsets
 
 
 def number_pairs(csr: Csr, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -30,13 +30,16 @@ def number_pairs(csr: Csr, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class PairRows:
-    """The edge order of currents.cpp: columns by source group, so that the pairs in use stay in
+    """The edge order of currents.cpp: columns by source group, so that one group's pairs stay in
     cache, and then by degree, so that the processor predicts where a row ends."""
 
-    pair_words: Tensor  # [pairs]
-    offsets: Tensor  # [columns + 1]
-    edge_pairs: Tensor  # [edges]
+    pair_words: Tensor  # [pairs]; a pair that several groups reach is listed for each
+    group_pairs: Tensor  # [groups + 1]: first pair of each group
+    group_rows: Tensor  # [groups + 1]: first row of each group
+    offsets: Tensor  # [columns + 1]: first edge of each row
+    edge_pairs: Tensor  # [edges]: each edge's pair within its group
     column_rows: Tensor  # [columns]
+    most_pairs: int  # in one group
 
     def positions(self, csr: Csr) -> Tensor:
         """Where each CSR slot's edge lies in this order."""
@@ -44,17 +47,29 @@ class PairRows:
 
 
 def build_pair_rows(csr: Csr) -> PairRows:
-    pair_words, pairs, groups = number_pairs(csr, csr.slot_columns())
+    columns = csr.slot_columns()
+    words, pairs, groups = number_pairs(csr, columns)
+    _, groups, group_sizes = groups.unique(return_inverse=True, return_counts=True)
+    keys, pairs = (groups[columns] * len(words) + pairs).unique(return_inverse=True)
+    group_pairs = run_offsets(torch.bincount(keys // len(words), minlength=len(group_sizes)))
+    pairs -= group_pairs[groups[columns]]
+
     degrees = csr.offsets.long().diff()
-    order = degrees.argsort(stable=True)
+    order = degrees.argsort(stable=True, descending=True)
     order = order[groups[order].argsort(stable=True)]
-    offsets = torch.cat([degrees.new_zeros(1), degrees[order].cumsum(0)])
-    column_rows = order.argsort()
+    offsets, column_rows = run_offsets(degrees[order]), order.argsort()
     edge_pairs = torch.empty_like(pairs).index_copy_(
         0, _positions(csr, offsets, column_rows), pairs
     )
+    index = csr.words.dtype
     return PairRows(
-        *(x.to(csr.words.dtype) for x in (pair_words, offsets, edge_pairs, column_rows))
+        pair_words=words[keys % len(words)].to(index),
+        group_pairs=group_pairs,
+        group_rows=run_offsets(group_sizes),
+        offsets=offsets.to(index),
+        edge_pairs=edge_pairs.to(index),
+        column_rows=column_rows.to(index),
+        most_pairs=int(group_pairs.diff().max()),
     )
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from spikefuse.currents.connectivity import Csr
+from spikefuse.currents.connectivity import Csr, run_offsets
 from spikefuse.currents.pairs import number_pairs
 
 LANES = 32
@@ -46,7 +46,7 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
     tiles = pairs // tile_pairs
     slots, lengths = _cut_segments(columns, tiles)
     places, slice_lengths, tile_slices = _deal_slices(tiles[slots], lengths)
-    slice_steps = _offsets(slice_lengths)
+    slice_steps = run_offsets(slice_lengths)
     chunk_count = int(slice_steps[-1]) // STEPS_PER_CHUNK
 
     rows = torch.full(
@@ -95,9 +95,9 @@ def _deal_slices(tiles: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor
     """Each segment's place (slice * LANES + lane), each slice's steps, each tile's first slice."""
     segments_per_tile = torch.bincount(tiles)
     slices_per_tile = (segments_per_tile + LANES - 1) // LANES
-    tile_slices = _offsets(slices_per_tile)
+    tile_slices = run_offsets(slices_per_tile)
     by_length = (tiles * _LONGEST_SEGMENT - lengths).argsort(stable=True).argsort()
-    places = by_length + (tile_slices * LANES - _offsets(segments_per_tile))[tiles]
+    places = by_length + (tile_slices * LANES - run_offsets(segments_per_tile))[tiles]
 
     # Shuffle within each tile, or one warp would get all the short slices and their atomics.
     slice_tiles = torch.repeat_interleave(slices_per_tile)
@@ -107,7 +107,7 @@ def _deal_slices(tiles: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor
 
     steps = torch.zeros_like(slice_tiles).scatter_reduce_(0, places // LANES, lengths, "amax")
     # A tile's last slice is stretched to the end of its chunk.
-    steps[tile_slices[1:] - 1] += -_offsets(steps)[tile_slices].diff() % STEPS_PER_CHUNK
+    steps[tile_slices[1:] - 1] += -run_offsets(steps)[tile_slices].diff() % STEPS_PER_CHUNK
     return places, steps, tile_slices
 
 
@@ -119,10 +119,6 @@ def _balance_parts(flushes: Tensor, tile_chunks: Tensor, fill_cost: int, parts: 
     shares = _count_to(parts + 1, cost) * spent[-1] // parts
     cuts: Tensor = torch.searchsorted(spent, shares, right=True).unique()
     return cuts
-
-
-def _offsets(counts: Tensor) -> Tensor:
-    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
 
 
 def _count_to(stop: int, like: Tensor) -> Tensor:
