@@ -96,7 +96,8 @@ __device__ void for_active_edges(const Scalar* __restrict__ spikes,
     __syncthreads();
 
     constexpr int STRIDE = THREADS * EDGES_IN_FLIGHT;
-    for (i64 first = blockIdx.y * STRIDE + threadIdx.x; first < edges; first += gridDim.y * STRIDE) {
+    for (i64 first = blockIdx.y * STRIDE + threadIdx.x; first < edges;
+         first += gridDim.y * STRIDE) {
         decltype(load(0)) loaded[EDGES_IN_FLIGHT];
         float value[EDGES_IN_FLIGHT];
 #pragma unroll
@@ -133,7 +134,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(
     for_active_edges(
         spikes, offsets, columns,
         [=](Index slot) {
-            return Edge{words[slot], float(shadow ? shadow[slot] : Scalar(masters[edge_ids[slot]]))};
+            const Scalar weight = shadow ? shadow[slot] : Scalar(masters[edge_ids[slot]]);
+            return Edge{words[slot], float(weight)};
         },
         [=](i64 b, float activity, Edge edge) {
             const Synapse synapse(edge.word, type_bits);

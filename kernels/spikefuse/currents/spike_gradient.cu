@@ -178,7 +178,7 @@ __device__ void untile(const float* __restrict__ sums, i64 batch, i64 columns,
     const i64 first_row = i64(blockIdx.x / spans) * WIDTH;
     const i64 column = i64(blockIdx.x % spans) * blockDim.x + threadIdx.x;
     if (column >= columns) return;
-    const Values* packs = reinterpret_cast<const Values*>(sums + first_row * columns + column * WIDTH);
+    const auto* packs = reinterpret_cast<const Values*>(sums + first_row * columns + column * WIDTH);
     Values values[WIDTH / PACK];
 #pragma unroll
     for (int half = 0; half < WIDTH / PACK; ++half) values[half] = packs[half];
