@@ -90,7 +90,9 @@ def test_close_returns_all_device_memory():
     connectivity = problem.connectivity("cuda")
     shadow = Shadow(weights, connectivity)
     loss = recurrent_currents(spikes, shadow, basis, connectivity, fused=True).sum()
-    torch.autograd.grad(loss, (spikes, weights))
+    # Autograd's own thread would drop its hold on the gradients at some later moment.
+    with torch.autograd.set_multithreading_enabled(False):
+        torch.autograd.grad(loss, (spikes, weights))
     del loss
     assert torch.cuda.memory_allocated() > before + 8 * 100_000
     connectivity.close()

@@ -41,8 +41,7 @@ class _Edges:
         rows = torch.arange(len(keys), device=keys.device).repeat_interleave(receptors)
         indices = (keys % self.neurons * receptors)[:, None] + keys.new_tensor(range(receptors))
         values = self.basis[keys // self.neurons]
-        # torch refuses a matrix with more entries than cells, which repeated edges can make.
-        shape = (max(len(keys), len(pairs) // self.column_count + 1), self.neurons * receptors)
+        shape = (_room_for(len(pairs), len(keys), self.column_count), self.neurons * receptors)
         return pairs, _csr(rows, indices.flatten(), values.flatten(), shape)
 
 
@@ -154,9 +153,10 @@ def _over_pairs(edges: _Edges) -> SpikeGradient:
 
 
 def _over_receptors(edges: _Edges) -> SpikeGradient:
-    neurons = edges.neurons
+    neurons, columns = edges.neurons, edges.column_count
+    shape = (_room_for(len(edges.targets), columns, neurons), neurons)
     first, *others = (
-        edges.by_column(edges.targets, edges.weights * receptor[edges.types], neurons)
+        _csr(edges.columns, edges.targets, edges.weights * receptor[edges.types], shape)
         for receptor in edges.basis.T
     )
 
@@ -165,9 +165,14 @@ def _over_receptors(edges: _Edges) -> SpikeGradient:
         total: Tensor = first @ by_receptor[0]
         for matrix, g in zip(others, by_receptor[1:], strict=True):
             total.addmm_(matrix, g)
-        return total.T.contiguous()
+        return total[:columns].T.contiguous()
 
     return gradient
+
+
+def _room_for(entries: int, side: int, other_side: int) -> int:
+    """Repeated edges can outnumber a small matrix's cells, which torch refuses, so it is padded."""
+    return max(side, -(-entries // other_side))
 
 
 def _batch_last(upstream: Tensor, width: int) -> Tensor:
