@@ -1,5 +1,6 @@
 """Launches of events.cu and spike_gradient.cu, on torch's current stream."""
 
+import functools
 import weakref
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from spikefuse.currents.backend import Operands
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.tiles import Tiles, build_tiles
-from spikefuse.runtime import Gpu, Source, Stream, load_cuda, stream_on
+from spikefuse.runtime import Gpu, Source, Stream, load_cuda
 
 # As in the kernels.
 _THREADS = 256
@@ -18,8 +19,8 @@ _WIDEST = 8
 
 # Larger tiles leave too little of Hopper's L1 for the loads in flight.
 _TILE_BYTES = 192 * 1024
-# Below this, a second stream costs the host more than the overlap saves the GPU.
-_OVERLAP_FROM_EDGE_VISITS = 256_000_000
+
+_stream_with_handle = functools.cache(Stream)
 
 
 def tile_pairs(gpu: Gpu) -> int:
@@ -38,7 +39,15 @@ class CudaBackend:
         self._dense = load_cuda(dense, self._index)
         # It owns this backend; a cycle would keep device memory until the next collection.
         self._connectivity: Connectivity = weakref.proxy(connectivity)
+        self._forward = self._events.kernel("currents_forward")
+        self._finish_backward = self._events.kernel("currents_finish_backward")
+        self._spike_gradients = {
+            width: self._dense.kernel(f"currents_spike_gradient_{width}")
+            for width in (1, 4, _WIDEST)
+        }
         self._dtype = dtype
+        self._csr_layout, self._tile_layout = ("csr", dtype), ("tiles", dtype)
+        self._neurons, self._edges = connectivity.neuron_count, connectivity.edge_count
         self._csr = csr = connectivity.csr
         self._network = (
             csr.offsets.data_ptr(),
@@ -56,82 +65,82 @@ class CudaBackend:
         spikes, weights, basis, shadow = operands
         stream = self._stream()
         batch = spikes.shape[0]
-        shape = (batch * self._connectivity.neuron_count, basis.shape[1])
-        currents = weights.new_empty(shape)
+        currents = weights.new_empty((batch * self._neurons, basis.shape[1]))
         copy = 0
         if shadow is not None:
-            size = self._connectivity.edge_count
             copy = shadow.copy(
-                ("csr", self._dtype), size, self._dtype, self._fill_csr, _capture_id(stream)
+                self._csr_layout, self._edges, self._dtype, self._fill_csr, _capture_id(stream)
             ).data_ptr()
         output = currents.data_ptr()
-        stream.zero(output, 4 * shape[0] * shape[1])
+        stream.zero(output, currents.nbytes)
         pointers = (spikes.data_ptr(), basis.data_ptr(), weights.data_ptr(), copy, output)
-        self._events.kernel("currents_forward").launch(
-            self._event_grid(batch), _THREADS, self._network + pointers, stream.handle
+        blocks = batch * self._spans
+        self._forward.launch(
+            (blocks, self._splits(blocks), 1), _THREADS, self._network + pointers, stream.handle
         )
         return currents if self._dtype is torch.float32 else currents.to(self._dtype)
 
     def backward(
         self, operands: Operands, upstream: Tensor, for_spikes: bool, for_weights: bool
     ) -> tuple[Tensor | None, Tensor | None]:
+        spikes, weights, basis, _ = operands
         stream = self._stream()
-        batch = operands.spikes.shape[0]
-        visits = batch * self._connectivity.edge_count
-        overlap = for_spikes and for_weights and visits >= _OVERLAP_FROM_EDGE_VISITS
-        weight_gradient = torch.empty_like(operands.weights) if for_weights else None
-        # The weight gradient's blocks fill the SMs that the spike gradient's last wave leaves idle.
-        handle = stream.fork() if overlap else stream.handle
-        try:
-            spike_gradient = (
-                self._spike_gradient(operands, upstream, stream) if for_spikes else None
-            )
-            if weight_gradient is not None:
-                stream.zero(weight_gradient.data_ptr(), weight_gradient.nbytes, on=handle)
-                tensors = (operands.spikes, operands.basis, upstream, weight_gradient)
-                arguments = (*self._network, *[tensor.data_ptr() for tensor in tensors])
-                self._events.kernel("currents_weight_gradient").launch(
-                    self._event_grid(batch), _THREADS, arguments, handle
-                )
-        finally:
-            if overlap:
-                stream.join()
+        batch, columns = spikes.shape
+        weight_gradient = torch.empty_like(weights) if for_weights else None
+        blank = (0, 0) if weight_gradient is None else (weight_gradient.data_ptr(), self._edges)
+        untile = (0, 0, 0, 0, 0)
+        spike_gradient: Tensor | None
+        if for_spikes and batch and self._edges:
+            width = 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
+            spike_gradient = sums = self._sum_tiles(operands, upstream, width, blank, stream)
+            if width > 1 or self._dtype is not torch.float32:
+                spike_gradient = torch.empty_like(spikes)
+                blocks = _blocks(batch, width) * _blocks(columns, _THREADS)
+                untile = (blocks, width, batch, sums.data_ptr(), spike_gradient.data_ptr())
+        else:
+            spike_gradient = torch.zeros_like(spikes) if for_spikes else None
+            stream.zero(blank[0], 4 * blank[1])
+        event_blocks = batch * self._spans if for_weights else 0
+        pointers = (spikes.data_ptr(), basis.data_ptr(), upstream.data_ptr(), blank[0])
+        self._finish_backward.launch(
+            (untile[0] + event_blocks, self._splits(event_blocks), 1),
+            _THREADS,
+            self._network + pointers + untile,
+            stream.handle,
+        )
         return spike_gradient, weight_gradient
 
-    def _spike_gradient(self, operands: Operands, upstream: Tensor, stream: Stream) -> Tensor:
+    def _sum_tiles(
+        self,
+        operands: Operands,
+        upstream: Tensor,
+        width: int,
+        blank: tuple[int, int],
+        stream: Stream,
+    ) -> Tensor:
+        """The spike gradient before it is untiled. `blank` is an address and a count to zero."""
         batch, columns = operands.spikes.shape
-        if batch == 0 or self._connectivity.edge_count == 0:
-            return torch.zeros_like(operands.spikes)
         tiles, layout = self._tiles()
         weights = operands.reordered(
-            ("tiles", self._dtype),
+            self._tile_layout,
             tiles.rows.numel(),
             self._dtype,
             self._fill_tiles,
             _capture_id(stream),
         )
-        width = 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
         groups = _blocks(batch, width)
         sums = operands.weights.new_empty((groups * width, columns))
-        stream.zero(sums.data_ptr(), sums.nbytes)
+        output = sums.data_ptr()
+        stream.zero(output, sums.nbytes)
         pointers = (weights.data_ptr(), upstream.data_ptr(), operands.basis.data_ptr())
-        self._dense.kernel(f"currents_spike_gradient_{width}").launch(
-            (groups * tiles.part_tiles.shape[0], 1, 1),
+        self._spike_gradients[width].launch(
+            (groups * tiles.part_tiles.numel(), 1, 1),
             _TILE_THREADS,
-            (*layout, *pointers, batch, sums.data_ptr()),
+            (*layout, *pointers, batch, output, *blank),
             stream.handle,
-            shared_bytes=4 * width * (tiles.tile_pairs + 1),
+            4 * width * (tiles.tile_pairs + 1),
         )
-        if width == 1:
-            return sums if self._dtype is torch.float32 else sums.to(self._dtype)
-        gradient = torch.empty_like(operands.spikes)
-        self._dense.kernel(f"currents_untile_{width}").launch(
-            (groups * _blocks(columns, _THREADS), 1, 1),
-            _THREADS,
-            (sums.data_ptr(), batch, columns, gradient.data_ptr()),
-            stream.handle,
-        )
-        return gradient
+        return sums
 
     def _tiles(self) -> tuple[Tiles, tuple[int, ...]]:
         return self._connectivity.derived("tiles", self._build_tiles)
@@ -174,18 +183,19 @@ class CudaBackend:
             self._stream().handle,
         )
 
-    def _event_grid(self, batch: int) -> tuple[int, int, int]:
+    def _splits(self, blocks: int) -> int:
         """Few columns with many edges each, as in an input population, share a span's work."""
-        blocks = batch * self._spans
-        return blocks, min(self._most_splits, _blocks(self._blocks_to_fill_gpu, blocks or 1)), 1
+        if not 0 < blocks < self._blocks_to_fill_gpu:
+            return 1
+        return min(self._most_splits, _blocks(self._blocks_to_fill_gpu, blocks))
 
     def _stream(self) -> Stream:
         # torch.cuda.current_stream builds a Python object, which takes as long as a launch.
-        return stream_on(self._index, torch._C._cuda_getCurrentRawStream(self._index))
+        return _stream_with_handle(torch._C._cuda_getCurrentRawStream(self._index))
 
 
 def _capture_id(stream: Stream) -> int:
-    return stream.capture_id() if torch.cuda.is_current_stream_capturing() else 0
+    return stream.capture_id() if torch._C._cuda_isCurrentStreamCapturing() else 0
 
 
 def _blocks(items: int, per_block: int) -> int:

@@ -7,6 +7,7 @@
 // active edges evenly over its threads, so a hub costs no more per edge than any other neuron.
 // Saves the list of active edges, its [active, R] products and every host synchronisation.
 #include "types.cuh"
+#include "untile.cuh"
 
 constexpr int THREADS = 256;
 constexpr int COLUMNS_PER_THREAD = 4;
@@ -34,13 +35,13 @@ __device__ T sum_through_lane(T value) {
 // Calls use(b, S[b, column], load(slot)) for each active edge. The two steps are apart so that
 // several loads are under way before the first atomic, which the compiler would not pass.
 template <typename Load, typename Use>
-__device__ void for_active_edges(const Scalar* __restrict__ spikes,
+__device__ void for_active_edges(unsigned block, const Scalar* __restrict__ spikes,
                                  const Index* __restrict__ offsets, i64 columns, Load load,
                                  Use use) {
     __shared__ ActiveRows active;
     const unsigned spans = (columns + SPAN - 1) / SPAN;
-    const i64 b = blockIdx.x / spans;
-    const i64 first_column = i64(blockIdx.x % spans) * SPAN + threadIdx.x;
+    const i64 b = block / spans;
+    const i64 first_column = i64(block % spans) * SPAN + threadIdx.x;
 
     float activity[COLUMNS_PER_THREAD];
     Index begin[COLUMNS_PER_THREAD] = {}, end[COLUMNS_PER_THREAD] = {};
@@ -132,7 +133,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(
         float weight;
     };
     for_active_edges(
-        spikes, offsets, columns,
+        blockIdx.x, spikes, offsets, columns,
         [=](Index slot) {
             const Scalar weight = shadow ? shadow[slot] : Scalar(masters[edge_ids[slot]]);
             return Edge{words[slot], float(weight)};
@@ -153,16 +154,27 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(
         });
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void currents_weight_gradient(
+// The weight gradient, behind `untile_blocks` more blocks that finish the spike gradient. They
+// share a launch because at small batches the host sets the pace. Either part may be empty.
+extern "C" __global__ __launch_bounds__(THREADS) void currents_finish_backward(
     const Index* __restrict__ offsets, const Index* __restrict__ words,
     const Index* __restrict__ edge_ids, i64 type_bits, i64 neurons, i64 columns,
     const Scalar* __restrict__ spikes, const Receptors* __restrict__ basis,
-    const Receptors* __restrict__ upstream, float* __restrict__ weight_gradient) {
+    const Receptors* __restrict__ upstream, float* __restrict__ weight_gradient, i64 untile_blocks,
+    i64 width, i64 batch, const float* __restrict__ sums, Scalar* __restrict__ spike_gradient) {
+    if (blockIdx.x < untile_blocks) {
+        if (blockIdx.y > 0) return;
+        if (width == 1) untile<1>(sums, batch, columns, spike_gradient);
+        else if (width == 4) untile<4>(sums, batch, columns, spike_gradient);
+        else untile<8>(sums, batch, columns, spike_gradient);
+        return;
+    }
     struct Edge {
         Index word, id;
     };
     for_active_edges(
-        spikes, offsets, columns, [=](Index slot) { return Edge{words[slot], edge_ids[slot]}; },
+        blockIdx.x - untile_blocks, spikes, offsets, columns,
+        [=](Index slot) { return Edge{words[slot], edge_ids[slot]}; },
         [=](i64 b, float activity, Edge edge) {
             const Synapse synapse(edge.word, type_bits);
             const float h = project(upstream, b * neurons + synapse.target, basis, synapse.type);

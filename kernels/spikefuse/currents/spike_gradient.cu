@@ -4,6 +4,7 @@
 // A block computes h for one tile of (target, type) pairs and WIDTH batch rows into shared
 // memory, then streams the tile's edges past it. tiles.py builds and describes the layout.
 // Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
+// On the way it zeroes the weight gradient, since the stream leaves memory bandwidth to spare.
 // Grid: parts * groups, where groups = ceil(batch / WIDTH).
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
 #include "types.cuh"
@@ -22,6 +23,22 @@ struct Layout {
     const Index* segment_columns;
     const i64 *chunk_slices, *tile_chunks, *part_chunks, *part_tiles;
     i64 parts, pairs, tile_pairs, type_bits, neurons, columns;
+};
+
+// An array to zero, of at most one float for each place in the stream. Its size may be 0.
+struct Blank {
+    float* values;
+    i64 size;
+
+    __device__ void zero(i64 first) const {
+        static_assert(STEPS == 4, "one vector store for each lane and chunk");
+        if (first + STEPS <= size) {
+            __stcs(reinterpret_cast<float4*>(values + first), float4{});
+        } else {
+#pragma unroll 1
+            for (i64 i = first; i < size; ++i) values[i] = 0;
+        }
+    }
 };
 
 // The edge stream is read once, so it should not push the sums out of L2.
@@ -99,7 +116,7 @@ struct Tile {
 
     // One warp's share: a lane adds up one segment at a time.
     __device__ void stream(const Layout& layout, const Weights* weights, i64 first, int chunks,
-                           float* sums) const {
+                           float* sums, const Blank& blank, bool blanking) const {
         const int lane = threadIdx.x % WARP;
         const Rows* rows = layout.rows + first * WARP + lane;
         weights += first * WARP + lane;
@@ -123,6 +140,7 @@ struct Tile {
                 const Rows row = next_rows[buffer];
                 const Weights weight = next_weights[buffer];
                 prefetch(buffer, chunk + buffer + CHUNKS_IN_FLIGHT);
+                if (blanking) blank.zero(((first + chunk + buffer) * WARP + lane) * STEPS);
 #pragma unroll
                 for (int step = 0; step < STEPS; ++step) {
                     accumulate(sum, row.at[step] % LAST_STEP, float(weight.at[step]));
@@ -144,7 +162,7 @@ struct Tile {
 
 template <int WIDTH>
 __device__ void sum_tiles(const Layout& layout, const Weights* weights, const Receptors* upstream,
-                          const Receptors* basis, i64 batch, float* sums) {
+                          const Receptors* basis, i64 batch, float* sums, const Blank& blank) {
     extern __shared__ float4 shared[];
     const Tile<WIDTH> table{reinterpret_cast<typename Tile<WIDTH>::Values*>(shared)};
     const unsigned part = blockIdx.x % unsigned(layout.parts);
@@ -161,47 +179,23 @@ __device__ void sum_tiles(const Layout& layout, const Weights* weights, const Re
         const int warp = threadIdx.x / WARP;
         const i64 low = chunks * warp / (THREADS / WARP);
         const i64 high = chunks * (warp + 1) / (THREADS / WARP);
-        if (low < high) table.stream(layout, weights, begin + low, high - low, sums);
+        if (low < high) {
+            table.stream(layout, weights, begin + low, high - low, sums, blank, first_row == 0);
+        }
         __syncthreads();
         begin += chunks;
     }
 }
 
-// spike_gradient[b, column] = sums[b / WIDTH, column, b % WIDTH], rounded once.
-// Grid: groups * ceil(columns / threads).
-template <int WIDTH>
-__device__ void untile(const float* __restrict__ sums, i64 batch, i64 columns,
-                       Scalar* __restrict__ spike_gradient) {
-    using Values = typename Tile<WIDTH>::Values;
-    constexpr int PACK = Tile<WIDTH>::PACK;
-    const unsigned spans = (columns + blockDim.x - 1) / blockDim.x;
-    const i64 first_row = i64(blockIdx.x / spans) * WIDTH;
-    const i64 column = i64(blockIdx.x % spans) * blockDim.x + threadIdx.x;
-    if (column >= columns) return;
-    const auto* packs = reinterpret_cast<const Values*>(sums + first_row * columns + column * WIDTH);
-    Values values[WIDTH / PACK];
-#pragma unroll
-    for (int half = 0; half < WIDTH / PACK; ++half) values[half] = packs[half];
-#pragma unroll
-    for (int b = 0; b < WIDTH; ++b) {
-        if (first_row + b >= batch) break;
-        spike_gradient[(first_row + b) * columns + column] = Scalar(values[b / PACK].at[b % PACK]);
+#define KERNEL_OF_WIDTH(WIDTH)                                                                \
+    extern "C" __global__ __launch_bounds__(THREADS, 1) void currents_spike_gradient_##WIDTH( \
+        const Layout layout, const Weights* weights, const Receptors* upstream,               \
+        const Receptors* basis, i64 batch, float* sums, const Blank blank) {                  \
+        sum_tiles<WIDTH>(layout, weights, upstream, basis, batch, sums, blank);               \
     }
-}
-
-#define KERNELS_OF_WIDTH(WIDTH)                                                                  \
-    extern "C" __global__ __launch_bounds__(THREADS, 1) void currents_spike_gradient_##WIDTH(    \
-        const Layout layout, const Weights* weights, const Receptors* upstream,                  \
-        const Receptors* basis, i64 batch, float* sums) {                                        \
-        sum_tiles<WIDTH>(layout, weights, upstream, basis, batch, sums);                         \
-    }                                                                                            \
-    extern "C" __global__ void currents_untile_##WIDTH(const float* sums, i64 batch,             \
-                                                       i64 columns, Scalar* spike_gradient) {    \
-        untile<WIDTH>(sums, batch, columns, spike_gradient);                                     \
-    }
-KERNELS_OF_WIDTH(1)
-KERNELS_OF_WIDTH(4)
-KERNELS_OF_WIDTH(8)
+KERNEL_OF_WIDTH(1)
+KERNEL_OF_WIDTH(4)
+KERNEL_OF_WIDTH(8)
 
 // The masters, rounded, in the order of `rows`. One thread per segment.
 extern "C" __global__ void currents_tile_shadow(

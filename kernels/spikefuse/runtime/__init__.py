@@ -23,7 +23,7 @@ from spikefuse.runtime.modules import (
     load_cuda,
 )
 from spikefuse.runtime.source import Source, library_sources
-from spikefuse.runtime.streams import Stream, stream_on
+from spikefuse.runtime.streams import Stream
 
 __all__ = [
     "Availability",
@@ -51,6 +51,5 @@ __all__ = [
     "library_sources",
     "load_cpu",
     "load_cuda",
-    "stream_on",
     "visible_gpus",
 ]

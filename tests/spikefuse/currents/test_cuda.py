@@ -4,15 +4,9 @@ import pytest
 import torch
 from tests.support.currents import assert_agree, random_problem
 
-from spikefuse.currents import Connectivity, Shadow, cuda, recurrent_currents
+from spikefuse.currents import Connectivity, Shadow, recurrent_currents
 
 pytestmark = pytest.mark.gpu
-
-
-@pytest.fixture(params=["one stream", "overlapped"])
-def overlap(request, monkeypatch):
-    if request.param == "overlapped":
-        monkeypatch.setattr(cuda, "_OVERLAP_FROM_EDGE_VISITS", 0)
 
 
 class Step:
@@ -29,7 +23,7 @@ class Step:
         return currents.detach(), *gradients
 
 
-def test_work_is_ordered_on_the_callers_stream(overlap):
+def test_work_is_ordered_on_the_callers_stream():
     problem = random_problem(batch=9)
     step = Step(problem)
     step()
@@ -41,6 +35,16 @@ def test_work_is_ordered_on_the_callers_stream(overlap):
         step.upstream.neg_()
         results = [result.cpu() for result in step()]
     assert_agree(results, problem.answers())
+
+
+@pytest.mark.parametrize("edges", [1, 3, 127, 128, 4097, 100_001])
+def test_outputs_owe_nothing_to_what_their_memory_held(edges):
+    problem = random_problem(edges=edges, batch=9)
+    step = Step(problem)
+    for _ in range(3):
+        for result in step():
+            result.fill_(torch.nan)  # the allocator hands these blocks out again
+    assert_agree(step(), problem.answers())
 
 
 def test_a_pass_never_waits_for_the_gpu():
@@ -55,7 +59,7 @@ def test_a_pass_never_waits_for_the_gpu():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("batch", [1, 9])
-def test_a_graph_replays_with_new_spikes_and_weights(overlap, batch, dtype):
+def test_a_graph_replays_with_new_spikes_and_weights(batch, dtype):
     problem = random_problem(batch=batch, dtype=dtype)
     step = Step(problem)
     step()
