@@ -22,6 +22,7 @@ def default_config(**changes):
 class Checkout:
     def __init__(self, folder):
         self.folder = folder
+        self.python = sys.executable
         for name in ("config", "envs", "kernels", "workflow"):
             shutil.copytree(
                 ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__")
@@ -69,7 +70,7 @@ class Checkout:
         own = [str(self.folder / "kernels"), str(self.folder / "workflow")]
         path = os.pathsep.join(filter(None, [*own, os.environ.get("PYTHONPATH")]))
         return subprocess.run(
-            [sys.executable, "-P", "-m", *command],
+            [self.python, "-P", "-m", *command],
             cwd=self.folder,
             env={**os.environ, "PYTHONPATH": path},
             stdout=subprocess.PIPE,

@@ -2,6 +2,8 @@
 
 import html
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from tests.support.checkout import Checkout
@@ -82,6 +84,14 @@ def test_a_process_for_each_sample_and_warmups_for_each_arm(checkout):
     assert samples.pid.nunique() == 4 and all(len(cpus) == 1 for cpus in samples.cpus)
     assert samples.groupby("arm").warmups.max().to_dict() == {"stock": 0, "right": 3}
     assert set(checkout.table("summary").verdict) == {"inconclusive"}
+
+
+def test_an_environment_whose_path_has_a_space(checkout):
+    environment = checkout.folder / "my env"
+    environment.symlink_to(sys.prefix)
+    checkout.python = environment / Path(sys.executable).relative_to(sys.prefix)
+    done = checkout.fusebench(toy(["stock", "right"], {"size": 5}, rounds=1))
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_stage_that_breaks_shows_its_log(checkout):

@@ -1,3 +1,9 @@
+import shlex
+
+# Snakemake puts the interpreter into the command of `script:` unquoted, which breaks on a space.
+sys.executable = shlex.quote(sys.executable)
+
+
 wildcard_constraints:
     workload=r"\w+",
     device=r"cpu|gpu\d+",
