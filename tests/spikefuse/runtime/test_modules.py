@@ -8,6 +8,7 @@ from cupy.cuda import runtime as cuda_runtime
 
 from spikefuse import runtime
 from spikefuse.cli import main
+from spikefuse.runtime import library_sources
 
 ADD = "(long long* sum, long long a, long long b) { *sum = a + b; }"
 
@@ -78,7 +79,7 @@ def test_a_cuda_kernel_launches_inside_nvtx_ranges_and_survives_errors(source, m
 def test_doctor_lists_each_module_with_a_reason_if_it_is_unavailable(capsys):
     assert main(["doctor"]) == 0
     lines = capsys.readouterr().out.splitlines()
-    for shipped in runtime.library_sources():
+    for shipped in library_sources():
         state = runtime.availability(shipped)
         line = next(line for line in lines if shipped.name in line)
         assert line.startswith("ok" if state else "unavailable") and state.reason in line
