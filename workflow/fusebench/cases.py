@@ -70,7 +70,8 @@ def expand_cases(
             label = _label(chosen.label, values, list(given), swept)
             calls = chosen.calls or options.calls
             case = Case(label, sweep, chosen.note, parameters, files, warmups, calls, skip_reason)
-            _check_case(case, cases, workload, where)
+            with located(where):
+                _check_case(case, cases, workload)
             cases.append(case)
     if all(case.skip_reason for case in cases):
         reasons = "".join(f"; {case.skip_reason}" for case in cases[:1])
@@ -115,15 +116,14 @@ def _check_arms(arms: list[ArmEntry], workload: Workload, where: str) -> None:
             require_known(arm.name, workload.arms, "arm")
 
 
-def _check_case(case: Case, earlier: list[Case], workload: Workload, where: str) -> None:
+def _check_case(case: Case, earlier: list[Case], workload: Workload) -> None:
     for other in earlier:
         if other.parameters == case.parameters:
-            raise InputError(f"{where}: `{case.label}` has the same parameters as `{other.label}`")
+            raise InputError(f"`{case.label}` has the same parameters as `{other.label}`")
         if other.label == case.label:
-            raise InputError(f"{where}: two cases have the label `{case.label}`")
+            raise InputError(f"two cases have the label `{case.label}`")
     if not case.skip_reason:
-        with located(where):
-            workload.check(case.parameters, case.files)
+        workload.check(case.parameters, case.files)
 
 
 def _first_set(*choices: int | None) -> int:

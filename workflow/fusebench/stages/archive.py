@@ -50,7 +50,8 @@ def _archived_measurements() -> set[str]:
     found: set[str] = set()
     for run in archived_runs(REPORTS):
         try:
-            found.update(pd.read_parquet(run / "samples.parquet").measurement_id)
+            ids = pd.read_parquet(run / "samples.parquet", columns=["measurement_id"])
+            found.update(ids.measurement_id)
         except (OSError, ValueError) as error:  # a damaged archive must not cost this one
             print(f"{run} cannot be read, so its samples are not known as reused: {error}")
     return found
