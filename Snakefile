@@ -1,4 +1,4 @@
-# config -> build, fixture -> reference, rounds -> gate -> tables -> archive -> outcome
+# config -> build, fixture -> reference -> criteria, rounds -> gate -> tables -> archive -> outcome
 #
 # results/<stage>/<workload>/...   scratch; a case is named by a hash of its parameters
 # reports/<run>/                   one folder per run; reports/latest is the newest
@@ -14,22 +14,23 @@ min_version("9.27")
 ROOT = Path(workflow.basedir)
 sys.path[:0] = [str(ROOT / "kernels"), str(ROOT / "workflow")]
 
-from fusebench.archive import forget_deleted_run
+from fusebench import InputError, invocation
+from fusebench.archive.folders import forget_deleted_run
+from fusebench.config import NAME
 from fusebench.config_file import read_config
 from fusebench.plan import Plan
-from fusebench.settings import InputError
 
 
 configfile: ROOT / "config/config.yaml"
 
 
+ON_CLUSTER = invocation.on_cluster(workflow)
 try:
     for file in workflow.configfiles:
         read_config(Path(file))  # refuses repeated keys, which Snakemake lets pass
-    PLAN = Plan(config)
+    PLAN = Plan(config, invocation.bases(workflow.configfiles), ON_CLUSTER)
 except InputError as error:
-    print(f"fusebench: {error}", file=sys.stderr)
-    sys.exit(2)
+    invocation.exit_with(error)
 
 
 include: "workflow/rules/common.smk"
@@ -42,7 +43,14 @@ include: "workflow/rules/tables.smk"
 include: "workflow/rules/report.smk"
 
 
+invocation.own_jobs()
+if workflow.is_main_process and not workflow.output_settings.dryrun:
+    invocation.begin(each_comparison(rules.rounds.output.samples))
 forget_deleted_run(Path(rules.archive.output.run))
+
+
+onerror:
+    invocation.exit_if_refused()
 
 
 rule report:

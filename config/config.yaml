@@ -2,28 +2,29 @@
 workloads: [currents]
 device: auto  # auto takes the GPU if there is one; cuda insists on it; cpu never looks
 gpus: [0]  # each gets its own comparisons; numbered within CUDA_VISIBLE_DEVICES
+allow_busy_gpu: false  # true: measure beside other processes, and say so in the report
 
 rounds: 6  # even, so each arm goes first equally often; raise it if a verdict is inconclusive
 warmups: 3  # untimed calls before each sample
-calls: 50  # timed calls in each sample; raise it when a call takes only microseconds
+calls: 3  # timed calls in each sample, at least
+min_sample_seconds: 0.05  # calls are repeated until a sample lasts this long; 0 turns that off
+l2: warm  # flushed: empty the GPU's L2 cache before each call, as when other work runs between
+clock: wall  # device: judge by CUDA events, which leave out the final wait for the GPU
 threads: 4  # CPUs for a timed process, or as many as are allowed if that is fewer
 process_per_sample: false  # true: no case can affect another, at seconds of start-up per sample
 timeout_seconds: 300  # for one sample, with its set-up
-memory_limit_gib: null  # cap on torch's GPU memory pool, to see what fits a smaller card
+memory_limit_gib: null  # cap on torch's and CuPy's GPU memory pools, to see what fits a smaller card
 
 rtol: 1e-5  # a value passes if |value - reference| <= atol + rtol * |reference|
 atol: 5e-5  # covers float32 rounding in sums that nearly cancel
 margin: 0.02  # speedups within 2% of 1 count as the same
+control: true  # time a second copy of one arm, which shows whether the machine is too noisy
+require_speedup: null  # for CI: fail unless each fused arm's whole interval reaches this
 
 currents:
   arms: [gather, sparse, fused]
   cases:  # a list of values is a sweep
     - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32]}
     - {label: "v1-forward-b{batch}", device: cuda, batch: [1, 8, 32], backward: false}
-    - label: "small-b{batch}"
-      device: cpu
-      neurons: 10000
-      edges: 1000000
-      batch: [1, 8, 32]
-      calls: 5
-    - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false, calls: 16}
+    - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32]}
+    - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false}

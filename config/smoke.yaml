@@ -1,7 +1,7 @@
 # Proves that the workflow runs. The sizes are too small, and the rounds too few, to judge speed.
 rounds: 2
 warmups: 1
-calls: 3
+min_sample_seconds: 0
 
 currents:
   cases:

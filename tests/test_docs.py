@@ -1,7 +1,7 @@
 import re
 
 import yaml
-from tests.support.checkout import ROOT, default_config
+from tests.support.project import ROOT, default_config
 
 from fusebench.plan import Plan
 

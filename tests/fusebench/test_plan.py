@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from scipy import sparse
-from tests.support.checkout import ROOT, default_config
+from tests.support.project import ROOT, default_config
 
 from fusebench import plan as planning
 from fusebench.hardware import Device

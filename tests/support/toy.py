@@ -1,55 +1,67 @@
-"""A workload without torch, so that its processes start fast. Most of its arms are faulty."""
+"""Squares <i>x</i> without torch, so that its processes start fast. Most arms are faulty."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 
-from fusebench.settings import PositiveCount, Settings
-from fusebench.workload import Arm, Workload
+from fusebench import Arm, Workload
 
 
-class Parameters(Settings):
-    size: PositiveCount = 33
-
-
-def make_fixture(parameters, files):
-    if parameters.size == 13:
+def fixture(size=33):
+    if size == 13:
         raise RuntimeError("an unlucky fixture")
-    return {"x": np.arange(parameters.size, dtype=np.float32)}
+    return {"x": np.arange(size, dtype=np.float32)}
 
 
-def arm(role, square):
-    def prepare(fixture, parameters, device):
-        return lambda: {"y": square(fixture["x"])}
-
-    return Arm(role, "Squares <i>x</i>.", prepare)
-
-
-def exhaust(x):
-    raise MemoryError("no room")
+def leave_a_child():
+    """In a session of its own, where killing the worker's process group would not reach it."""
+    sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
+    with Path("children").open("a") as children:
+        print(os.getpid(), subprocess.Popen(sleeper, start_new_session=True).pid, file=children)
 
 
-def edit_own_source(x):
-    with Path(__file__).open("a") as source:
-        source.write("# edited\n")
+def dies_on_33(x):
+    if len(x) == 33:
+        leave_a_child()
+        os._exit(7)
     return x * x
 
 
+def hangs_on_33(x):
+    if len(x) == 33:
+        leave_a_child()
+        time.sleep(600)
+    return x * x
+
+
+def hangs_while_told_to(x):
+    return hangs_on_33(x) if Path("hang").exists() else x * x
+
+
+def imports(x, module="absent_package"):
+    return __import__(module).square(x)
+
+
+def tells_secrets(x):
+    raise ValueError(f"{os.environ['DB_LOGIN']} {os.environ['HF_TOKEN']} {Path.home() / 'notes'}")
+
+
 WORKLOAD = Workload(
-    description="Squares.",
-    parameters=Parameters,
-    fixture=make_fixture,
-    reference=lambda fixture, parameters: {"y": fixture["x"].astype(np.float64) ** 2},
-    fields=["y"],
+    fixture=fixture,
+    reference=np.square,
     arms={
-        "stock": arm("baseline", np.square),
-        "right": arm("fused", lambda x: x * x),
-        "drops_tail": arm("fused", lambda x: np.append((x * x)[:-1], 0)),
-        "dies_on_33": arm("fused", lambda x: os._exit(7) if len(x) == 33 else x * x),
-        "hangs_on_33": arm("fused", lambda x: time.sleep(600) if len(x) == 33 else x * x),
-        "edits": arm("fused", edit_own_source),
-        "exhausts": arm("fused", exhaust),
+        "stock": Arm("baseline", np.square),
+        "right": Arm("fused", lambda x: x * x),
+        "dies_on_33": Arm("fused", dies_on_33),
+        "hangs_on_33": Arm("fused", hangs_on_33),
+        "hangs_while_told_to": Arm("fused", hangs_while_told_to),
+        "exhausts": Arm("fused", lambda x: np.empty(2**50)),
+        "imports": Arm("fused", imports),
+        "tells_secrets": Arm("fused", tells_secrets),
+        "needs_a_gpu": Arm("fused", np.square, device="cuda"),
     },
 )

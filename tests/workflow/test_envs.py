@@ -2,7 +2,7 @@ import tomllib
 
 import yaml
 from packaging.requirements import Requirement
-from tests.support.checkout import ROOT
+from tests.support.project import ROOT
 
 PINS = [x for x in (ROOT / "envs/requirements.txt").read_text().splitlines() if x[0] != "#"]
 

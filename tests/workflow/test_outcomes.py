@@ -1,4 +1,4 @@
-"""Failures, repeats and bad input, through the real commands."""
+"""Repeats, requirements, refusals and privacy, through the real commands."""
 
 import html
 import shutil
@@ -7,126 +7,120 @@ from pathlib import Path
 
 import pytest
 from tests.support.checkout import Checkout
+from tests.support.project import Project, toy
+
+from fusebench.archive.integrity import faults
 
 HOSTILE = "<script>alert(1)</script> | $\\bad{ `x` $(touch made) *é*"
 
 
 @pytest.fixture
-def checkout(tmp_path):
-    return Checkout(tmp_path)
+def project(tmp_path):
+    return Project(tmp_path)
 
 
-def toy(arms, case=(), **options):
-    section = {"arms": arms, "cases": [{"size": [33, 64], **dict(case)}]}
-    return {"workloads": ["toy"], "device": "cpu", "rounds": 2, "toy": section, **options}
-
-
-def test_faulty_arms_cost_only_their_own_rows_and_fail_the_run(checkout):
-    arms = ["stock", "right", "drops_tail", "dies_on_33", "hangs_on_33", "exhausts"]
-    config = toy(arms, rounds=1, timeout_seconds=5)
-    done = checkout.fusebench(config)
-    assert done.returncode == 1
-    assert (
-        "drops_tail differs from the reference in `y`: 1 of 33 values, first at [32]" in done.stdout
-    )
-
-    statuses = checkout.table("samples").set_index(["arm", "label"]).status
-    assert statuses[statuses != "ok"].to_dict() == {
-        ("dies_on_33", "size=33"): "crashed",
-        ("hangs_on_33", "size=33"): "timeout",
-        ("exhausts", "size=33"): "out_of_memory",
-        ("exhausts", "size=64"): "out_of_memory",
-    }
-    summary = checkout.table("summary").query("label == 'size=33'").set_index("arm")
-    assert list(summary.gate[arms]) == ["pass", "pass", "fail", "skipped", "skipped", "skipped"]
-    assert set(summary.speedup.dropna().index) == {"stock", "right"}
-    assert "This run failed" in checkout.text("index.html")
-
-    again = checkout.fusebench(config)
-    assert again.returncode == 1 and "Nothing changed" in again.stdout
-    assert len(checkout.runs()) == 1
-
-
-def test_samples_are_measured_once_unless_asked_again(checkout):
+def test_samples_are_measured_once_unless_asked_again(project):
     out = "my {output} folder"
-    config = toy(["stock", "right"])
+    config = toy(["stock", "right"], {"size": 33})
 
     def run(config, *flags):
-        done = checkout.fusebench(config, "--out", out, *flags)
+        done = project.fusebench(config, "--out", out, *flags)
         assert done.returncode == 0, done.stdout
-        return done.stdout, checkout.table("samples", out)
+        return done.stdout, project.table("samples", out)
 
     _, first = run(config)
-    (first_run,) = checkout.runs(out)
+    (first_run,) = project.runs(out)
     stored = {path.name: path.read_bytes() for path in first_run.iterdir()}
     assert not first.reused.any()
-    assert "Nothing changed" in run(config)[0] and len(checkout.runs(out)) == 1
+    assert "Nothing changed" in run(config)[0] and len(project.runs(out)) == 1
 
-    config = toy(["stock", "right"], {"label": HOSTILE, "note": HOSTILE})
+    config = toy(["stock", "right"], {"size": 33, "label": HOSTILE, "note": HOSTILE}, rtol=1e-6)
     _, renamed = run(config)
     assert renamed.reused.all() and set(renamed.measurement_id) == set(first.measurement_id)
-    page = checkout.text("index.html", out)
-    assert "<script>" not in page and "<i>" not in page and HOSTILE in html.unescape(page)
-    assert "reused" in page and not list(checkout.folder.rglob("made"))
+    for page in (project.text(name, out) for name in ("index.html", "../index.html")):
+        assert "<script>" not in page and "<i>" not in page and HOSTILE in html.unescape(page)
+        assert "reused" in page and not list(project.folder.rglob("made"))
 
     _, again = run(config, "--remeasure")
     assert not again.reused.any() and set(again.measurement_id).isdisjoint(first.measurement_id)
-    shutil.rmtree(checkout.runs(out)[-1])
+    shutil.rmtree(project.runs(out)[-1])
     assert set(run(config)[1].measurement_id) == set(again.measurement_id)
-    assert len(checkout.runs(out)) == 3
+    assert len(project.runs(out)) == 3
     assert {path.name: path.read_bytes() for path in first_run.iterdir()} == stored
 
 
-def test_a_process_for_each_sample_and_warmups_for_each_arm(checkout):
-    config = toy([{"name": "stock", "warmups": 0}, "right"], process_per_sample=True, rounds=1)
-    assert checkout.fusebench(config | {"threads": 1}).returncode == 0
-    samples = checkout.table("samples")
-    assert samples.pid.nunique() == 4 and all(len(cpus) == 1 for cpus in samples.cpus)
-    assert samples.groupby("arm").warmups.max().to_dict() == {"stock": 0, "right": 3}
-    assert set(checkout.table("summary").verdict) == {"inconclusive"}
+def test_a_module_that_an_arm_imports_counts_as_its_code(project):
+    project.variables["PYTHONPATH"] += ":."
+    config = toy(["stock", {"name": "imports", "options": {"module": "helper"}}], {"size": 5})
+    project.write("helper.py", "def square(x):\n    return x * x\n")
+    assert project.fusebench(config).returncode == 0
+
+    project.write("helper.py", "def square(x):\n    open(__file__, 'a').write('#')\n    return x\n")
+    done = project.fusebench(config)
+    assert done.returncode == 2 and "helper.py changed during the run" in done.stdout
+    assert len(project.runs()) == 1
 
 
-def test_an_environment_whose_path_has_a_space(checkout):
-    environment = checkout.folder / "my env"
+def test_the_classic_preset_with_a_requirement_that_is_missed(project):
+    environment = project.folder / "my env"
     environment.symlink_to(sys.prefix)
-    checkout.python = environment / Path(sys.executable).relative_to(sys.prefix)
-    done = checkout.fusebench(toy(["stock", "right"], {"size": 5}, rounds=1))
-    assert done.returncode == 0, done.stdout
+    project.python = environment / Path(sys.executable).relative_to(sys.prefix)
+    config = toy(["stock", "right"], {"size": 33, "calls": 9}, control=True, threads=1)
+    done = project.fusebench(config, "--preset", "classic", "--require-speedup", "1e9")
+    assert done.returncode == 1 and "MISSED toy/size=33: right must reach 1e+09x" in done.stdout
+
+    samples = project.table("samples")
+    assert list(samples.arm[:3]) == ["stock", "right", "right (control)"]
+    assert samples.pid.nunique() == len(samples) == 18 and all(len(x) == 1 for x in samples.cpus)
+    assert set(samples.warmups) == {2} and set(samples.calls) == {1}
+    assert samples.code_digest.nunique() == 1 and set(project.table("summary").gate) == {"pass"}
+    assert "A required speedup was missed" in project.text("summary.md")
 
 
-def test_a_stage_that_breaks_shows_its_log(checkout):
-    done = checkout.fusebench(toy(["stock"], {"size": 13}))
-    assert done.returncode == 1 and "RuntimeError: an unlucky fixture" in done.stdout
+def test_an_archive_holds_no_secret_and_no_home_path(tmp_path):
+    project = Project(tmp_path / "project")
+    project.variables |= {"HOME": str(tmp_path), "HF_TOKEN": "hf_4bcdefgh"}
+    env = {"DB_LOGIN": "alice:s3cr3t", "OMP_PROC_BIND": "spread", "DATA": str(tmp_path / "data")}
+    config = toy(["stock", {"name": "tells_secrets", "env": env}], {"size": 5})
+    config["toy"]["file"] = shutil.copy(config["toy"]["file"], str(tmp_path))
+    assert project.fusebench(config).returncode == 1
+
+    (run,) = project.runs()
+    texts = [project.text(path.name) for path in run.iterdir() if path.suffix != ".parquet"]
+    texts += [project.table(path.stem).to_csv() for path in run.glob("*.parquet")]
+    for private in ("s3cr3t", "hf_4bcdefgh", str(tmp_path), sys.prefix):
+        assert not any(private in text for text in texts), private
+    assert "(withheld) (withheld) ~/notes" in project.table("summary").problem.iloc[1]
+    assert "file: ~/toy.py" in project.text("config.yaml") and "spread" in project.text(
+        "summary.md"
+    )
+    assert faults(run) == {}
 
 
-def test_code_edited_during_the_rounds_is_not_reported(checkout):
-    done = checkout.fusebench(toy(["edits", "stock"]))
-    assert done.returncode == 1 and "toy.py changed during the run" in done.stdout
-    assert not checkout.runs()
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (
+            {"size": 13},
+            "toy (size=13): the fixture raised RuntimeError: an unlucky fixture (toy.py",
+        ),
+        ({"size": 5, "atol": 16}, "`output`: rtol 1e-05 and atol 16 would accept zeros"),
+    ],
+)
+def test_a_case_that_cannot_be_gated_is_refused_before_any_timing(project, case, message):
+    done = project.fusebench(toy(["stock"], case))
+    (line,) = (line for line in done.stdout.splitlines() if "jobs are done" not in line)
+    assert done.returncode == 2 and message in line and not project.runs()
 
 
-def test_bad_config_stops_snakemake_with_one_message(checkout):
-    done = checkout.snakemake("--config", "warmup=2")
+def test_bad_config_stops_snakemake_with_one_message(tmp_path):
+    done = Checkout(tmp_path).snakemake("--config", "warmup=2")
     assert done.returncode == 2 and "Traceback" not in done.stdout
     assert "unknown key `warmup`; the nearest valid one is `warmups`" in done.stdout
-    assert not (checkout.folder / "results").exists()
+    assert not (tmp_path / "results").exists()
 
 
-def test_cuda_without_a_gpu_is_an_error(checkout, monkeypatch):
+def test_cuda_without_a_gpu_is_an_error(project, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    done = checkout.fusebench({"device": "cuda"})
+    done = project.fusebench({"device": "cuda"})
     assert done.returncode == 2 and done.stdout.startswith("fusebench: device: cuda needs a GPU")
-
-
-@pytest.mark.gpu
-def test_the_memory_limit_holds(checkout):
-    cases = [{"neurons": 10_000, "edges": 5_000_000}]
-    config = {
-        "rounds": 1,
-        "memory_limit_gib": 0.03,
-        "currents": {"arms": ["fused"], "cases": cases},
-    }
-    assert checkout.fusebench(config).returncode == 1
-    (sample,) = checkout.table("samples").itertuples()
-    assert sample.status == "out_of_memory"
-    assert sample.memory_limit_bytes == pytest.approx(0.03 * 2**30, rel=1e-3)

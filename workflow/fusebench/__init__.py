@@ -1,1 +1,6 @@
-"""Is a fused kernel faster, and still right? The harness behind the Snakemake workflow."""
+"""Is a fused kernel faster, and still right? These are the names that a workload file needs."""
+
+from fusebench.errors import InputError
+from fusebench.workload import Arm, Deferred, Gate, Tolerance, Workload
+
+__all__ = ["Arm", "Deferred", "Gate", "InputError", "Tolerance", "Workload"]

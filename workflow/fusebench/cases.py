@@ -1,17 +1,22 @@
 """Expand a workload's config section into its cases."""
 
-import itertools
-import math
-import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from fusebench.config import ArmEntry, CaseOptions, Options, Section
+import numpy as np
+
+from fusebench.binding import Scope
+from fusebench.config import CASE_OVERRIDES, ArmEntry, CaseOptions, Options, Section, split
 from fusebench.digests import data_digest
-from fusebench.settings import InputError, Settings, located, require_known, validated
+from fusebench.errors import InputError, located, users_code
+from fusebench.files import find_file
+from fusebench.parameters import case_model
+from fusebench.settings import validated
+from fusebench.sweeps import points, swept_keys
+from fusebench.variants import Variant, Variants
 from fusebench.workload import Workload
 
 MAX_CASES = 200  # of one workload
@@ -22,82 +27,133 @@ class Case:
     label: str
     sweep: str  # what varies among the cases of its entry, or "" for a lone case
     note: str
-    parameters: Settings
+    parameters: Mapping[str, Any]
     files: Mapping[str, Path]
+    options: Options
     arm_warmups: Mapping[str, int]
-    calls: int
-    skip_reason: str
+    dtypes: Mapping[str, str]
+    tolerances: Mapping[str, Mapping[str, float]]  # what the workload's code sets, by field
+    near_zero: Sequence[str]
 
     @property
     def key(self) -> str:
         """Names the case's files. It ignores the label, so renaming measures nothing again."""
-        return data_digest(self.parameters.model_dump())[:12]
+        return data_digest(self.parameters)[:12]
 
 
-def expand_cases(
-    name: str, workload: Workload, section: Section, options: Options, device_type: str, base: Path
-) -> list[Case]:
-    """The cases for `device_type`. File names are relative to `base`."""
-    default_arms = section.arms or [ArmEntry(name=arm) for arm in workload.arms]
-    _check_arms(default_arms, workload, f"{name}.arms")
-    inherited = {arm.name: arm.warmups for arm in default_arms}
-    cases: list[Case] = []
-    for index, entry in enumerate(section.cases):
-        where = f"{name}.cases[{index}]"
-        chosen, given = _split_entry(entry, workload, where)
-        arms = chosen.arms or default_arms
-        _check_arms(arms, workload, f"{where}.arms")
-        warmups = {
-            arm.name: _first_set(arm.warmups, inherited.get(arm.name), options.warmups)
-            for arm in arms
+class Expansion:
+    """The cases and arms of one workload for one kind of device."""
+
+    def __init__(
+        self,
+        name: str,
+        workload: Workload,
+        section: Section,
+        options: Options,
+        device_type: str,
+        folder: Path,
+        bases: Sequence[Path],
+    ) -> None:
+        self._name, self._workload, self._bases = name, workload, bases
+        with users_code(f"{name}: reading the fixture's parameters"):
+            self._model, self._file_keys = case_model(workload)
+        self._variants = Variants(workload, self._model.model_fields, folder, device_type, bases)
+        self.cases: list[Case] = []
+        self.arms: dict[str, Variant] = {}
+        self.skipped: list[str] = []
+
+        default_arms = section.arms or [ArmEntry(name=arm) for arm in workload.arms]
+        self._variants.expand(section.arms or [], f"{name}.arms")
+        for index, entry in enumerate(section.cases):
+            where = f"{name}.cases[{index}]"
+            keys = self._model.model_fields
+            chosen, own, given = split(entry, CaseOptions, CASE_OVERRIDES, options, where, keys)
+            arms = self._variants.expand(chosen.arms or default_arms, f"{where}.arms")
+            swept = swept_keys(given)
+            sweep = f"{' and '.join(swept)} (config entry {index + 1})" if swept else ""
+            for point in points(given, MAX_CASES - len(self.cases), where, f"{MAX_CASES} cases"):
+                values = validated(self._model, point, where).model_dump(mode="json")
+                if chosen.device in ("any", device_type):
+                    label = _label(chosen.label, values, list(given), swept)
+                    with located(where):
+                        self._add(label, sweep, values, chosen, own, arms)
+        if not self.cases:
+            reasons = "".join(f"; {reason}" for reason in self.skipped[:1])
+            raise InputError(f"{name}.cases has no case to run on {device_type}{reasons}")
+
+    def _add(
+        self,
+        label: str,
+        sweep: str,
+        values: dict[str, Any],
+        chosen: CaseOptions,
+        options: Options,
+        arms: Sequence[tuple[Variant, int | None]],
+    ) -> None:
+        files = {}
+        for key in (key for key in self._file_keys if values[key] is not None):
+            if path := find_file(values[key], self._bases):
+                files[key] = path
+            elif chosen.optional:
+                return self._skip(f"{self._name}/{label}: {values[key]} does not exist")
+            else:
+                raise InputError(f"{values[key]} does not exist")
+        for other in self.cases:
+            if other.parameters == values:
+                raise InputError(f"`{label}` has the same parameters as `{other.label}`")
+            if other.label == label:
+                raise InputError(f"two cases have the label `{label}`")
+        if not (warmups := dict(self._running(arms, options))):
+            return None
+        declared = _declared(self._workload, Scope(self._workload, values, files=files))
+        self.cases.append(
+            Case(label, sweep, chosen.note, values, files, options, warmups, *declared)
+        )
+        return None
+
+    def _running(
+        self, arms: Sequence[tuple[Variant, int | None]], options: Options
+    ) -> Iterator[tuple[str, int]]:
+        """The arms that can run here, then the control, each with its warm-ups."""
+        running = [pair for pair in arms if not pair[0].skip_reason]
+        for variant, _ in arms:
+            if variant.skip_reason:
+                self._skip(f"arm {variant.name} of {self._name}: {variant.skip_reason}")
+        fused = [pair for pair in running if pair[0].role == "fused"]
+        if options.require_speedup and not 0 < len(fused) < len(running):
+            raise InputError("`require_speedup` needs a fused arm and a baseline that can run here")
+        if options.control and running:
+            original, warmups = (fused or running)[0]
+            running.append((original.control(), warmups))
+        for variant, warmups in running:
+            self.arms[variant.name] = variant
+            yield variant.name, options.warmups if warmups is None else warmups
+
+    def _skip(self, reason: str) -> None:
+        if reason not in self.skipped:
+            self.skipped.append(reason)
+
+
+def _declared(
+    workload: Workload, scope: Scope
+) -> tuple[dict[str, str], dict[str, dict[str, float]], list[str]]:
+    """The dtypes, tolerances and near-zero fields of a case that passes the workload's check."""
+    with users_code("the workload's `check`"):
+        scope.evaluate(workload.check)
+    with users_code("the workload's `dtypes`"):
+        dtypes = {name: _dtype_name(x) for name, x in scope.evaluate(workload.dtypes).items()}
+    with users_code("the gate's `tolerances`"):
+        tolerances = {
+            field: {key: x for key, x in asdict(tolerance).items() if x is not None}
+            for field, tolerance in scope.evaluate(workload.gate.tolerances).items()
         }
-        swept = [key for key, values in given.items() if isinstance(values, list)]
-        sweep = f"{' and '.join(swept)} (config entry {index + 1})" if swept else ""
-        for point in _points(given, MAX_CASES - len(cases), where):
-            parameters = validated(workload.parameters, point, where)
-            if chosen.device not in ("any", device_type):
-                continue
-            values = parameters.model_dump()
-            typed = {
-                key: values[key] for key in workload.file_parameters if values[key] is not None
-            }
-            # Unlike pathlib, os.path does not raise on an unknown user or an overlong name.
-            files = {key: base / os.path.expanduser(text) for key, text in typed.items()}
-            absent = [typed[key] for key, path in files.items() if not os.path.exists(path)]
-            skip_reason = f"{absent[0]} does not exist" if absent else ""
-            if absent and not chosen.optional:
-                raise InputError(f"{where}: {skip_reason}")
-            label = _label(chosen.label, values, list(given), swept)
-            calls = chosen.calls or options.calls
-            case = Case(label, sweep, chosen.note, parameters, files, warmups, calls, skip_reason)
-            with located(where):
-                _check_case(case, cases, workload)
-            cases.append(case)
-    if all(case.skip_reason for case in cases):
-        reasons = "".join(f"; {case.skip_reason}" for case in cases[:1])
-        raise InputError(f"{name}.cases has no case to run on {device_type}{reasons}")
-    return cases
+    with users_code("the gate's `near_zero`"):
+        return dtypes, tolerances, list(scope.evaluate(workload.gate.near_zero))
 
 
-def _split_entry(
-    entry: Mapping[str, Any], workload: Workload, where: str
-) -> tuple[CaseOptions, dict[str, Any]]:
-    own_keys = CaseOptions.model_fields
-    with located(where):
-        for key in entry:
-            require_known(key, [*own_keys, *workload.parameters.model_fields])
-    chosen = validated(CaseOptions, {key: entry[key] for key in entry if key in own_keys}, where)
-    return chosen, {key: entry[key] for key in entry if key not in own_keys}
-
-
-def _points(given: Mapping[str, Any], room: int, where: str) -> Iterator[dict[str, Any]]:
-    axes = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
-    for key, values in axes.items():
-        if not values:
-            raise InputError(f"{where}.{key}: the list is empty")
-    if math.prod(map(len, axes.values())) > room:
-        raise InputError(f"{where}: a workload may have at most {MAX_CASES} cases")
-    return (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
+def _dtype_name(dtype: Any) -> str:
+    name = str(dtype).removeprefix("torch.")
+    return name if name == "bfloat16" else np.dtype(dtype if isinstance(dtype, type) else name).name
 
 
 def _label(
@@ -108,23 +164,3 @@ def _label(
         return " ".join(f"{key}={values[key]}" for key in keys) or "default"
     label = re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), template)
     return label + "".join(f" {key}={values[key]}" for key in swept if f"{{{key}}}" not in template)
-
-
-def _check_arms(arms: list[ArmEntry], workload: Workload, where: str) -> None:
-    with located(where):
-        for arm in arms:
-            require_known(arm.name, workload.arms, "arm")
-
-
-def _check_case(case: Case, earlier: list[Case], workload: Workload) -> None:
-    for other in earlier:
-        if other.parameters == case.parameters:
-            raise InputError(f"`{case.label}` has the same parameters as `{other.label}`")
-        if other.label == case.label:
-            raise InputError(f"two cases have the label `{case.label}`")
-    if not case.skip_reason:
-        workload.check(case.parameters, case.files)
-
-
-def _first_set(*choices: int | None) -> int:
-    return next(choice for choice in choices if choice is not None)

@@ -1,93 +1,158 @@
-"""The `fusebench` command: the same workflow as `snakemake report`, from any folder."""
+"""The `fusebench` command. What only one subcommand needs is imported there."""
 
 import argparse
 import os
-import subprocess
+import shlex
+import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import yaml
-from snakemake.utils import update_config
-
-from fusebench.archive import REPORTS
-from fusebench.config_file import read_config
-from fusebench.plan import BASE_VARIABLE, Plan
-from fusebench.settings import InputError
+from fusebench.errors import InputError
+from fusebench.invocation import BAD_INPUT
+from fusebench.places import HARNESS, pipeline_folder
 from spikefuse import __version__
+
+LOCAL_CONFIG = Path("fusebench.yaml")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    chosen = vars(_parser().parse_args(arguments))
+    try:
+        status: int = chosen.pop("command")(**chosen)
+    except InputError as error:
+        print(f"fusebench: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("fusebench: interrupted; the same command resumes", file=sys.stderr)
+        return 130
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "fusebench", description="Is a fused kernel faster, and still right?"
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    run = commands.add_parser("run", help="measure, check and write a report")
-    run.add_argument("config", nargs="?", type=Path, help="YAML file that overrides the defaults")
-    run.add_argument(
-        "--out", type=Path, default=Path(), help="folder for results/ and reports/ (default: here)"
-    )
-    run.add_argument("--remeasure", action="store_true", help="measure even if nothing changed")
-    run.add_argument("--check", action="store_true", help="check the config, and run nothing")
-    chosen = parser.parse_args(arguments)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    added = {}
+    for command in (init, run, compare, verify, render):
+        text = command.__doc__
+        added[command] = commands.add_parser(command.__name__, help=text, description=text)
+        added[command].set_defaults(command=command)
+
+    added[init].add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
+    option = added[run].add_argument
+    option("config", nargs="?", type=Path, help=f"overrides the defaults (default: {LOCAL_CONFIG})")
+    option("--out", type=Path, default=Path(), help="for results/ and reports/ (default: here)")
+    option("--preset", choices=["classic"], help="a shipped protocol, which overrides the config")
+    option("--require-speedup", metavar="RATIO", help="exit with 1 unless the interval reaches it")
+    option("--profile", help="`slurm`, or the folder of a Snakemake profile for a cluster")
+    option("--remeasure", action="store_true", help="measure even if nothing changed")
+    option("--check", action="store_true", help="check the config, and run nothing")
+    for command, names in ((compare, ["a", "b"]), (verify, ["run"]), (render, ["run"])):
+        for name in names:
+            added[command].add_argument(
+                name, type=Path, metavar=name.upper(), help="a run's folder"
+            )
+    added[render].add_argument("--out", type=Path, help="another folder to draw the pages in")
+    return parser
+
+
+def init(folder: Path) -> int:
+    """Write an example workload and its config."""
+    files = sorted(path for path in (HARNESS / "example").iterdir() if path.is_file())
+    for file in files:
+        if os.path.lexists(folder / file.name):
+            raise InputError(f"{folder / file.name} exists, so nothing was written")
     try:
-        config = read_config(_pipeline_folder() / "config/config.yaml")
-        if chosen.config:
-            update_config(config, read_config(chosen.config))
-        plan = Plan(config)
-        if chosen.check:
-            for comparison in plan.comparisons():
-                count = len(plan.cases(comparison["workload"]))
-                print(f"{comparison['workload']} on {comparison['device']}: {count} cases")
-            return 0
-        return _run_workflow(config, chosen.out, chosen.remeasure)
-    except InputError as error:
-        print(f"fusebench: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-
-
-def _pipeline_folder() -> Path:
-    package = Path(__file__).parent
-    installed = package.with_name("fusebench_pipeline")
-    return installed if installed.exists() else package.parents[1]
-
-
-def _run_workflow(config: dict[str, Any], out: Path, remeasure: bool) -> int:
-    try:
-        for folder in ("results", REPORTS):
-            (out / folder).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
     except OSError as error:
-        raise InputError(f"--out {out}: {error.strerror}") from None
-    latest = out / REPORTS / "latest"
-    before = latest.resolve()
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        yaml.safe_dump(config, file, sort_keys=False)
-        file.flush()
-        command = [
-            *(sys.executable, "-P", "-m", "snakemake", "report"),
-            *("--snakefile", str(_pipeline_folder() / "Snakefile")),
-            *("--directory", str(out.absolute())),
-            *("--configfile", file.name),
-            *("--cores", str(min(8, len(os.sched_getaffinity(0))))),
-            *("--rerun-incomplete", "--show-failed-logs"),
-            *(("--forcerun", "build", "rounds") if remeasure else ()),
-        ]
-        environment = {**os.environ, BASE_VARIABLE: str(Path.cwd())}
-        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True)
-    if "LockException" in done.stderr:
-        raise InputError(
-            f"another run is using {out}; if that run was killed, delete {out / '.snakemake/locks'}"
+        raise InputError(f"{folder}: {error.strerror}") from None
+    step = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    print(f"Wrote {', '.join(file.name for file in files)}. Next: {step}fusebench run")
+    return 0
+
+
+def run(
+    config: Path | None,
+    out: Path,
+    preset: str | None,
+    require_speedup: str | None,
+    profile: str | None,
+    remeasure: bool,
+    check: bool,
+) -> int:
+    """Measure, check and write a report."""
+    from fusebench.config_file import merged_config
+    from fusebench.plan import Plan
+    from fusebench.runner import run_workflow
+
+    config = config or (LOCAL_CONFIG if LOCAL_CONFIG.exists() else None)
+    forced = {} if require_speedup is None else {"require_speedup": require_speedup}
+    merged = merged_config(config, preset, forced)
+    bases = [Path.cwd(), *([config.absolute().parent] if config else [])]
+    profile_folder = _profile_folder(profile) if profile else None
+    plan = Plan(merged, bases, on_cluster=bool(profile))
+    if not check:
+        return run_workflow(merged, bases, out, remeasure, profile_folder)
+    for comparison in plan.comparisons():
+        count = len(plan.cases(comparison["workload"]))
+        print(
+            f"{comparison['workload']} on {comparison['device']}: {count} case{'s' * (count != 1)}"
         )
-    # The stages speak on standard output. Snakemake's own log matters only if they could not.
-    if done.returncode and "Error in rule outcome:" not in done.stderr:
-        print(*done.stderr.splitlines()[-60:], sep="\n", file=sys.stderr)
-    elif latest.resolve() == before:
-        print("Nothing changed, so nothing was measured or archived; --remeasure measures again.")
-        if not done.returncode:
-            print(f"Report: {(latest / 'index.html').absolute()}")
-    return 1 if done.returncode else 0
+    return 0
+
+
+def compare(a: Path, b: Path) -> int:
+    """Set two runs side by side, and name what differs in their provenance."""
+    from fusebench.archive.comparing import side_by_side
+    from fusebench.archive.reading import read_run
+
+    print(side_by_side(read_run(a), read_run(b)))
+    return 0
+
+
+def verify(run: Path) -> int:
+    """Check a run's files against their hashes."""
+    from fusebench.archive.integrity import SUMS, faults
+
+    found = faults(run)
+    for name, fault in found.items():
+        print(f"{run / name} {fault}")
+    if not found:
+        scope = "every file" if (run / SUMS).exists() else "the tables and config of this format"
+        print(f"{run} is whole: the hashes cover {scope}")
+    return 1 if found else 0
+
+
+def render(run: Path, out: Path | None) -> int:
+    """Draw a run's index.html and summary.md again, from its other files."""
+    from fusebench.archive.integrity import PAGES, SUMS, faults, seal
+    from fusebench.report.render import render as draw
+
+    for name, fault in faults(run).items():
+        if name not in PAGES:
+            raise InputError(f"{run / name} {fault}, so nothing was drawn")
+    in_place = out is None or out.resolve() == run.resolve()
+    folder = out or run
+    if not in_place and (taken := [name for name in PAGES if (folder / name).exists()]):
+        raise InputError(f"{folder / taken[0]} exists, so nothing was drawn")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draw(run, folder)
+        if in_place and (run / SUMS).exists():
+            seal(run)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    print(f"Report: {(folder / 'index.html').absolute()}")
+    return 0
+
+
+def _profile_folder(name: str) -> Path:
+    for folder in (Path(name).absolute(), pipeline_folder() / "workflow/profiles" / name):
+        if (folder / "config.yaml").is_file():
+            return folder
+    raise InputError(f"--profile {name}: expected `slurm`, or a folder with a config.yaml")

@@ -1,11 +1,14 @@
-"""Read one YAML config file."""
+"""Read YAML config files."""
 
 from pathlib import Path
 from typing import Any
 
 import yaml
+from snakemake.utils import update_config
 
-from fusebench.settings import InputError
+from fusebench.config import own_workloads
+from fusebench.errors import InputError
+from fusebench.places import pipeline_folder
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -40,3 +43,19 @@ def read_config(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise InputError(f"{path}: expected `key: value` pairs, as in config/config.yaml")
     return config
+
+
+def merged_config(file: Path | None, preset: str | None, forced: dict[str, Any]) -> dict[str, Any]:
+    """The defaults under `file`. The preset and `forced` hold in every section and case."""
+    shipped = pipeline_folder() / "config"
+    config, given = read_config(shipped / "config.yaml"), read_config(file) if file else {}
+    if own := own_workloads(given):
+        given.setdefault("workloads", own)
+    update_config(config, given)
+    forced = (read_config(shipped / f"{preset}.yaml") if preset else {}) | forced
+    for section in (value for value in config.values() if isinstance(value, dict)):
+        cases = section.get("cases")
+        for entry in [section, *(cases if isinstance(cases, list) else [])]:
+            if isinstance(entry, dict):
+                entry |= {key: value for key, value in forced.items() if key in entry}
+    return config | forced

@@ -4,7 +4,7 @@ import ast
 import functools
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -12,7 +12,6 @@ import fusebench
 import spikefuse
 
 _ROOTS = {package.__name__: Path(package.__path__[0]) for package in (fusebench, spikefuse)}
-KERNEL_SUFFIXES = {"cpu": (".cpp", ".h"), "cuda": (".cu", ".cuh", ".h")}
 
 
 def data_digest(data: object) -> str:
@@ -35,19 +34,13 @@ def code_digests(modules: Iterable[str], beside: tuple[str, ...] = ()) -> dict[s
         module = waiting.pop()
         found.add(module)
         waiting |= _imports(module) - found
-    digests = {}
+    paths = {}
     for module in found:
         if file := _module_file(module):
             root = _ROOTS[module.partition(".")[0]].parent
             for path in [file, *(p for p in file.parent.iterdir() if p.suffix in beside)]:
-                digests[path.relative_to(root).as_posix()] = file_digest(path)
-    return dict(sorted(digests.items()))
-
-
-def changed_files(digests: Mapping[str, str]) -> list[str]:
-    """Which of the files in a result of `code_digests` differ by now."""
-    paths = {name: _ROOTS[name.partition("/")[0]].parent / name for name in digests}
-    return [n for n, path in paths.items() if not path.exists() or file_digest(path) != digests[n]]
+                paths[path.relative_to(root).as_posix()] = path
+    return {name: file_digest(paths[name]) for name in sorted(paths)}
 
 
 def _module_file(module: str) -> Path | None:

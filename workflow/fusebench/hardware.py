@@ -4,8 +4,10 @@ import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from fusebench.settings import InputError
+from fusebench.errors import InputError
+from fusebench.nvml import driver_version
 from spikefuse.runtime import KernelError, find_gpu, visible_gpus
 
 
@@ -20,6 +22,8 @@ class Device:
 
 
 CPU = Device("cpu", "cpu")
+# On a cluster, the GPU that the scheduler will give to the job.
+ALLOTTED_GPU = Device("gpu0", "cuda", "")
 
 
 def select_devices(device: str, gpus: list[int]) -> tuple[list[Device], str]:
@@ -38,22 +42,26 @@ def select_devices(device: str, gpus: list[int]) -> tuple[list[Device], str]:
         raise InputError(f"gpus: {error}") from None
 
 
+def cluster_devices(device: str, gpus: list[int]) -> tuple[list[Device], str]:
+    """As `select_devices`, without a look at this machine, where no job will run."""
+    if device == "auto":
+        raise InputError("on a cluster, set `device` to cuda or cpu: this machine cannot tell")
+    if device == "cuda" and gpus != [0]:
+        raise InputError("on a cluster the scheduler chooses the GPU, so leave `gpus` at [0]")
+    return ([ALLOTTED_GPU], "") if device == "cuda" else select_devices(device, gpus)
+
+
+def job_device(planned: dict[str, Any]) -> Device:
+    device = Device(**planned)
+    return select_devices("cuda", [0])[0][0] if device == ALLOTTED_GPU else device
+
+
 def gpu_device(index: int) -> Device:
     gpu = find_gpu(index)
     gpu.require_supported()
-    return Device(f"gpu{index}", "cuda", gpu.name, gpu.uuid, gpu.capability, _driver_version())
+    return Device(f"gpu{index}", "cuda", gpu.name, gpu.uuid, gpu.capability, driver_version())
 
 
 def cpu_model() -> str:
     match = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return match[1] if match else platform.machine()
-
-
-def _driver_version() -> str:
-    import pynvml
-
-    pynvml.nvmlInit()
-    try:
-        return str(pynvml.nvmlSystemGetDriverVersion())
-    finally:
-        pynvml.nvmlShutdown()

@@ -34,7 +34,6 @@ def worker_environment(threads: int, gpu_uuid: str | None) -> dict[str, str]:
         **os.environ,
         **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
-        "PYTHONPATH": os.pathsep.join(sys.path),
     }
 
 
@@ -42,7 +41,11 @@ def confine(cpus: Sequence[int]) -> None:
     """Call between fork and exec, so that every thread the libraries start inherits this."""
     os.sched_setaffinity(0, cpus)
     _prctl(_PR_SET_THP_DISABLE, 1)
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def end_with_parent(ending: signal.Signals) -> None:
+    """Call between fork and exec. The process gets that signal even if its parent is killed."""
+    _prctl(_PR_SET_PDEATHSIG, ending)
 
 
 def read_back() -> dict[str, Any]:

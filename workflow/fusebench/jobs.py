@@ -1,14 +1,23 @@
 """What a rule hands to its stage."""
 
+import contextlib
 import importlib
 import json
 import os
 import sys
+import traceback
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fusebench.dependencies import Dependencies
+from fusebench.errors import InputError, users_code
+from fusebench.invocation import end_with_snakemake, refuse
+from fusebench.loaded import loaded_files
+from fusebench.loading import load_workload
 from fusebench.locks import workflow_lock
+from fusebench.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -21,19 +30,43 @@ class Job:
         (path,) = self.inputs[name]
         return path
 
+    @contextlib.contextmanager
+    def workload(self) -> Iterator[Workload]:
+        """Its code runs in the user's folder, and what it loads is noted if the spec asks."""
+        before, name = loaded_files(), self.spec["workload"]
+        with contextlib.chdir(self.spec["folder"]), contextlib.redirect_stdout(sys.stderr):
+            with users_code(name):
+                workload = load_workload(name, self.spec["file"])
+            yield workload
+        if "loaded" in self.spec:
+            dependencies = Dependencies(self.spec["loaded"])
+            dependencies.add(loaded_files() - before)
+            dependencies.remember()
+
 
 def run_job(snakemake: Any) -> None:
     """Run the stage that has the rule's name. Standard error goes to the rule's log."""
     inputs = {
-        name: [Path(path) for path in ([paths] if isinstance(paths, str) else paths)]
+        name: [Path(path).absolute() for path in ([paths] if isinstance(paths, str) else paths)]
         for name, paths in snakemake.input.items()
     }
-    outputs = {name: Path(path) for name, path in snakemake.output.items()}
+    outputs = {name: Path(path).absolute() for name, path in snakemake.output.items()}
     job = Job(json.loads(snakemake.params.get("spec", "{}")), inputs, outputs)
     with Path(snakemake.log[0]).open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
-    with workflow_lock(timing=snakemake.rule == "rounds"):
-        importlib.import_module(f"fusebench.stages.{snakemake.rule}").run(job)
+    end_with_snakemake()
+    try:
+        with workflow_lock(timing=snakemake.rule == "rounds"):
+            importlib.import_module(f"fusebench.stages.{snakemake.rule}").run(job)
+    except InputError as error:
+        traceback.print_exc()
+        refuse(str(error))
+
+
+def case_name(workload: str, parameters: dict[str, Any]) -> str:
+    """For messages. A job does not know labels, or renaming a case would run it again."""
+    values = ", ".join(f"{key}={x}" for key, x in parameters.items() if x is not None)
+    return f"{workload} ({values})" if values else workload
 
 
 def read_json(path: Path) -> Any:

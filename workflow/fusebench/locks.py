@@ -1,26 +1,46 @@
-"""File locks that keep other work away from a timing. They end with their process."""
+"""File locks that keep other work away. They end with their process, so none is ever stale."""
 
 import fcntl
-import tempfile
+import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-
-def workflow_lock(timing: bool) -> AbstractContextManager[None]:
-    """Other jobs share it and a timing job holds it alone, whatever flags Snakemake was given."""
-    return _locked(Path("results/timing.lock"), fcntl.LOCK_EX if timing else fcntl.LOCK_SH)
+# Not the temporary folder: two runs may have different TMPDIRs, and must meet here.
+MACHINE_LOCKS = Path("/tmp")
 
 
-def device_lock(identity: str) -> AbstractContextManager[None]:
+def folder_lock() -> AbstractContextManager[int]:
+    """Makes runs in one folder take turns."""
+    return _locked(Path(".snakemake/fusebench.lock"), fcntl.LOCK_EX, "this folder")
+
+
+def workflow_lock(timing: bool) -> AbstractContextManager[int]:
+    """Other jobs of a host share it and a timing job holds it alone, whatever Snakemake's flags."""
+    path = Path(f".snakemake/fusebench-{platform.node()}.lock")
+    return _locked(path, fcntl.LOCK_EX if timing else fcntl.LOCK_SH)
+
+
+def device_lock(identity: str) -> AbstractContextManager[int]:
     """Makes runs in different folders take turns on one device."""
-    return _locked(Path(tempfile.gettempdir()) / f"fusebench-{identity}.lock", fcntl.LOCK_EX)
+    what = "the CPU" if identity == "cpu" else identity
+    return _locked(MACHINE_LOCKS / f"fusebench-{identity}.lock", fcntl.LOCK_EX, what)
 
 
 @contextmanager
-def _locked(path: Path, mode: int) -> Iterator[None]:
+def _locked(path: Path, mode: int, what: str = "") -> Iterator[int]:
+    path.parent.mkdir(exist_ok=True)
     with suppress(FileExistsError):
         path.touch(exist_ok=False)
-    with path.open() as file:  # read-only, because another user may own it
-        fcntl.flock(file, mode)
-        yield
+    try:
+        file = path.open("r+")  # NFS grants an exclusive lock only to a writer
+    except PermissionError:
+        file = path.open()
+    with file:
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if what:
+                print(f"Waiting for another run that is using {what}.", flush=True)
+            fcntl.flock(file, mode)
+        yield file.fileno()

@@ -4,173 +4,225 @@ A spec holds all that a job depends on besides its input files: its slice of the
 of its code, and the hardware and libraries. Snakemake runs a job again when its spec changes.
 """
 
-import os
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fusebench.cases import Case, expand_cases
 from fusebench.config import validate_config
-from fusebench.digests import KERNEL_SUFFIXES, code_digests, file_digest
-from fusebench.hardware import cpu_model, select_devices
+from fusebench.dependencies import generation
+from fusebench.digests import code_digests, file_digest
+from fusebench.hardware import cluster_devices, cpu_model, select_devices
 from fusebench.isolation import choose_cpus
-from fusebench.settings import located, require_known
 from fusebench.software import versions
-from fusebench.workload import Tolerance, load_workload
+from fusebench.survey import survey
+from fusebench.variants import Origin, Variant
 
 Spec = dict[str, Any]
-BASE_VARIABLE = "FUSEBENCH_BASE"  # where relative file names start, if not in the working folder
 
 
 class Plan:
-    def __init__(self, config: Mapping[str, Any]) -> None:
+    def __init__(
+        self, config: Mapping[str, Any], bases: Sequence[Path] = (), on_cluster: bool = False
+    ) -> None:
+        """File names start in one of `bases`. The first is where a workload's code runs."""
         self._config = validate_config(config)
-        self._options = options = self._config.options
-        devices, self.cpu_reason = select_devices(options.device, options.gpus)
+        self._bases, self._on_cluster = list(bases) or [Path.cwd()], on_cluster
+        options = self._config.options
+        choose = cluster_devices if on_cluster else select_devices
+        devices, self.cpu_reason = choose(options.device, options.gpus)
         self._devices = {device.key: device for device in devices}
-        self._device_type = devices[0].type
-        self._versions = versions(self._device_type)
-        self._workloads = {name: load_workload(name) for name in options.workloads}
-        self._cases: dict[str, dict[str, Case]] = {}
-        self.skipped: list[str] = []
-        base = Path(os.environ.get(BASE_VARIABLE, ".")).absolute()
-        for name, workload in self._workloads.items():
-            section = self._config.sections[name]
-            cases = expand_cases(name, workload, section, options, self._device_type, base)
-            self._cases[name] = {case.key: case for case in cases if not case.skip_reason}
-            self.skipped += [f"{name}/{c.label}: {c.skip_reason}" for c in cases if c.skip_reason]
-            self._check_tolerance_fields(name)
+        self.device_type = devices[0].type
+        self._surveys = {
+            name: survey(name, section, own_options, self.device_type, self._bases)
+            for name, (section, own_options) in self._config.sections.items()
+        }
+        self.skipped = [line for found in self._surveys.values() for line in found.skipped]
+        self.skipped += [
+            f"{name}: `workloads` does not list it" for name in self._config.unselected
+        ]
+        self._file_digest = functools.cache(file_digest)
+
+    def workloads(self) -> list[str]:
+        return list(self._surveys)
 
     def comparisons(self) -> list[dict[str, str]]:
-        return [{"workload": name, "device": key} for name in self._cases for key in self._devices]
+        return [{"workload": w, "device": key} for w in self._surveys for key in self._devices]
 
     def cases(self, workload: str) -> list[str]:
-        return list(self._cases[workload])
+        return list(self._surveys[workload].cases)
+
+    def threads(self, workload: str) -> int:
+        wanted = self._surveys[workload].options.threads
+        return wanted if self._on_cluster else len(choose_cpus(wanted))
+
+    def is_forced(self, workload: str) -> bool:
+        """Whether its arms replay part of the reference, which must then precede the rounds."""
+        return bool(self._surveys[workload].gate["forcing"])
 
     def build(self, workload: str, device: str) -> Spec:
-        arms = self._workloads[workload].arms
-        modules = [arms[arm].kernels.__module__ for arm in self._arms(workload)]
-        return {
-            "workload": workload,
-            "device_type": self._device_type,
-            "capability": self._devices[device].capability,
-            "cases": [
-                {"parameters": case.parameters.model_dump(), "arms": list(case.arm_warmups)}
-                for case in self._cases[workload].values()
-            ],
-            "cpu": cpu_model(),
-            "versions": self._versions,
-            "code": self._code_and_kernels("fusebench.stages.build", *modules),
+        found = self._surveys[workload]
+        built = {
+            name: arm for name, arm in found.arms.items() if arm.has_sources and not arm.copy_of
         }
-
-    def fixture(self, workload: str, case: str) -> Spec:
-        files = self._cases[workload][case].files
-        return {
-            **self._host_stage("fixture", workload, case),
-            "files": {key: str(path) for key, path in files.items()},
-            "file_digests": {key: file_digest(path) for key, path in files.items()},
-        }
-
-    def reference(self, workload: str, case: str) -> Spec:
-        return self._host_stage("reference", workload, case)
-
-    def rounds(self, workload: str, device: str) -> Spec:
-        prepares = {
-            arm: self._workloads[workload].arms[arm].prepare for arm in self._arms(workload)
-        }
-        modules = [prepare.__module__ for prepare in prepares.values()]
-        protocol = {"rounds", "process_per_sample", "timeout_seconds", "memory_limit_gib"}
-        return {
-            "workload": workload,
-            "device": asdict(self._devices[device]),
-            **self._options.model_dump(include=protocol),
-            "threads": len(choose_cpus(self._options.threads)),
-            "arms": {arm: f"{f.__module__}.{f.__name__}" for arm, f in prepares.items()},
+        spec = self._on_device("build", workload, device)
+        return spec | {
+            # A kernel is built for an architecture, not for one card or driver.
+            "device": spec["device"] | {"uuid": None, "driver": None},
+            "arms": {name: spec["arms"][name] for name in built},
             "cases": [
                 {
                     "case": key,
-                    "parameters": case.parameters.model_dump(),
-                    "arm_warmups": case.arm_warmups,
-                    "calls": case.calls,
+                    "parameters": case.parameters,
+                    "arms": sorted({*case.arm_warmups} & {*built}),
                 }
-                for key, case in self._cases[workload].items()
+                for key, case in found.cases.items()
             ],
-            "cpu": cpu_model(),
-            "versions": self._versions,
-            "code": self._code_and_kernels("fusebench.stages.rounds", "fusebench.worker", *modules),
+        }
+
+    def fixture(self, workload: str, case: str) -> Spec:
+        found = self._surveys[workload].cases[case]
+        return self._on_host("fixture", workload, case) | {
+            "dtypes": found.dtypes,
+            "file_digests": {key: self._file_digest(path) for key, path in found.files.items()},
+        }
+
+    def reference(self, workload: str, case: str) -> Spec:
+        kinds = self._gate_kinds(workload, case).values()
+        statistical = bool({"statistical", "forced"} & {*kinds})
+        return self._on_host("reference", workload, case) | {"statistical": statistical}
+
+    def criteria(self, workload: str) -> Spec:
+        found = self._surveys[workload]
+        return self._workload("criteria", workload) | {
+            "gate": found.gate,
+            "tolerances": {
+                field: tolerance.model_dump(exclude_none=True)
+                for field, tolerance in found.section.tolerances.items()
+            },
+            "cases": [
+                {
+                    "case": key,
+                    **case.options.model_dump(include={"rtol", "atol"}),
+                    **{k: getattr(case, k) for k in ("dtypes", "tolerances", "near_zero")},
+                    "parameters": case.parameters,
+                }
+                for key, case in found.cases.items()
+            ],
+        }
+
+    def rounds(self, workload: str, device: str) -> Spec:
+        found = self._surveys[workload]
+        return self._on_device("rounds", workload, device) | {
+            **found.options.model_dump(include={"rounds", "process_per_sample", "allow_busy_gpu"}),
+            "cases": [
+                {
+                    "case": key,
+                    "parameters": case.parameters,
+                    "arm_warmups": case.arm_warmups,
+                    **case.options.model_dump(include={"calls", "min_sample_seconds", "l2"}),
+                }
+                for key, case in found.cases.items()
+            ],
         }
 
     def gate(self, workload: str, device: str, case: str) -> Spec:
-        section = self._config.sections[workload]
-        own = self._workloads[workload].tolerances(self._cases[workload][case].parameters)
-        default = {"rtol": self._options.rtol, "atol": self._options.atol} | _set_values(section)
-        fields = {
-            field: default
-            | _set_values(own.get(field))
-            | _set_values(section.tolerances.get(field))
-            for field in sorted({*own, *section.tolerances})
-        }
-        return {
-            "workload": workload,
+        return self._workload("gate", workload) | {
             "case": case,
-            "tolerance": default,
-            "field_tolerances": fields,
-            "code": code_digests(["fusebench.stages.gate"]),
+            "parameters": self._surveys[workload].cases[case].parameters,
+            "kinds": self._gate_kinds(workload, case),
         }
 
     def tables(self) -> Spec:
         return {
-            "labels": {
-                name: {key: {"label": c.label, "sweep": c.sweep} for key, c in cases.items()}
-                for name, cases in self._cases.items()
-            },
-            "roles": {
-                name: {arm: workload.arms[arm].role for arm in self._arms(name)}
-                for name, workload in self._workloads.items()
-            },
-            "margin": self._options.margin,
-            "code": code_digests(["fusebench.stages.tables"]),
+            name: {
+                "cases": {
+                    key: {
+                        "label": case.label,
+                        "sweep": case.sweep,
+                        "clock": case.options.clock if self.device_type == "cuda" else "wall",
+                        "margin": case.options.margin,
+                        "required_speedup": case.options.require_speedup,
+                    }
+                    for key, case in found.cases.items()
+                },
+                "arms": _arm_columns(list(found.arms.values())),
+                "code": code_digests(["fusebench.stages.tables"]),
+            }
+            for name, found in self._surveys.items()
         }
 
     def archive(self) -> Spec:
         return {
             "config": self._config.resolved(),
+            "folder": str(self._bases[0]),
             "cpu_reason": self.cpu_reason,
             "skipped": self.skipped,
             "workloads": {
                 name: {
-                    "description": workload.description,
-                    "notes": {key: c.note for key, c in self._cases[name].items() if c.note},
-                    "arms": {arm: workload.arms[arm].description for arm in self._arms(name)},
+                    "description": found.description,
+                    "notes": {key: case.note for key, case in found.cases.items() if case.note},
+                    "arms": {arm.name: arm.description for arm in found.arms.values()},
+                    "revisions": {a.name: a.revision for a in found.arms.values() if a.revision},
                 }
-                for name, workload in self._workloads.items()
+                for name, found in self._surveys.items()
             },
             "code": code_digests(["fusebench.stages.archive"], (".jinja", ".css")),
         }
 
-    def _arms(self, workload: str) -> list[str]:
-        cases = self._cases[workload].values()
-        return list(dict.fromkeys(arm for case in cases for arm in case.arm_warmups))
+    @functools.cached_property
+    def _versions(self) -> dict[str, str]:
+        """A cluster's nodes may have another compiler than the machine that plans."""
+        found = versions(self.device_type)
+        return found | {"compiler": ""} if self._on_cluster else found
 
-    def _host_stage(self, stage: str, workload: str, case: str) -> Spec:
-        function = getattr(self._workloads[workload], stage)
+    def _gate_kinds(self, workload: str, case: str) -> dict[str, str]:
+        found = self._surveys[workload]
+        return {arm: found.arms[arm].gate_kind for arm in found.cases[case].arm_warmups}
+
+    def _workload(self, stage: str, workload: str, *modules: str) -> Spec:
+        file = self._surveys[workload].file
         return {
             "workload": workload,
-            "parameters": self._cases[workload][case].parameters.model_dump(),
-            "function": f"{function.__module__}.{function.__name__}",
-            "versions": {name: self._versions.get(name) for name in ("numpy", "scipy")},
-            "code": code_digests([f"fusebench.stages.{stage}", function.__module__]),
+            "file": file,
+            "file_digest": file and self._file_digest(Path(file)),
+            "folder": str(self._bases[0]),
+            "code": code_digests([f"fusebench.stages.{stage}", *modules]),
         }
 
-    def _code_and_kernels(self, *modules: str) -> dict[str, str]:
-        return code_digests(modules, KERNEL_SUFFIXES[self._device_type])
+    def _on_host(self, stage: str, workload: str, case: str) -> Spec:
+        found = self._surveys[workload].cases[case]
+        return self._workload(stage, workload) | {
+            "parameters": found.parameters,
+            "files": {key: str(path) for key, path in found.files.items()},
+            "versions": {name: self._versions.get(name) for name in ("numpy", "scipy")},
+            "loaded": generation(stage, workload, case),
+        }
 
-    def _check_tolerance_fields(self, workload: str) -> None:
-        with located(f"{workload}.tolerances"):
-            for field in self._config.sections[workload].tolerances:
-                require_known(field, self._workloads[workload].fields, "field")
+    def _on_device(self, stage: str, workload: str, device: str) -> Spec:
+        found = self._surveys[workload]
+        worker = ("fusebench.worker.start", "fusebench.warden")
+        kept = ("use", "options", "gate_kind", "probes", "copy_of", "origin")
+        return self._workload(stage, workload, *worker) | {
+            "device": asdict(self._devices[device]),
+            "threads": self.threads(workload),
+            **found.options.model_dump(include={"timeout_seconds", "memory_limit_gib"}),
+            "arms": {
+                name: {key: value for key, value in asdict(arm).items() if key in kept}
+                for name, arm in found.arms.items()
+            },
+            "cpu": None if self._on_cluster else cpu_model(),
+            "versions": self._versions,
+            "loaded": generation(stage, workload, device),
+        }
 
 
-def _set_values(tolerance: Tolerance | None) -> dict[str, float]:
-    return tolerance.model_dump(include={"rtol", "atol"}, exclude_none=True) if tolerance else {}
+def _arm_columns(arms: Sequence[Variant]) -> dict[str, Spec]:
+    """An origin is only numbered, since it may hold secrets. 0 is the working tree."""
+    origins = [Origin(), *(arm.origin for arm in arms)]
+    return {
+        arm.name: {key: getattr(arm, key) for key in ("use", "role", "gate_kind", "copy_of")}
+        | {"origin": origins.index(arm.origin)}
+        for arm in arms
+    }

@@ -1,15 +1,12 @@
-"""Typed config sections, with errors that say where the mistake is and what would be right."""
+"""Typed config sections."""
 
-import difflib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from collections.abc import Mapping
+from itertools import chain
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-
-class InputError(ValueError):
-    """The config, or a file that it names, is wrong. The message is meant for the user."""
+from fusebench.errors import InputError, require_known
 
 
 def _number(value: object) -> object:
@@ -26,25 +23,12 @@ def _number(value: object) -> object:
     return value
 
 
+Integer = Annotated[int, BeforeValidator(_number)]
+Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_number)]
 PositiveCount = Annotated[int, Field(gt=0), BeforeValidator(_number)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
 PositiveAmount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
-
-
-@contextmanager
-def located(where: str) -> Iterator[None]:
-    """Put a place in the config before any InputError raised inside."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-
-
-def require_known(name: object, known: Collection[str], kind: str = "key") -> None:
-    if name not in known:
-        (nearest,) = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)
-        raise InputError(f"unknown {kind} `{name}`; the nearest valid one is `{nearest}`")
 
 
 class Settings(BaseModel):
@@ -60,10 +44,16 @@ class Settings(BaseModel):
         values = dict(given)
         for key, value in given.items():
             require_known(key, cls.model_fields)
-            is_choice = get_origin(cls.model_fields[key].annotation) is Literal
-            if is_choice and isinstance(value, str):
+            if isinstance(value, str) and value.lower() in _choices(
+                cls.model_fields[key].annotation
+            ):
                 values[key] = value.lower()
         return values
+
+
+def _choices(annotation: object) -> list[object]:
+    parts = get_args(annotation)
+    return list(parts) if get_origin(annotation) is Literal else [*chain(*map(_choices, parts))]
 
 
 S = TypeVar("S", bound=Settings)

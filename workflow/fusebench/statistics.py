@@ -24,6 +24,17 @@ def paired_speedup(baseline_seconds: ArrayLike, arm_seconds: ArrayLike) -> Speed
     return Speedup(*(float(np.exp(logs.mean() + shift)) for shift in (0, -reach, reach)))
 
 
+def widened(speedup: Speedup, factor: float) -> Speedup:
+    return Speedup(speedup.estimate, speedup.low / factor, speedup.high * factor)
+
+
+def disagreement(control: Speedup, margin: float) -> float:
+    """The factor by which two copies of one arm were shown to differ, or 1 if they were not."""
+    if verdict(control, margin) not in ("faster", "slower"):
+        return 1.0
+    return max(control.estimate, 1 / control.estimate)
+
+
 def verdict(speedup: Speedup, margin: float) -> str:
     """Ratios within a factor of 1 + `margin` count as the same speed."""
     upper, lower = 1 + margin, 1 / (1 + margin)

@@ -1,76 +1,161 @@
 """Derive one row per case and arm from the samples and the gate's checks."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from fusebench.statistics import paired_speedup, verdict
+from fusebench.archive.schema import SUMMARY, conform
+from fusebench.cautions import cautions
+from fusebench.costs import break_even_calls, one_off_seconds
+from fusebench.report import formats
+from fusebench.statistics import Speedup, disagreement, paired_speedup, verdict, widened
 
+Row = dict[str, Any]
 CASE_KEYS = ["workload", "case", "device", "gpu_uuid"]
-_COPIED = ["workload", "case", "label", "sweep", "parameters", "arm", "role", "device", "gpu_uuid"]
-_FIGURES = ["median_seconds", "median_device_seconds", "speedup", "speedup_low", "speedup_high"]
+_COPIED = [
+    *("workload", "case", "label", "sweep", "parameters", "arm", "role", "copy_of", "device"),
+    *("gpu_uuid", "gate_kind", "clock", "ceiling"),
+]
+_CLOCKS = {"wall": "seconds", "device": "device_seconds"}
 
 
-def summarise(samples: pd.DataFrame, checks: pd.DataFrame, margin: float) -> pd.DataFrame:
-    rows = []
+def summarise(samples: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
+    rows: list[Row] = []
     for _, case in samples.groupby(CASE_KEYS, sort=False, dropna=False):
         by_arm = {arm: own.sort_values("round") for arm, own in case.groupby("arm", sort=False)}
-        arms = [_arm_row(own, checks) for own in by_arm.values()]
-        sound = [row for row in arms if not row["problem"]]
-        rivals = [row for row in sound if row["role"] in ("baseline", "peer")]
-        if rivals:
-            baseline = min(rivals, key=lambda row: row["median_seconds"])["arm"]
-            for row in sound:
-                speedup = paired_speedup(by_arm[baseline].seconds, by_arm[row["arm"]].seconds)
-                row["baseline"], row["verdict"] = baseline, verdict(speedup, margin)
-                row["speedup"], row["speedup_low"], row["speedup_high"] = speedup
-        rows += arms
-    types = {"peak_bytes": "Int64", "baseline": "string", "gpu_uuid": "string"}
-    return pd.DataFrame(rows).astype(types | dict.fromkeys(_FIGURES, "float64"))
+        finished = {arm: own[own.status == "ok"] for arm, own in by_arm.items()}
+        arms = {arm: _arm_row(own, checks) for arm, own in by_arm.items()}
+        for arm, row in arms.items():
+            row["warning"] = row["warning"] or "\n".join(cautions(arm, finished))
+        _rate(arms, finished, case.iloc[0])
+        rows += arms.values()
+    return conform(pd.DataFrame(rows), SUMMARY)
 
 
 def problems(summary: pd.DataFrame) -> list[str]:
-    failed = summary[summary.problem != ""]
+    failed = summary[(summary.problem != "") & (summary.role != "control")]
     return [f"{row.workload}/{row.label}: {row.problem}" for row in failed.itertuples()]
 
 
+def misses(summary: pd.DataFrame) -> list[str]:
+    lines = []
+    for row in summary[summary.requirement == "missed"].to_dict("records"):
+        found = f"its interval is {formats.interval(row)}"
+        found = "it has no speedup" if pd.isna(row["speedup"]) else found
+        found += ", before the control's error is allowed for" if row["noisy"] else ""
+        needed = f"{row['arm']} must reach {row['required_speedup']:g}x"
+        lines.append(f"{row['workload']}/{row['label']}: {needed}, but {found}")
+    return lines
+
+
+def warnings(summary: pd.DataFrame) -> list[str]:
+    """Each once, after the cases that it concerns."""
+    cases: dict[tuple[str, str], dict[str, None]] = {}
+    for row in summary.itertuples():
+        for warning in row.warning.splitlines():
+            cases.setdefault((row.workload, warning), {})[row.label] = None
+    return [f"{name}/{', '.join(labels)}: {text}" for (name, text), labels in cases.items()]
+
+
 def lacks_baseline(summary: pd.DataFrame) -> bool:
-    return bool(((summary.problem == "") & summary.baseline.isna()).any())
+    sound = (summary.problem == "") & (summary.gate == "pass")
+    return bool((sound & summary.baseline.isna()).any())
 
 
-def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> dict[str, Any]:
-    own_checks = checks[checks.measurement_id.isin(samples.measurement_id)]
-    wrong = own_checks[own_checks.problem != ""]
-    lost = samples[samples.status != "ok"]
-    arm = samples.arm.iloc[0]
-    problem = ""
-    if len(wrong):
-        first = wrong.iloc[0]
-        problem = f"{arm} differs from the reference in `{first.field}`: {first.problem}"
-    elif len(lost):
-        first = lost.iloc[0]
-        problem = (
-            f"{arm} failed in {len(lost)} of {len(samples)} rounds ({first.status}): {first.error}"
-        )
-    elif not len(own_checks):
-        problem = f"{arm} was not checked: the reference has no fields"
+def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: Any) -> None:
+    def against(baseline: str, arm: str) -> Speedup:
+        clock = _CLOCKS[case.clock]
+        speedup = paired_speedup(finished[baseline][clock], finished[arm][clock])
+        arms[arm] |= {"baseline": baseline, "verdict": verdict(speedup, case.margin)}
+        arms[arm] |= dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
+        return speedup
+
+    error = 1.0
+    for control in (row for row in arms.values() if row["role"] == "control"):
+        original = arms[control["copy_of"]]
+        if control["problem"] and not original["problem"]:  # the same code, so the same fault
+            original |= {key: control[key] for key in ("problem", "failed_check")}
+            original["gate"] = "fail" if control["gate"] == "fail" else original["gate"]
+        if _is_sound(original) and _is_sound(control):
+            error = disagreement(against(original["arm"], control["arm"]), case.margin)
+        if error > 1:
+            control["warning"] = (
+                f"noisy: two copies of {original['arm']} differ beyond the margin, so each "
+                "verdict must also clear their difference"
+            )
+
+    sound = [row for row in arms.values() if _is_sound(row) and row["role"] != "control"]
+    rivals = [row for row in sound if row["role"] in ("baseline", "peer")]
+    baseline = min(rivals, key=lambda row: row["median_seconds"], default=None)
+    for row in arms.values():
+        row["noisy"], least = error > 1, 0.0
+        if baseline and row in sound:
+            speedup = against(baseline["arm"], row["arm"])
+            if row is not baseline:
+                speedup = widened(speedup, error)
+            row["verdict"], least = verdict(speedup, case.margin), speedup.low
+            if row["verdict"] == "faster":
+                row |= _break_even(row, baseline)
+        if row["role"] == "fused" and pd.notna(case.required_speedup):
+            row["required_speedup"] = case.required_speedup
+            row["requirement"] = "met" if least >= case.required_speedup else "missed"
+
+
+def _is_sound(row: Row) -> bool:
+    return bool(row["gate"] == "pass" and not row["problem"])
+
+
+def _break_even(arm: Row, baseline: Row) -> Row:
+    saved = baseline["median_wall_seconds"] - arm["median_wall_seconds"]
+    setup, compiling = (arm[key] - baseline[key] for key in ("setup_seconds", "compile_seconds"))
     return {
-        **samples.iloc[0][_COPIED],
-        "gate_kind": "numeric",
-        "gate": "fail" if len(wrong) else "pass" if len(own_checks) else "skipped",
-        "problem": problem,
-        "clock": "wall",
-        "rounds": len(samples) - len(lost),
-        "median_seconds": _median(samples.seconds),
-        "median_device_seconds": _median(samples.device_seconds),
-        "peak_bytes": samples.peak_bytes.max(),
-        "baseline": None,
-        "speedup": None,
-        "speedup_low": None,
-        "speedup_high": None,
-        "verdict": "inconclusive",
+        "break_even_calls": break_even_calls(setup + compiling, saved),
+        "break_even_calls_compiled": break_even_calls(setup, saved),
     }
 
 
-def _median(values: pd.Series) -> float | None:
-    return float(values.median()) if values.notna().any() else None
+def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> Row:
+    first, done = samples.iloc[0], samples[samples.status == "ok"]
+    own_checks = checks[checks.measurement_id.isin(samples.measurement_id)]
+    wrong = own_checks[own_checks.problem != ""]
+    lost = samples[~samples.status.isin(["ok", "skipped"])]
+    row = {
+        **first[_COPIED],
+        "gate": "fail" if len(wrong) else "pass" if len(own_checks) else "skipped",
+        "problem": "",
+        "failed_check": "",
+        "warning": f"{first.arm} was skipped: {first.error}" if first.status == "skipped" else "",
+        "rounds": len(done),
+        "verdict": "inconclusive",
+    }
+    if len(wrong):
+        found = wrong.iloc[0]
+        row["failed_check"] = found.check
+        row["problem"] = (
+            f"{first.arm} fails the check {found.check} in `{found.field}`: {found.problem}"
+        )
+    elif len(lost):
+        rounds = f"{len(lost)} of {len(samples)} rounds"
+        row["problem"] = (
+            f"{first.arm} failed in {rounds} ({lost.status.iloc[0]}): {lost.error.iloc[0]}"
+        )
+    return row | (_figures(done) if len(done) else {})
+
+
+def _figures(done: pd.DataFrame) -> Row:
+    first = done.iloc[0]
+    median = done[_CLOCKS[first.clock]].median()
+    compile_seconds, setup_seconds = one_off_seconds(done)
+    return {
+        "median_seconds": median,
+        "median_wall_seconds": done.seconds.median(),
+        "median_device_seconds": done.device_seconds.dropna().median(),
+        "peak_bytes": done.peak_bytes.max(),
+        "compile_seconds": compile_seconds,
+        "setup_seconds": setup_seconds,
+        "process_seconds": done.process_seconds.median(),
+        "ceiling_share": first.floor_seconds / median,
+        "l2": first.l2,
+        "code_digest": first.code_digest,
+    }

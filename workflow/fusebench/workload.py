@@ -1,72 +1,141 @@
-"""The interface between the harness and a workload."""
+"""The interface between the harness and a workload; docs/workloads.md is its manual.
+
+Each function of a workload asks for what it needs by the names of its arguments. This module
+imports only the standard library, because an arm may run under another interpreter.
+"""
 
 import importlib
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, get_args
 
-from fusebench.settings import Amount, Settings
+from fusebench.errors import InputError, require_known
 
-Arrays = Mapping[str, Any]  # NumPy arrays by name
-Call = Callable[[], Mapping[str, Any]]  # returns each output field as an array or tensor
+Function = Callable[..., Any]
+Arrays = Mapping[str, Any]  # NumPy arrays, torch tensors or CuPy arrays, by name
 Role = Literal["baseline", "peer", "fused"]
-
-
-class Tolerance(Settings):
-    """A value passes if |value - reference| <= atol + rtol * |reference|. None inherits."""
-
-    rtol: Amount | None = None
-    atol: Amount | None = None
+Data = Literal["numpy", "torch", "cupy"]
+DeviceChoice = Literal["any", "cpu", "cuda"]
+GateKind = Literal["numeric", "trajectory", "forced", "statistical"]
 
 
 class Deferred:
-    """A function that is imported when called, so that planning need not load torch.
-
-    As for any function, `__module__` tells the harness which code a stage depends on.
-    """
+    """A function that is imported only when it is needed, so that planning need not load torch."""
 
     def __init__(self, module: str, name: str) -> None:
         self.__module__ = module
         self.__name__ = name
 
-    def __call__(self, *arguments: Any) -> Any:
-        return getattr(importlib.import_module(self.__module__), self.__name__)(*arguments)
+    def load(self) -> Function:
+        function: Function = getattr(importlib.import_module(self.__module__), self.__name__)
+        return function
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value passes if |value - reference| <= atol + rtol * |reference|. None inherits."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 <= (value or 0) < float("inf") for value in (self.rtol, self.atol)):
+            raise InputError(f"{self} must be finite and not negative")
 
 
 @dataclass(frozen=True)
 class Arm:
     role: Role
-    description: str
-    # (fixture, parameters, "cpu" or "cuda") -> the call to time. All set-up happens in here.
-    prepare: Callable[[Arrays, Any, str], Call]
-    # (parameters, "cpu" or "cuda") -> spikefuse.runtime.Source objects for the build rule
-    kernels: Callable[[Any, str], Sequence[Any]] = lambda parameters, device_type: ()
+    call: Function | Deferred | None = None  # what is timed
+    _: KW_ONLY
+    prepare: Function | Deferred | None = None  # instead of `call`: sets up, and returns it
+    data: Data = "numpy"  # how the inputs arrive
+    device: DeviceChoice = "any"
+    sources: Sequence[str] | Function | Deferred = ()  # .cu and .cpp files for the build rule
+    options: Mapping[str, Any] = field(default_factory=dict)  # defaults that a config may change
+    own_noise: bool = False  # it draws its own random numbers, so its gate is statistical
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        require_known(self.role, get_args(Role), "role")
+        require_known(self.data, get_args(Data), "kind of data")
+        require_known(self.device, get_args(DeviceChoice), "device")
+        if (self.call is None) == (self.prepare is None):
+            raise InputError("an Arm needs either `call` or `prepare`")
+        _require_function("an Arm's `call` or `prepare`", self.function)
+        _require_list("sources", self.sources)
+
+    @property
+    def function(self) -> Any:
+        return self.prepare if self.call is None else self.call
 
 
 @dataclass(frozen=True)
+class Gate:
+    kind: GateKind = "numeric"
+    _: KW_ONLY
+    tolerances: Mapping[str, Tolerance] | Function = field(default_factory=dict)  # by field
+    near_zero: Sequence[str] | Function = ()  # fields whose tolerance may accept zeros
+    perturbation: float | None = None  # the relative error that each field must reject
+    forcing: Sequence[str] = ()  # the reference's fields that a forced call replays
+    statistics: Function | Deferred | None = None  # outputs -> numbers by name
+    replicates: int = 16  # runs of the reference whose spread sets the limits of those numbers
+    limits: Mapping[str, tuple[float, float]] | Function | None = None  # or limits measured before
+
+    def __post_init__(self) -> None:
+        require_known(self.kind, get_args(GateKind), "kind of gate")
+        _require_list("near_zero", self.near_zero)
+        _require_list("forcing", self.forcing)
+        if self.kind in ("forced", "statistical") and self.statistics is None:
+            raise InputError(f"a {self.kind} gate needs `statistics`")
+        if (self.kind == "forced") != bool(self.forcing):
+            raise InputError("a forced gate needs `forcing`, and no other kind takes it")
+        if self.perturbation is not None and not 0 < self.perturbation <= 0.5:
+            raise InputError(f"`perturbation` is above 0 and at most 0.5, not {self.perturbation}")
+        if not 4 <= self.replicates <= 1000:
+            raise InputError(f"`replicates` is from 4 to 1,000, not {self.replicates}")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Workload:
-    description: str
-    parameters: type[Settings]
-    # (parameters, files by parameter name) -> the inputs of a case
-    fixture: Callable[[Any, Mapping[str, Path]], Arrays]
-    # (fixture, parameters) -> the right outputs, in float64
-    reference: Callable[[Arrays, Any], Arrays]
-    fields: Sequence[str]  # every output that some case has
+    fixture: Function | Deferred  # parameters -> the inputs of a case
+    reference: Function | Deferred | None = None  # inputs -> the right outputs
     arms: Mapping[str, Arm]
+    description: str = ""
+    gate: Gate = field(default_factory=Gate)
+    dtypes: Mapping[str, str] | Function = field(default_factory=dict)  # of inputs and outputs
+    constant: Sequence[str] = ()  # inputs that an arm's set-up may build on
+    in_place: Sequence[str] = ()  # inputs that a call may overwrite
+    redraw: Function | Deferred | None = None  # inputs -> other values, to expose cached results
+    bytes_moved: float | Function | None = None  # the least that one call must read and write
+    operations: float | Function | None = None  # the least arithmetic of one call
+    parameters: type[Any] | None = None  # a Settings class, instead of the fixture's signature
     file_parameters: Sequence[str] = ()
-    # (parameters, files) -> raises InputError for a case that cannot run, before any job starts
-    check: Callable[[Any, Mapping[str, Path]], None] = lambda parameters, files: None
-    # parameters -> tolerances of the fields that need their own
-    tolerances: Callable[[Any], Mapping[str, Tolerance]] = lambda parameters: {}
+    check: Function | None = None  # raises InputError for a case that cannot run
+
+    def __post_init__(self) -> None:
+        _require_function("`fixture`", self.fixture)
+        if not (self.gate.kind == "statistical" and self.gate.limits):
+            _require_function("`reference`", self.reference)
+        for key in ("constant", "in_place", "file_parameters"):
+            _require_list(key, getattr(self, key))
+        if not isinstance(self.arms, Mapping) or not self.arms:
+            raise InputError('`arms` maps names to arms, as in {"stock": Arm("baseline", f)}')
+        for name, arm in self.arms.items():
+            if not isinstance(arm, Arm):
+                raise InputError(f'arm `{name}` must be an Arm, as in Arm("fused", {name})')
+            if arm.own_noise and self.gate.statistics is None:
+                raise InputError(f"arm `{name}` has its own noise, so the gate needs `statistics`")
+
+    def gate_kind(self, arm: str) -> GateKind:
+        return "statistical" if self.arms[arm].own_noise else self.gate.kind
 
 
-def workload_names() -> list[str]:
-    folder = Path(__file__).parent / "workloads"
-    return sorted(module.name for module in pkgutil.iter_modules([str(folder)]))
+def _require_function(what: str, value: object) -> None:
+    if not (callable(value) or isinstance(value, Deferred)):
+        raise InputError(f"{what} must be a function, not {type(value).__name__}")
 
 
-def load_workload(name: str) -> Workload:
-    workload: Workload = importlib.import_module(f"fusebench.workloads.{name}").WORKLOAD
-    return workload
+def _require_list(key: str, value: object) -> None:
+    if isinstance(value, str):
+        raise InputError(f"`{key}` is a list, as in [{value!r}]")

@@ -6,6 +6,8 @@ rule build:
         "results/logs/build/{workload}-{device}.log",
     conda:
         "../../envs/conda.yaml"
+    resources:
+        gpu=GPUS_PER_JOB,
     params:
         spec=spec(PLAN.build),
     script:

@@ -3,9 +3,17 @@ import shlex
 # Snakemake puts the interpreter into the command of `script:` unquoted, which breaks on a space.
 sys.executable = shlex.quote(sys.executable)
 
+GPUS_PER_JOB = int(ON_CLUSTER and PLAN.device_type == "cuda")
+
+
+localrules:
+    tables,
+    archive,
+    outcome,
+
 
 wildcard_constraints:
-    workload=r"\w+",
+    workload=NAME,
     device=r"cpu|gpu\d+",
     case=r"[0-9a-f]+",
 
@@ -21,6 +29,10 @@ def each_case(pattern):
     )
 
 
+def each_workload(pattern):
+    return expand(pattern, workload=PLAN.workloads())
+
+
 def each_comparison(pattern):
     return [str(pattern).format(**comparison) for comparison in PLAN.comparisons()]
 
@@ -31,3 +43,13 @@ def each_comparison_and_case(pattern):
         for comparison in PLAN.comparisons()
         for case in PLAN.cases(comparison["workload"])
     ]
+
+
+def forced_references(wildcards):
+    references = each_case(rules.reference.output.arrays)
+    return references(wildcards) if PLAN.is_forced(wildcards.workload) else []
+
+
+def timing_threads(wildcards):
+    """On one machine all cores, so that nothing else runs."""
+    return PLAN.threads(wildcards.workload) if ON_CLUSTER else workflow.cores

@@ -1,7 +1,7 @@
 rule fixture:
     """Draw or read the inputs of one case."""
     output:
-        arrays="results/fixture/{workload}/{case}.npz",
+        arrays=directory("results/fixture/{workload}/{case}"),
         record="results/fixture/{workload}/{case}.json",
     log:
         "results/logs/fixture/{workload}-{case}.log",

@@ -4,6 +4,7 @@ rule gate:
         samples=rules.rounds.output.samples,
         outputs=rules.rounds.output.outputs,
         reference=rules.reference.output.arrays,
+        criteria=rules.criteria.output.criteria,
     output:
         checks="results/gate/{workload}/{device}/{case}.json",
     log:

@@ -5,6 +5,7 @@ rule archive:
         checks=rules.tables.output.checks,
         summary=rules.tables.output.summary,
         rounds=each_comparison(rules.rounds.output.samples),
+        criteria=each_workload(rules.criteria.output.criteria),
     output:
         run="results/archived-run.txt",
     log:
@@ -18,7 +19,7 @@ rule archive:
 
 
 rule outcome:
-    """Print the verdicts, and fail if an arm crashed or missed the gate."""
+    """Print the verdicts, and fail if an arm crashed, or missed the gate or a required speedup."""
     input:
         run=rules.archive.output.run,
     output:

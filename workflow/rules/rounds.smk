@@ -4,6 +4,9 @@ rule rounds:
         kernels=rules.build.output.kernels,
         fixtures=each_case(rules.fixture.output.arrays),
         fixture_records=each_case(rules.fixture.output.record),
+        references=forced_references,
+        # Only so that a refusal comes before any timing: a new tolerance measures nothing again.
+        criteria=ancient(str(rules.criteria.output.criteria)),
     output:
         samples="results/rounds/{workload}/{device}.json",
         outputs=directory("results/rounds/{workload}/{device}-outputs"),
@@ -11,7 +14,9 @@ rule rounds:
         "results/logs/rounds/{workload}-{device}.log",
     conda:
         "../../envs/conda.yaml"
-    threads: workflow.cores
+    threads: timing_threads
+    resources:
+        gpu=GPUS_PER_JOB,
     params:
         spec=spec(PLAN.rounds),
     script:

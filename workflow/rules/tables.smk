@@ -3,6 +3,7 @@ rule tables:
     input:
         samples=each_comparison(rules.rounds.output.samples),
         checks=each_comparison_and_case(rules.gate.output.checks),
+        criteria=each_workload(rules.criteria.output.criteria),
     output:
         samples="results/tables/samples.parquet",
         checks="results/tables/checks.parquet",

@@ -4,7 +4,7 @@
 // A block computes h for one tile of (target, type) pairs and WIDTH batch rows into shared
 // memory, then streams the tile's edges past it. tiles.py builds and describes the layout.
 // Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
-// On the way it zeroes the weight gradient, since the stream leaves memory bandwidth to spare.
+// On the way it zeroes the weight gradient, which saves the host a driver call.
 // Grid: parts * groups, where groups = ceil(batch / WIDTH).
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
 #include "types.cuh"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -35,6 +36,11 @@ def cached(identity: Sequence[str], suffix: str, write: Callable[[Path], None]) 
     return entry
 
 
+def seconds_to_make(entry: Path) -> float | None:
+    record = entry.with_suffix(".seconds")
+    return float(record.read_text()) if record.exists() else None
+
+
 def _add(entry: Path, write: Callable[[Path], None]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
@@ -42,7 +48,9 @@ def _add(entry: Path, write: Callable[[Path], None]) -> None:
             # A killed build's compiler may outlive it, so no two processes share a name.
             partial = entry.with_suffix(f".{os.getpid()}.partial")
             try:
+                start = time.perf_counter()
                 write(partial)
+                entry.with_suffix(".seconds").write_text(str(time.perf_counter() - start))
                 with partial.open("rb") as written:
                     os.fsync(written.fileno())
                 partial.replace(entry)

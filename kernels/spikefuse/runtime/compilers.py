@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from spikefuse.runtime.cache import cached
+from spikefuse.runtime.cache import cached, seconds_to_make
 from spikefuse.runtime.errors import CompileError
 from spikefuse.runtime.source import Source
 
@@ -23,6 +23,11 @@ class Binary:
     path: Path
     compiler: str
     flags: tuple[str, ...]
+
+    @property
+    def compile_seconds(self) -> float | None:
+        """How long the compiler took when it made the entry."""
+        return seconds_to_make(self.path)
 
 
 def build_cuda(source: Source, capability: int) -> Binary:

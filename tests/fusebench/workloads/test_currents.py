@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from fusebench.workloads.currents.rounding import rounded
 from scipy import sparse
 
 from fusebench.arrays import load_arrays, save_arrays
 from fusebench.gate import check_outputs
 from fusebench.workloads.currents import WORKLOAD
 from fusebench.workloads.currents.parameters import Parameters
-from fusebench.workloads.currents.rounding import rounded
 
 DEFAULT = {"rtol": 1e-5, "atol": 5e-5}
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from fusebench.archive.reading import Run
+from fusebench.report import formats
+
 Row = dict[str, Any]
 
 
@@ -22,20 +25,84 @@ class Comparison:
 
     @property
     def reused(self) -> bool:
-        return bool(self.samples.reused.all())
+        return bool(len(self.samples) and self.samples.reused.all())
 
     def rows(self) -> list[Row]:
-        return _records(self.summary)
+        return records(self.summary)
 
     def verdicts(self) -> list[Row]:
         """The fused arms' rows, each with the figures of the arm that it is set against."""
         by_arm = {(row["case"], row["arm"]): row for row in self.rows()}
-        absent = {"median_seconds": None, "peak_bytes": None}
+        controls = {row["case"]: row for row in self.rows() if row["role"] == "control"}
+        absent = dict.fromkeys(self.summary)
         return [
-            {**row, "rival": by_arm.get((row["case"], row["baseline"]), absent)}
+            {
+                **row,
+                "rival": by_arm.get((row["case"], row["baseline"]), absent),
+                "control": controls.get(row["case"], absent),
+            }
             for row in self.rows()
             if row["role"] == "fused"
         ]
+
+    def costs(self) -> list[Row]:
+        """The rows of the arms that a verdict names."""
+        rivals = {(row["case"], row["baseline"]) for row in self.verdicts()}
+        timed = [row for row in self.rows() if row["rounds"]]
+        return [r for r in timed if r["role"] == "fused" or (r["case"], r["arm"]) in rivals]
+
+    def has(self, column: str) -> bool:
+        return bool(self.summary[column].notna().any())
+
+    def protocol(self) -> str:
+        done, record = self.samples[self.samples.status == "ok"], self.provenance
+        process = "sample" if record["process_per_sample"] else "arm and round"
+        parts = [f"Rounds: {record['rounds']}, with a fresh process for each {process}"]
+        if len(done):
+            parts += [f"warm-ups: {formats.span(done.warmups)}"]
+            parts += [f"timed calls in a sample: {formats.span(done.calls)}"]
+            parts += [f"L2: {_either(done.l2)}", f"clock: {_either(done.clock)}"]
+            parts += [f"margin: {_either(done.margin.map(lambda share: f'{100 * share:g}%'))}"]
+        return "; ".join([*parts, f"gate: {_either(self.summary.gate_kind)}"])
+
+    def origins(self) -> dict[str, str]:
+        """For each arm that has options, or does not come from the working tree."""
+        found = {}
+        for name, arm in self.provenance["arms"].items():
+            origin, parts = arm["origin"], [f"{key}={x}" for key, x in arm["options"].items()]
+            if origin["commit"]:
+                typed = self.about["revisions"].get(name, "")
+                named = "" if origin["commit"].startswith(typed) else f" ({typed})"
+                parts.append(f"commit {origin['commit'][:12]}{named}")
+            if origin["python"]:
+                parts.append(f"Python {origin['python_version']} at {origin['python']}")
+            parts += [f"{key}={value}" for key, value in origin["env"].items()]
+            if parts and not arm["copy_of"]:
+                found[name] = ", ".join(parts)
+        return found
+
+    def near_zero(self) -> list[str]:
+        """The fields that the workload has excused from the gate's check of itself."""
+        return [
+            f"{name} in {case['label']} (at most {rule['magnitude']:.3g})"
+            for case in self.cases()
+            for name, rule in self._rules(case["case"]).items()
+            if rule["near_zero"]
+        ]
+
+    def gpu_state(self) -> dict[str, str]:
+        done = self.samples[self.samples.status == "ok"]
+        if done.sm_clock_mhz.isna().all() and done.other_processes.isna().all():
+            return {}
+        reasons = {x for text in done.throttle_reasons.dropna() for x in text.split(", ") if x}
+        known = done.throttle_reasons.notna().any(), done.mps.notna().any()
+        return {
+            "SM clock (MHz)": formats.span(done.sm_clock_mhz),
+            "memory clock (MHz)": formats.span(done.memory_clock_mhz),
+            "throttling": (", ".join(sorted(reasons)) or "none") if known[0] else formats.ABSENT,
+            "other processes": formats.span(done.other_processes),
+            "MPS": ("on" if done.mps.any() else "off") if known[1] else formats.ABSENT,
+        }
 
     def sweeps(self) -> list[tuple[str, pd.DataFrame]]:
         rated = self.summary[(self.summary.role == "fused") & self.summary.speedup.notna()]
@@ -53,16 +120,19 @@ class Comparison:
         return found
 
     def cases(self) -> list[Row]:
-        rows = _records(self.samples.drop_duplicates("case"))
+        rows = records(self.summary.drop_duplicates("case"))
         return [{**row, "parameters": json.loads(row["parameters"])} for row in rows]
 
     def headroom(self) -> list[Row]:
         """Each field's worst error over all rounds, by arm."""
-        checks = self.checks.merge(self.samples[["measurement_id", "label", "arm"]])
-        groups = checks.groupby(["label", "field", "rtol", "atol"], sort=False)
+        checks = self.checks.merge(self.samples[["measurement_id", "case", "label", "arm"]])
+        keys = ["case", "label", "field", "rtol", "atol"]
+        groups = checks.groupby(keys, sort=False)
         return [
             {
-                **dict(zip(["label", "field", "rtol", "atol"], key, strict=True)),
+                **dict(zip(keys, key, strict=True)),
+                "rule": self._rules(key[0]).get(key[2]),
+                "limits": self.about["criteria"].get(key[0], {}).get("limits", {}).get(key[2]),
                 "worst": group.groupby("arm").worst.max().to_dict(),
             }
             for key, group in groups
@@ -81,11 +151,13 @@ class Comparison:
             },
         }
 
+    def _rules(self, case: str) -> dict[str, Row]:
+        criteria = self.about["criteria"].get(case, {})
+        return {**criteria.get("statistics", {}), **criteria.get("fields", {})}
 
-def comparisons(
-    samples: pd.DataFrame, summary: pd.DataFrame, checks: pd.DataFrame, provenance: dict[str, Any]
-) -> list[Comparison]:
-    found = []
+
+def comparisons(run: Run) -> list[Comparison]:
+    found, provenance = [], run.provenance
     for record in provenance["comparisons"]:
         workload, device = record["workload"], record["device"]
         title = f"{workload} on {device['name'] if device['uuid'] else 'the CPU'}"
@@ -95,13 +167,17 @@ def comparisons(
             table[
                 (table.workload == workload) & (table.gpu_uuid.fillna("") == (device["uuid"] or ""))
             ]
-            for table in (samples, summary)
+            for table in (run.samples, run.summary)
         )
         about = provenance["workloads"][workload]
-        found.append(Comparison(title, about, record, own_samples, own_summary, checks))
+        found.append(Comparison(title, about, record, own_samples, own_summary, run.checks))
     return found
 
 
-def _records(table: pd.DataFrame) -> list[Row]:
+def _either(values: pd.Series) -> str:
+    return " or ".join(values.unique())
+
+
+def records(table: pd.DataFrame) -> list[Row]:
     rows: list[Row] = table.astype(object).where(table.notna(), None).to_dict("records")
     return rows

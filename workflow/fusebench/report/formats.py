@@ -11,7 +11,7 @@ ABSENT = "n/a"
 
 
 def duration(seconds: float | None) -> str:
-    return _scaled(seconds, [(1, "s"), (1e-3, "ms"), (1e-6, "µs")])
+    return "none" if seconds == 0 else _scaled(seconds, [(1, "s"), (1e-3, "ms"), (1e-6, "µs")])
 
 
 def size(count_bytes: float | None) -> str:
@@ -28,13 +28,38 @@ def interval(row: Mapping[str, Any]) -> str:
     return f"{_three_digits(row['speedup_low'])} to {_three_digits(row['speedup_high'])}"
 
 
+def verdict(row: Mapping[str, Any]) -> str:
+    return str(row["verdict"]) + (" (noisy)" if row["noisy"] else "")
+
+
+def break_even(row: Mapping[str, Any]) -> str:
+    if row["break_even_calls"] is None:
+        return ABSENT
+    return f"{row['break_even_calls']:,} ({row['break_even_calls_compiled']:,} once compiled)"
+
+
+def ceiling(row: Mapping[str, Any]) -> str:
+    return f"{share(row['ceiling_share'])} of {row['ceiling']}" if row["ceiling_share"] else ABSENT
+
+
+def span(values: pd.Series) -> str:
+    known = values.dropna()
+    if known.empty:
+        return ABSENT
+    return f"{known.min():,}" + (f" to {known.max():,}" if known.max() > known.min() else "")
+
+
+def rate(per_second: float, unit: str) -> str:
+    return _scaled(per_second, [(1e12, f"T{unit}/s"), (1e9, f"G{unit}/s")])
+
+
 def share(fraction: float) -> str:
     return "beyond any" if math.isinf(fraction) else f"{_three_digits(100 * fraction)}%"
 
 
 def revision(state: Mapping[str, Any]) -> str:
     if state["commit"] is None:
-        return "no commit (not run from a git checkout)"
+        return "no commit (not tracked by git)"
     tree = "with uncommitted changes" if state["dirty"] else "clean"
     return f"commit {state['commit'][:12]}, {tree}"
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
-from matplotlib import ticker
+from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -58,7 +58,9 @@ def speedups(rows: pd.DataFrame, arms: Sequence[str]) -> str:
 
 def rounds(samples: pd.DataFrame, arms: Sequence[str]) -> str:
     """One case's samples, in which drift and outliers show."""
-    with _axes(2.4) as axes:
+    with _axes(2.2 + 0.1 * samples.arm.nunique()) as axes:
+        if samples.clock.iloc[0] == "device":
+            samples = samples.assign(seconds=samples.device_seconds)
         sns.lineplot(
             samples, x="round", y="seconds", hue="arm", palette=_palette(arms), marker="o", ax=axes
         )
@@ -83,6 +85,37 @@ def memory(summary: pd.DataFrame, arms: Sequence[str]) -> str:
         return _image(axes)
 
 
+def history(rows: pd.DataFrame) -> str:
+    """Speedups by `measured_at`, with a colour for each `series` and a line for each card."""
+    with _axes(2.6 + 0.2 * rows.series.nunique()) as axes:
+        palette = _palette(list(rows.series.unique()))
+        rows = rows.assign(card=rows.gpu_uuid.fillna(""))
+        colours = [palette[series] for series in rows.series]
+        axes.axhline(1, color="0.3", linewidth=1)
+        axes.vlines(
+            rows.measured_at, rows.speedup_low, rows.speedup_high, colors=colours, alpha=0.5
+        )
+        sns.lineplot(
+            rows,
+            x="measured_at",
+            y="speedup",
+            hue="series",
+            units="card",
+            estimator=None,
+            palette=palette,
+            marker="o",
+            ax=axes,
+        )
+        reach = min(rows[["speedup", "speedup_high"]].max().max(), 2 * rows.speedup.max())
+        first, last = rows.measured_at.min(), rows.measured_at.max()
+        room = max((last - first) / 15, pd.Timedelta(minutes=2))
+        axes.set(xlim=(first - room, last + room), ylim=(0, 1.1 * max(1, reach)))
+        axes.set(xlabel="measured (UTC)", ylabel="speedup, with 95% interval")
+        locator = dates.AutoDateLocator(minticks=2, maxticks=6)
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        return _image(axes)
+
+
 @contextmanager
 def _axes(height_inches: float) -> Iterator[Axes]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
@@ -95,17 +128,22 @@ def _palette(arms: Sequence[str]) -> dict[str, tuple[float, float, float]]:
 
 
 def _wrapped(labels: Sequence[str]) -> list[str]:
-    printable = ("".join(c if c.isprintable() else " " for c in label) for label in labels)
-    return [textwrap.fill(label, 22, max_lines=2, placeholder="…") for label in printable]
+    return [textwrap.fill(_printable(x), 22, max_lines=2, placeholder="…") for x in labels]
+
+
+def _printable(label: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in label)
 
 
 def _image(axes: Axes) -> str:
-    if axes.get_legend():
+    if legend := axes.get_legend():
+        labels = [textwrap.shorten(_printable(x.get_text()), 50) for x in legend.get_texts()]
         sns.move_legend(
             axes,
             "lower right",
             bbox_to_anchor=(1, 1),
-            ncols=4,
+            labels=labels,
+            ncols=max(1, min(4, 52 // (max(map(len, labels)) + 5))),
             title=None,
             frameon=False,
             columnspacing=0.8,

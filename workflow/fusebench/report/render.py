@@ -1,53 +1,29 @@
 """Draw index.html and summary.md from the other files of a run's folder, and from nothing else."""
 
-import json
 from pathlib import Path
 
-import jinja2
-import pandas as pd
-
-from fusebench.report import formats, plots
+from fusebench.archive.integrity import PAGES, write_whole
+from fusebench.archive.reading import read_run
+from fusebench.report import plots
 from fusebench.report.content import comparisons
-from fusebench.summary import lacks_baseline, problems
+from fusebench.report.templates import filled
+from fusebench.summary import lacks_baseline, misses, problems, warnings
 
 
-def render(folder: Path) -> None:
-    samples, summary, checks = (
-        pd.read_parquet(folder / f"{name}.parquet") for name in ("samples", "summary", "checks")
-    )
-    provenance = json.loads((folder / "provenance.json").read_bytes())
+def render(folder: Path, out: Path) -> None:
+    run = read_run(folder)
     content = {
-        "provenance": provenance,
-        "config": provenance["config"],
-        "config_text": (folder / "config.yaml").read_text("utf-8"),
-        "comparisons": comparisons(samples, summary, checks, provenance),
-        "problems": problems(summary),
-        "lacks_baseline": lacks_baseline(summary),
+        "provenance": run.provenance,
+        "config_text": run.config_text,
+        "comparisons": comparisons(run),
+        "problems": problems(run.summary),
+        "misses": misses(run.summary),
+        "warnings": warnings(run.summary),
+        "lacks_baseline": lacks_baseline(run.summary),
+        "gate_kinds": set(run.summary.gate_kind),
+        "has_control": "control" in set(run.summary.role),
+        "probed": run.samples.probed.any(),
         "plots": plots,
     }
-    for name in ("index.html", "summary.md"):
-        text = _environment(name).get_template(f"{name}.jinja").render(content)
-        (folder / name).write_text(text, "utf-8")
-
-
-def _environment(name: str) -> jinja2.Environment:
-    """Every value is escaped for its format, so users' text stays text."""
-    is_html = name.endswith(".html")
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=is_html,
-        finalize=None if is_html else formats.markdown_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "duration": formats.duration,
-        "size": formats.size,
-        "factor": formats.factor,
-        "interval": formats.interval,
-        "share": formats.share,
-        "revision": formats.revision,
-    }
-    return environment
+    for name, text in {name: filled(name, content) for name in PAGES}.items():
+        write_whole(out / name, text)

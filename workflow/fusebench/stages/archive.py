@@ -2,48 +2,75 @@
 
 import importlib.metadata
 from datetime import UTC, datetime
+from typing import Any
 
 import pandas as pd
 import yaml
 
-from fusebench.archive import FORMAT_VERSION, REPORTS, archived_runs, free_run_name, new_run
+from fusebench import git
+from fusebench.archive.folders import REPORTS, archived_runs, free_run_name, new_run
+from fusebench.archive.integrity import seal
+from fusebench.archive.schema import FORMAT_VERSION, TABLES
 from fusebench.digests import file_digest
+from fusebench.invocation import measured
 from fusebench.jobs import Job, read_json, write_json
+from fusebench.places import HARNESS
+from fusebench.privacy import Scrubber
+from fusebench.report.history import write_history
 from fusebench.report.render import render
-from fusebench.software import git_state
 from fusebench.summary import CASE_KEYS
 from spikefuse import __version__
 
 
 def run(job: Job) -> None:
-    samples, summary, checks = (
-        pd.read_parquet(job.input(name)) for name in ("samples", "summary", "checks")
-    )
-    samples["reused"] = samples.measurement_id.isin(_archived_measurements())
-    reused = samples.groupby([*CASE_KEYS, "arm"], dropna=False).reused.all().reset_index()
-    summary = summary.merge(reused, how="left")
-
+    scrubber = Scrubber([job.spec["folder"]], job.spec["config"])
     now = datetime.now(UTC)
     name = free_run_name(REPORTS, now)
     with new_run(REPORTS, name) as folder:
-        for stem, table in (("samples", samples), ("summary", summary), ("checks", checks)):
+        for stem, table in _tables(job, scrubber).items():
             table.to_parquet(folder / f"{stem}.parquet")
-        config = yaml.safe_dump(job.spec["config"], sort_keys=False, default_flow_style=None)
+        facts = scrubber.data(_facts(job))
+        config = yaml.safe_dump(facts["config"], sort_keys=False, default_flow_style=None)
         (folder / "config.yaml").write_text(config)
         provenance = {
             "format_version": FORMAT_VERSION,
             "run": name,
             "created_at": now.isoformat(timespec="seconds"),
-            "fusebench": __version__,
-            "snakemake": importlib.metadata.version("snakemake"),
-            **git_state(),
-            **{key: job.spec[key] for key in ("cpu_reason", "skipped", "workloads", "config")},
-            "comparisons": [read_json(path)["provenance"] for path in job.inputs["rounds"]],
+            **facts,
             "files": {path.name: file_digest(path) for path in sorted(folder.iterdir())},
         }
         write_json(folder / "provenance.json", provenance)
-        render(folder)
+        render(folder, folder)
+        seal(folder)
     job.outputs["run"].write_text(name)
+    measured()
+    write_history(REPORTS)
+
+
+def _tables(job: Job, scrubber: Scrubber) -> dict[str, pd.DataFrame]:
+    tables = {name: pd.read_parquet(job.input(name)) for name in TABLES}
+    samples, keys = tables["samples"], [*CASE_KEYS, "arm"]
+    samples["reused"] = samples.measurement_id.isin(_archived_measurements())
+    reused = samples.groupby(keys, dropna=False).reused.all().rename("all_reused").reset_index()
+    tables["summary"]["reused"] = tables["summary"].merge(reused, how="left").all_reused.eq(True)
+    for table in tables.values():
+        for column in table.select_dtypes("string"):
+            clean = {text: scrubber.text(text) for text in table[column].dropna().unique()}
+            table[column] = table[column].map(clean).astype("string")
+    return tables
+
+
+def _facts(job: Job) -> dict[str, Any]:
+    criteria = map(read_json, job.inputs["criteria"])
+    workloads = zip(job.spec["workloads"].items(), criteria, strict=True)
+    return {
+        "fusebench": __version__,
+        "snakemake": importlib.metadata.version("snakemake"),
+        **git.state_of(HARNESS / "__init__.py"),
+        **{key: job.spec[key] for key in ("cpu_reason", "skipped", "config")},
+        "workloads": {name: about | {"criteria": demands} for (name, about), demands in workloads},
+        "comparisons": [read_json(path)["provenance"] for path in job.inputs["rounds"]],
+    }
 
 
 def _archived_measurements() -> set[str]:

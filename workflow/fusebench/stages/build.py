@@ -1,37 +1,34 @@
 """Compile a comparison's kernels into the cache, and list how each was built."""
 
-import sys
-import time
+import json
+from collections import defaultdict
 from typing import Any
 
+from fusebench.dependencies import Dependencies
+from fusebench.hardware import job_device
 from fusebench.jobs import Job, write_json
-from fusebench.workload import load_workload
-from spikefuse.runtime import CompileError, Source, build_cpu, build_cuda
+from fusebench.launch import Launcher
 
 
 def run(job: Job) -> None:
-    workload = load_workload(job.spec["workload"])
-    sources = dict.fromkeys(
-        source
-        for case in job.spec["cases"]
-        for arm in case["arms"]
-        for source in workload.arms[arm].kernels(
-            workload.parameters(**case["parameters"]), job.spec["device_type"]
-        )
-    )
-    write_json(
-        job.outputs["kernels"], [_build(source, job.spec["capability"]) for source in sources]
-    )
-
-
-def _build(source: Source, capability: int) -> dict[str, Any]:
     """A failure costs only the arms that need the kernel: they meet it again, and report it."""
-    record = {"source": source.name, "sha256": source.digest()}
-    start = time.perf_counter()
-    try:
-        binary = build_cuda(source, capability) if source.is_cuda else build_cpu(source)
-    except CompileError as error:
-        print(error, file=sys.stderr)
-        return {**record, "compiler": "failed to compile", "flags": source.define_flags()}
-    seconds = time.perf_counter() - start
-    return {**record, "compiler": binary.compiler, "flags": binary.flags, "seconds": seconds}
+    spec, device = job.spec, job_device(job.spec["device"])
+    by_origin: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for case in spec["cases"]:
+        for name in case["arms"]:
+            arm = spec["arms"][name]
+            by_origin[json.dumps(arm["origin"])].append({**case, **arm, "arm": name})
+
+    dependencies = Dependencies(spec["loaded"])
+    kernels, seconds = {}, defaultdict[str, dict[str, float]](dict)
+    for origin, builds in by_origin.items():
+        results = Launcher(spec, device).run(
+            "build", builds, json.loads(origin), capability=device.capability
+        )
+        for build, result in zip(builds, results, strict=True):
+            dependencies.add(result.get("files", []) + result.get("searched", []))
+            own = result.get("kernels", [])
+            kernels |= {json.dumps([kernel["sha256"], kernel["flags"]]): kernel for kernel in own}
+            seconds[build["case"]][build["arm"]] = sum(kernel["seconds"] or 0 for kernel in own)
+    dependencies.remember()
+    write_json(job.outputs["kernels"], {"kernels": list(kernels.values()), "seconds": seconds})

@@ -1,22 +1,83 @@
-"""Draw or read the inputs of one case."""
+"""Draw or read the inputs of one case, and second values for those that may vary."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from fusebench.arrays import save_arrays
-from fusebench.digests import file_digest
-from fusebench.jobs import Job, write_json
-from fusebench.workload import load_workload
+import numpy as np
+
+from fusebench.arrays import PLAIN, Stored, save_arrays, to_host
+from fusebench.binding import Scope
+from fusebench.digests import data_digest, file_digest
+from fusebench.errors import InputError, located, require_known, users_code
+from fusebench.gate.criteria import widest_float
+from fusebench.jobs import Job, case_name, write_json
+from fusebench.workload import Workload
+
+# Keeps signs, order, symmetry and bounds such as [0, 1].
+_SCALE = 0.75
 
 
 def run(job: Job) -> None:
-    workload = load_workload(job.spec["workload"])
-    files = {key: Path(path) for key, path in job.spec["files"].items()}
-    arrays = workload.fixture(workload.parameters(**job.spec["parameters"]), files)
-    save_arrays(job.outputs["arrays"], arrays)
+    spec, folder = job.spec, job.outputs["arrays"]
+    parameters, files = spec["parameters"], {key: Path(x) for key, x in spec["files"].items()}
+    with job.workload() as workload, located(case_name(spec["workload"], parameters)):
+        with users_code("the fixture"):
+            save_arrays(folder / "first", _draw(workload, parameters, files), spec["dtypes"])
+        first = Stored(folder / "first")
+        with located("`constant` and `in_place`"):
+            for name in (*workload.constant, *workload.in_place):
+                require_known(name, first, "input")
+        copies = first.copies()
+        scope = Scope(workload, parameters, copies, files=files, inputs=copies)
+        with users_code("drawing second inputs"):
+            second = _redraw(workload, scope, first, parameters, files)
+            save_arrays(folder / "second", second, first.dtypes)
+        with users_code("`bytes_moved` or `operations`"):
+            cost = {
+                key: float(scope.evaluate(getattr(workload, key)) or 0)
+                for key in ("bytes_moved", "operations")
+            }
     record = {
-        "sha256": file_digest(job.outputs["arrays"]),
-        "shapes": {name: array.shape for name, array in arrays.items()},
-        "files": job.spec["file_digests"],
-        "code": job.spec["code"],
+        "sha256": data_digest([file_digest(path) for path in sorted((folder / "first").iterdir())]),
+        "shapes": {name: array.shape for name, array in first.items()},
+        "dtypes": first.dtypes,
+        "files": spec["file_digests"],
+        "code": spec["code"],
+        "redrawn": list(second),
+        **cost,
+        "operations_dtype": widest_float(first.dtypes.values()) or "float32",
     }
     write_json(job.outputs["record"], record)
+
+
+def _draw(workload: Workload, parameters: Mapping[str, Any], files: Mapping[str, Path]) -> Any:
+    drawn = Scope(workload, parameters, files=files).evaluate(workload.fixture)
+    if not isinstance(drawn, Mapping):
+        raise InputError('it must return the inputs by name, as in {"x": array}')
+    return {str(name): x.item() if isinstance(x, np.generic) else x for name, x in drawn.items()}
+
+
+def _redraw(
+    workload: Workload,
+    scope: Scope,
+    first: Stored,
+    parameters: Mapping[str, Any],
+    files: Mapping[str, Path],
+) -> Mapping[str, Any]:
+    """By the workload's `redraw`, else by the next seed, else by scaling the floating inputs."""
+    varying = [x for x in first if x not in workload.constant and first.dtypes[x] != PLAIN]
+    if not varying or workload.gate.kind in ("statistical", "forced"):
+        return {}
+    if workload.redraw is not None:
+        second: Mapping[str, Any] = scope.evaluate(workload.redraw)
+        for name, values in second.items():
+            require_known(name, varying, "varying input")
+            if to_host(values).shape != first[name].shape:
+                raise InputError(f"`{name}` must keep its shape")
+        return second
+    if type(parameters.get("seed")) is int:
+        drawn = _draw(workload, {**parameters, "seed": parameters["seed"] + 1}, files)
+        if all(to_host(drawn[name]).shape == first[name].shape for name in varying):
+            return {name: drawn[name] for name in varying}
+    return {name: first[name] * _SCALE for name in varying if first[name].dtype.kind in "fc"}

@@ -4,26 +4,29 @@ import sys
 
 import pandas as pd
 
-from fusebench.archive import REPORTS
-from fusebench.jobs import Job, read_json
+from fusebench.archive.folders import REPORTS
+from fusebench.archive.reading import read_run
+from fusebench.jobs import Job
 from fusebench.report import formats
-from fusebench.summary import lacks_baseline, problems
+from fusebench.summary import lacks_baseline, misses, problems, warnings
 
 
 def run(job: Job) -> None:
     folder = REPORTS / job.input("run").read_text()
-    summary = pd.read_parquet(folder / "summary.parquet")
-    provenance = read_json(folder / "provenance.json")
-    failures = problems(summary)
+    archived = read_run(folder)
+    summary, provenance = archived.summary, archived.provenance
+    failures = [f"FAILED {failure}. No speedup is reported." for failure in problems(summary)]
+    failures += [f"MISSED {miss}." for miss in misses(summary)]
     lines = ["", _verdict_table(summary[summary.role == "fused"]), ""]
     if provenance["cpu_reason"]:
         lines.append(f"CPU run: no GPU was used ({provenance['cpu_reason']}).")
-    if summary.reused.all():
-        lines.append("Nothing was measured again: the samples are reused from an earlier report.")
+    if summary.reused.any():
+        which = "The" if archived.samples.reused.all() else "Some"
+        lines.append(f"{which} samples are reused from an earlier report, not measured again.")
     if lacks_baseline(summary):
         lines.append("A case in which no stock arm ran and passed the gate has no speedup.")
     lines += [f"Skipped {skipped}" for skipped in provenance["skipped"]]
-    lines += [f"FAILED {failure}. No speedup is reported." for failure in failures]
+    lines += [f"Warning: {warning}." for warning in warnings(summary)] + failures
     if failures:
         lines.append(
             "With nothing changed, another run repeats this result. To measure again, use "
@@ -42,7 +45,7 @@ def _verdict_table(fused: pd.DataFrame) -> str:
             "device": row["device"],
             "arm": row["arm"],
             "gate": row["gate"],
-            "verdict": row["verdict"],
+            "verdict": formats.verdict(row),
             "speedup": formats.factor(row["speedup"]),
             "95% interval": formats.interval(row),
             "against": row["baseline"],

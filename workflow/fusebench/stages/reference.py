@@ -1,12 +1,65 @@
-"""Compute the right outputs of one case."""
+"""Compute the right outputs of one case for both its draws, and the limits of its statistics."""
 
-from fusebench.arrays import load_arrays, save_arrays
-from fusebench.jobs import Job
-from fusebench.workload import load_workload
+import math
+from collections import ChainMap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fusebench.arrays import Stored, by_name, compress, save_arrays, to_host
+from fusebench.binding import Scope, takes
+from fusebench.errors import InputError, located, users_code
+from fusebench.gate.limits import measured_limits, statistics_of
+from fusebench.jobs import Job, case_name, write_json
+from fusebench.workload import Workload
 
 
 def run(job: Job) -> None:
-    workload = load_workload(job.spec["workload"])
-    parameters = workload.parameters(**job.spec["parameters"])
-    outputs = workload.reference(load_arrays(job.input("fixture")), parameters)
-    save_arrays(job.outputs["arrays"], outputs)
+    spec, folder = job.spec, job.outputs["arrays"]
+    with job.workload() as workload, located(case_name(spec["workload"], spec["parameters"])):
+        # A recurrent run is reproducible only at the arms' own precision.
+        in_float64 = workload.gate.kind != "trajectory"
+        first, second = (
+            Stored(job.input("fixture") / draw).copies(in_float64) for draw in ("first", "second")
+        )
+        with users_code("the reference"):
+            save_arrays(folder / "first", _outputs(workload, spec, first))
+            redrawn: Any = ChainMap(second, first)  # type: ignore[arg-type]
+            save_arrays(folder / "second", _outputs(workload, spec, redrawn) if second else {})
+        with users_code("setting the limits of the statistics"):
+            limits = _limits(workload, spec, first) if spec["statistical"] else {}
+    for file in folder.rglob("*.npy"):
+        compress(file)
+    write_json(folder / "limits.json", limits)
+
+
+def _outputs(
+    workload: Workload, spec: Mapping[str, Any], inputs: Mapping[str, Any], replicate: int = 0
+) -> dict[str, Any]:
+    if workload.reference is None:
+        return {}
+    files = {key: Path(path) for key, path in spec["files"].items()}
+    special = {"files": files, "inputs": inputs, "replicate": replicate}
+    scope = Scope(workload, spec["parameters"], inputs, **special)
+    return by_name(scope.evaluate(workload.reference))
+
+
+def _limits(
+    workload: Workload, spec: Mapping[str, Any], inputs: Mapping[str, Any]
+) -> dict[str, tuple[float, float]]:
+    gate, parameters = workload.gate, spec["parameters"]
+    if gate.limits:
+        given = Scope(workload, parameters).evaluate(gate.limits)
+        limits = {name: (float(low), float(high)) for name, (low, high) in given.items()}
+    elif workload.reference is not None and takes(workload.reference, "replicate"):
+        runs = (_outputs(workload, spec, inputs, number) for number in range(gate.replicates))
+        on_host = ({name: to_host(value) for name, value in run.items()} for run in runs)
+        limits = measured_limits([statistics_of(workload, parameters, run) for run in on_host])
+    else:
+        raise InputError("the reference must take `replicate` and vary with it, or set `limits`")
+    for name, (low, high) in limits.items():
+        if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+            raise InputError(f"`{name}` has the limits {low} to {high}")
+    if not limits:
+        raise InputError("there are none")
+    return limits

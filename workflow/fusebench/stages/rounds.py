@@ -1,123 +1,189 @@
 """Run the whole schedule of one comparison, one fresh process at a time."""
 
-import json
+import os
 import platform
-import signal
-import subprocess
-import sys
-import tempfile
+import shutil
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from fusebench.digests import changed_files
-from fusebench.hardware import cpu_model
-from fusebench.isolation import choose_cpus, confine, worker_environment
+from fusebench import git
+from fusebench.arrays import compress
+from fusebench.dependencies import Dependencies
+from fusebench.errors import InputError
+from fusebench.fingerprints import Fingerprints
+from fusebench.hardware import Device, cpu_model, job_device
 from fusebench.jobs import Job, read_json, write_json
+from fusebench.launch import REVISIONS, Launcher, Record
+from fusebench.loaded import KERNEL_FILES
+from fusebench.loading import workload_file
 from fusebench.locks import device_lock
+from fusebench.nvml import Watch
+from fusebench.places import HARNESS
+from fusebench.progress import with_progress
 from fusebench.schedule import Turn, schedule
-from fusebench.software import git_state, versions
+from fusebench.software import versions
+from spikefuse.runtime import cache_folder
 
-Sample = dict[str, Any]
+# Each arm starts a comparison with these caches empty, so that its compile time can be seen.
+_COMPILER_CACHES = (
+    *("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR"),
+    *("CUPY_CACHE_DIR", "NUMBA_CACHE_DIR"),
+)
+_PATIENCE_SECONDS = 10  # for a GPU that some process is just leaving
 
 
 def run(job: Job) -> None:
-    spec, device = job.spec, job.spec["device"]
-    job.outputs["outputs"].mkdir(parents=True, exist_ok=True)
-    keys = [case["case"] for case in spec["cases"]]
-    record = {
-        "workload": spec["workload"],
-        "device": device,
-        "cpu": cpu_model(),
-        "system": platform.platform(),
-        **git_state(),
-        "versions": versions(device["type"]),
-        "sources": spec["code"],
-        "kernels": read_json(job.input("kernels")),
-        "fixtures": dict(zip(keys, map(read_json, job.inputs["fixture_records"]), strict=True)),
-    }
-    arms_by_case = {case["case"]: list(case["arm_warmups"]) for case in spec["cases"]}
-    samples: list[Sample] = []
-    with device_lock(device["uuid"] or "cpu"):
-        for turn in schedule(arms_by_case, spec["rounds"], spec["process_per_sample"]):
+    device = job_device(job.spec["device"])
+    with device_lock(device.uuid or "cpu") as lock:
+        write_json(job.outputs["samples"], _Comparison(job, device, lock).run())
+
+
+class _Comparison:
+    def __init__(self, job: Job, device: Device, lock: int) -> None:
+        self._job, self._spec, self._device = job, job.spec, device
+        self._launcher = Launcher(job.spec, device, [lock])
+        self._file = workload_file(job.spec["workload"], job.spec["file"])
+        self._cases = {case["case"]: case for case in job.spec["cases"]}
+        records = map(read_json, job.inputs["fixture_records"])
+        self._fixtures = dict(zip(self._cases, records, strict=True))
+        self._built = read_json(job.input("kernels"))
+        self._caches = job.outputs["outputs"] / "caches"
+        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()])
+        self._dependencies = Dependencies(job.spec["loaded"])
+        self._given_up: set[tuple[str, str]] = set()  # (case, arm)
+
+    def run(self) -> Record:
+        spec = self._spec
+        self._caches.mkdir(parents=True)
+        if spec["file"]:  # as it was when the fixtures were planned
+            self._fingerprints.own[self._file] = spec["file_digest"]
+        self._require_free_gpu(by_load=True)
+        provenance = self._provenance()
+        arms_by_case = {key: list(case["arm_warmups"]) for key, case in self._cases.items()}
+        turns = schedule(arms_by_case, spec["rounds"], spec["process_per_sample"])
+        samples: list[Record] = []
+        for turn in with_progress(turns, f"{spec['workload']} on {self._device.name}"):
             position = sum(sample["round"] == turn.round for sample in samples)
-            if position == 0:
-                place = f"{spec['workload']} on {device['name']}"
-                print(f"{place}: round {turn.round + 1} of {spec['rounds']}", flush=True)
-            for offset, sample in enumerate(_take_turn(job, turn)):
-                samples.append({**sample, "position": position + offset})
-            # Each process loads the code anew, so an edit would be measured under the old hash.
-            if edited := changed_files(spec["code"]):
-                sys.exit(f"{edited[0]} changed during the run, so its samples are void; run again")
-    write_json(job.outputs["samples"], {"provenance": record, "samples": samples})
+            taken = self._take(turn)
+            samples += [sample | {"position": position + n} for n, sample in enumerate(taken)]
+            self._fingerprints.require_unchanged()
+            self._require_free_gpu(by_load=False)  # the load is still that of our own worker
+        shutil.rmtree(self._caches)
+        self._dependencies.remember()
+        provenance["sources"] = spec["code"] | self._own_sources()
+        return {"provenance": provenance, "samples": samples}
 
-
-def _take_turn(job: Job, turn: Turn) -> list[Sample]:
-    """A failure costs one sample; the cases after it get another process."""
-    tasks = [_case_task(job, turn, key) for key in turn.cases]
-    results: list[Sample] = []
-    while len(results) < len(tasks):
-        results += _run_worker(job.spec, turn.arm, tasks[len(results) :])
-    return [
-        {
-            "workload": job.spec["workload"],
-            "case": key,
-            "parameters": task["parameters"],
-            "arm": turn.arm,
-            "device": job.spec["device"]["name"],
-            "gpu_uuid": job.spec["device"]["uuid"],
-            "round": turn.round,
-            "warmups": task["warmups"],
-            "calls": task["calls"],
-            "outputs": Path(task["outputs"]).name,
-            "measurement_id": uuid.uuid4().hex,
-            "measured_at": time.time(),
-            **result,  # last, so that what the process read back replaces what was asked
-        }
-        for key, task, result in zip(turn.cases, tasks, results, strict=True)
-    ]
-
-
-def _case_task(job: Job, turn: Turn, key: str) -> dict[str, Any]:
-    index = [case["case"] for case in job.spec["cases"]].index(key)
-    case = job.spec["cases"][index]
-    return {
-        "parameters": case["parameters"],
-        "warmups": case["arm_warmups"][turn.arm],
-        "calls": case["calls"],
-        "fixture": str(job.inputs["fixtures"][index]),
-        "outputs": str(job.outputs["outputs"] / f"{key}-{turn.arm}-{turn.round}.npz.lz4"),
-    }
-
-
-def _run_worker(spec: dict[str, Any], arm: str, cases: list[dict[str, Any]]) -> list[Sample]:
-    """One result for each case that the process reached, so at least one."""
-    cpus = choose_cpus(spec["threads"])
-    with tempfile.TemporaryDirectory() as folder:
-        task_file, results_file = Path(folder, "task.json"), Path(folder, "results.jsonl")
-        shared = {key: spec[key] for key in ("workload", "timeout_seconds", "memory_limit_gib")}
-        own = {"arm": arm, "cases": cases, "results": str(results_file)}
-        write_json(task_file, {**shared, **own, "device_type": spec["device"]["type"]})
-        results_file.touch()
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fusebench.worker", task_file],
-            env=worker_environment(len(cpus), spec["device"]["uuid"]),
-            preexec_fn=lambda: confine(cpus),
-            stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,
+    def _take(self, turn: Turn) -> list[Record]:
+        arm = self._spec["arms"][turn.arm]
+        original = arm["copy_of"] or turn.arm
+        keys = [key for key in turn.cases if (key, original) not in self._given_up]
+        tasks = [self._task(turn, key) for key in keys]
+        caches = self._caches / str(list(self._spec["arms"]).index(original))
+        variables = {name: str(caches / name) for name in _COMPILER_CACHES}
+        cached_before = _file_count(caches)
+        results = self._launcher.run(
+            "measure", tasks, arm["origin"], variables, use=arm["use"], options=arm["options"]
         )
-        code = process.wait()
-        process_seconds = time.perf_counter() - start
-        results = [json.loads(line) for line in results_file.read_text().splitlines()]
-    if len(results) < len(cases) and all(result["status"] == "ok" for result in results):
-        results.append({**_death(code, spec["timeout_seconds"]), "pid": process.pid})
-    return [{**result, "process_seconds": process_seconds} for result in results]
+        compiled = _file_count(caches) > cached_before
+
+        samples = []
+        for key, task, result in zip(keys, tasks, results, strict=True):
+            if result["status"] == "timeout" or "searched" in result:
+                self._given_up.add((key, original))  # it would only cost the same again
+            sample = {
+                **{k: task[k] for k in ("parameters", "warmups", "calls", "probed")},
+                "workload": self._spec["workload"],
+                "case": key,
+                "arm": turn.arm,
+                "device": self._device.name,
+                "gpu_uuid": self._device.uuid,
+                "round": turn.round,
+                "outputs": Path(task["outputs"]).name,
+                "build_seconds": self._built["seconds"].get(key, {}).get(original, 0.0),
+                "compiled": compiled,
+                "lacks_package": "searched" in result,
+                "code_digest": self._note_code(result),
+                "measurement_id": uuid.uuid4().hex,
+                "measured_at": time.time(),
+            }
+            samples.append(sample | result)  # what the process read back replaces what was asked
+        done = (
+            Path(x["outputs"]) for x, r in zip(tasks, results, strict=True) if r["status"] == "ok"
+        )
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(compress, [file for folder in done for file in folder.rglob("*.npy")]))
+        return samples
+
+    def _task(self, turn: Turn, key: str) -> Record:
+        case, arm = self._cases[key], self._spec["arms"][turn.arm]
+        place, arm_place = list(self._cases).index(key), list(self._spec["arms"]).index(turn.arm)
+        forced = turn.round == 0 and arm["gate_kind"] == "forced" and not arm["copy_of"]
+        return {
+            **{k: case[k] for k in ("parameters", "calls", "min_sample_seconds", "l2")},
+            "warmups": case["arm_warmups"][turn.arm],
+            "fixture": str(self._job.inputs["fixtures"][place]),
+            "outputs": str(self._job.outputs["outputs"] / f"{key}-{arm_place}-{turn.round}"),
+            "probed": turn.round == 0 and arm["probes"],
+            "redrawn": arm["gate_kind"] in ("numeric", "trajectory"),
+            "forcing": str(self._job.inputs["references"][place]) if forced else None,
+        }
+
+    def _note_code(self, result: Record) -> str | None:
+        """Takes the list of loaded files out of a result, and returns its digest."""
+        files = result.pop("files", None)
+        if files is None:  # it died without a word, so any code nearby may be the cause
+            nearby = self._file.parent.iterdir()
+            self._dependencies.add(str(x) for x in nearby if x.suffix in (".py", *KERNEL_FILES))
+            return None
+        self._dependencies.add(self._fingerprints.originals(files) + result.pop("searched", []))
+        return self._fingerprints.digest(files)
+
+    def _require_free_gpu(self, by_load: bool) -> None:
+        if self._device.uuid is None or self._spec["allow_busy_gpu"]:
+            return
+        if occupant := Watch(self._device.uuid).occupant(_PATIENCE_SECONDS, by_load):
+            raise InputError(
+                f"{self._device.name} ({self._device.key}) is not free: {occupant}. Run again "
+                "once it is, choose another in `gpus`, or set `allow_busy_gpu: true`"
+            )
+
+    def _provenance(self) -> Record:
+        spec = self._spec
+        return {
+            "workload": spec["workload"],
+            "device": asdict(self._device),
+            "host": platform.node(),
+            "slurm_job": os.environ.get("SLURM_JOB_ID"),
+            "cpu": cpu_model(),
+            "system": platform.platform(),
+            **git.state_of(self._file),
+            "versions": versions(self._device.type),
+            **{key: spec[key] for key in ("rounds", "process_per_sample", "arms")},
+            "kernels": self._built["kernels"],
+            "fixtures": self._fixtures,
+            "ceilings": self._ceilings(),
+        }
+
+    def _ceilings(self) -> dict[str, float]:
+        """Measured only if a case has a cost to hold against them."""
+        costs = [f for f in self._fixtures.values() if f["bytes_moved"] or f["operations"]]
+        dtypes = sorted({cost["operations_dtype"] for cost in costs if cost["operations"]})
+        results = self._launcher.run("ceilings", [{"dtypes": dtypes}] if costs else [])
+        return dict(results[0].get("ceilings", {})) if results else {}
+
+    def _own_sources(self) -> dict[str, str]:
+        """Named from the nearest root that says nothing of this machine."""
+        packages = (HARNESS.parent, HARNESS.parents[1] / "kernels")
+        roots = (REVISIONS.resolve(), *packages, self._file.parent, Path(self._spec["folder"]))
+        named = {}
+        for path, digest in self._fingerprints.own.items():
+            inside = (path.relative_to(root) for root in roots if path.is_relative_to(root))
+            named[str(next(inside, Path(*path.parts[-2:])))] = digest
+        return dict(sorted(named.items()))
 
 
-def _death(code: int, timeout_seconds: float) -> Sample:
-    if code == -signal.SIGALRM:
-        return {"status": "timeout", "error": f"no result within {timeout_seconds:g} s"}
-    cause = f"by a signal: {signal.strsignal(-code)}" if code < 0 else f"with status {code}"
-    return {"status": "crashed", "error": f"the process ended {cause}"}
+def _file_count(folder: Path) -> int:
+    return sum(path.is_file() for path in folder.rglob("*"))

@@ -1,57 +1,51 @@
 """Gather samples and checks into tables, and derive the summary."""
 
 import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
+from fusebench.archive.schema import CHECKS, SAMPLES, conform
+from fusebench.costs import floor
 from fusebench.jobs import Job, read_json
 from fusebench.summary import summarise
 
-_SAMPLE_COLUMNS = {
-    **dict.fromkeys(["workload", "case", "label", "sweep", "parameters", "arm", "role"], "string"),
-    **dict.fromkeys(["device", "gpu_uuid", "status", "error"], "string"),
-    **dict.fromkeys(["round", "position", "warmups", "calls", "pid"], "int64"),
-    **dict.fromkeys(["seconds", "device_seconds", "setup_seconds", "process_seconds"], "float64"),
-    **dict.fromkeys(["peak_bytes", "memory_limit_bytes", "visible_gpus"], "Int64"),
-    "cpus": "object",
-    "thread_pools": "string",
-    "huge_pages_disabled": "boolean",
-    "measurement_id": "string",
-    "measured_at": "float64",
-}
-_CHECK_COLUMNS = {
-    **dict.fromkeys(["measurement_id", "field", "problem"], "string"),
-    **dict.fromkeys(["rtol", "atol", "worst"], "float64"),
-}
+Record = dict[str, Any]
 
 
 def run(job: Job) -> None:
-    measured = [sample for path in job.inputs["samples"] for sample in read_json(path)["samples"]]
-    samples = sample_table(measured, job.spec["labels"], job.spec["roles"])
-    checks = check_table([check for path in job.inputs["checks"] for check in read_json(path)])
-    samples.to_parquet(job.outputs["samples"])
+    criteria = dict(zip(job.spec, map(read_json, job.inputs["criteria"]), strict=True))
+    measured = map(read_json, job.inputs["samples"])
+    samples = sample_table([row for each in measured for row in _rows(each, job.spec, criteria)])
+    found = [check for path in job.inputs["checks"] for check in read_json(path)]
+    checks = conform(pd.DataFrame(found), CHECKS)
+    samples[samples.status != "skipped"].to_parquet(job.outputs["samples"], index=False)
     checks.to_parquet(job.outputs["checks"])
-    summarise(samples, checks, job.spec["margin"]).to_parquet(job.outputs["summary"])
+    summarise(samples, checks).to_parquet(job.outputs["summary"])
 
 
-def sample_table(
-    samples: list[dict[str, Any]], labels: dict[str, Any], roles: dict[str, Any]
-) -> pd.DataFrame:
-    rows = [
-        {
+def sample_table(rows: list[Record]) -> pd.DataFrame:
+    table = pd.DataFrame(rows)
+    return conform(
+        table.assign(measured_at=pd.to_datetime(table.measured_at, unit="s", utc=True)), SAMPLES
+    )
+
+
+def _rows(comparison: Record, spec: Record, criteria: Mapping[str, Record]) -> Iterator[Record]:
+    provenance = comparison["provenance"]
+    planned = spec[provenance["workload"]]
+    for sample in comparison["samples"]:
+        cost, arm = provenance["fixtures"][sample["case"]], planned["arms"][sample["arm"]]
+        least = floor(cost, cost["operations_dtype"], provenance["ceilings"]) or (None, None)
+        absent_peer = sample["lacks_package"] and arm["role"] == "peer"
+        yield {
             **sample,
-            **labels[sample["workload"]][sample["case"]],
-            "role": roles[sample["workload"]][sample["arm"]],
+            **planned["cases"][sample["case"]],
+            **arm,
+            "status": "skipped" if absent_peer else sample["status"],
             "parameters": json.dumps(sample["parameters"]),
-            "cpus": sample.get("cpus"),
             "thread_pools": json.dumps(sample.get("thread_pools", {})),
+            "redraw_shows": criteria[sample["workload"]][sample["case"]]["redraw_shows"],
+            **dict(zip(["floor_seconds", "ceiling"], least, strict=True)),
         }
-        for sample in samples
-    ]
-    table = pd.DataFrame(rows, columns=list(_SAMPLE_COLUMNS)).astype(_SAMPLE_COLUMNS)
-    return table.assign(measured_at=pd.to_datetime(table.measured_at, unit="s", utc=True))
-
-
-def check_table(checks: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(checks, columns=list(_CHECK_COLUMNS)).astype(_CHECK_COLUMNS)

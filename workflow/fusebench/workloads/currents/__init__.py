@@ -1,6 +1,6 @@
 """Synaptic currents of a sparse spiking network: stock torch against `spikefuse.currents`."""
 
-from fusebench.workload import Arm, Deferred, Tolerance, Workload
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads.currents.parameters import Parameters, check
 
 # Outputs are rounded once to the compute dtype; this allows twice that rounding error.
@@ -15,42 +15,57 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     )
 
 
+def _dtypes(dtype: str) -> dict[str, str]:
+    """The weights are float32 masters, and so is their gradient."""
+    computed = ["spikes", "basis", "upstream", "currents", "spike_gradient"]
+    return dict.fromkeys(computed, dtype)
+
+
 WORKLOAD = Workload(
     description=(
         "Synaptic currents of a sparse spiking network, with the spike and weight gradients "
         "where the case includes the backward pass. Every arm reorders its weights once, before "
-        "timing, as a training step does once for all its time steps."
+        "timing, as a training step does once for all its time steps. Every arm runs backward "
+        "on the calling thread: autograd's hand-off to a device thread, which training pays once "
+        "per sequence, is off."
     ),
     parameters=Parameters,
     file_parameters=["network"],
     check=check,
-    tolerances=_tolerances,
+    gate=Gate(tolerances=_tolerances),
+    dtypes=_dtypes,
+    constant=["targets", "columns", "types", "weights", "basis"],
     fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
+    redraw=Deferred(f"{__name__}.fixture", "redraw"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    fields=["currents", "spike_gradient", "weight_gradient"],
     arms={
         "gather": Arm(
             "baseline",
-            "Event-driven gather and scatter in torch. The dense spike gradient is one sparse "
-            "product over distinct (target, type) pairs.",
-            Deferred(f"{__name__}.stock", "prepare_gather"),
+            prepare=Deferred(f"{__name__}.stock", "prepare_gather"),
+            data="torch",
+            description="Event-driven gather and scatter in torch. The dense spike gradient is "
+            "one sparse product over distinct (target, type) pairs.",
         ),
         "sparse": Arm(
             "baseline",
-            "torch.sparse throughout (cuSPARSE on a GPU), over distinct (target, type) pairs.",
-            Deferred(f"{__name__}.stock", "prepare_sparse"),
+            prepare=Deferred(f"{__name__}.stock", "prepare_sparse"),
+            data="torch",
+            description="torch.sparse throughout (cuSPARSE on a GPU), over distinct "
+            "(target, type) pairs.",
         ),
         "per_receptor": Arm(
             "baseline",
-            "As gather, but the spike gradient is one sparse product per receptor, as in the "
-            "unfused model that defines this workload.",
-            Deferred(f"{__name__}.stock", "prepare_per_receptor"),
+            prepare=Deferred(f"{__name__}.stock", "prepare_per_receptor"),
+            data="torch",
+            description="As gather, but the spike gradient is one sparse product per receptor, "
+            "as in the unfused model that defines this workload.",
         ),
         "fused": Arm(
             "fused",
-            "spikefuse.currents with fused=True and a Shadow of the weights.",
-            Deferred(f"{__name__}.fused", "prepare_fused"),
-            kernels=Deferred(f"{__name__}.fused", "kernels"),
+            prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
+            data="torch",
+            description="spikefuse.currents with fused=True and a Shadow of the weights.",
+            sources=Deferred(f"{__name__}.fused", "kernels"),
         ),
     },
 )

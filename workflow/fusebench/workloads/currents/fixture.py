@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads.currents.parameters import Parameters
-from fusebench.workloads.currents.rounding import rounded
 from spikefuse.io import Network, read_matrix
 
 # As in the Allen V1 model, 121 synapse types: one for each ordered pair of 11 cell classes.
@@ -43,16 +42,19 @@ def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     delay_slots = wiring.integers(parameters.delay_slots, size=edges, dtype=np.int32)
     basis = wiring.standard_normal((TYPE_COUNT, parameters.receptors), dtype=np.float32)
 
-    upstream_shape = (parameters.batch * neurons, parameters.receptors)
     return {
         "targets": network.targets,
         "columns": network.sources + neurons * delay_slots,
         "types": types,
         "weights": weights,
-        "basis": rounded(basis, parameters.dtype),
-        "spikes": _spikes(parameters, neurons, activity),
-        "upstream": rounded(activity.standard_normal(upstream_shape, np.float32), parameters.dtype),
+        "basis": basis,
+        **_activity(parameters, neurons, activity),
     }
+
+
+def redraw(spikes: NDArray[np.floating], parameters: Parameters) -> Arrays:
+    neurons = spikes.shape[1] // parameters.delay_slots
+    return _activity(parameters, neurons, np.random.default_rng([parameters.seed, 1]))
 
 
 def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> Network:
@@ -66,6 +68,14 @@ def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> 
     keys = np.sort(ends() << 32 | random.permutation(ends()))
     sources, targets = (keys & 0xFFFFFFFF).astype(np.int32), (keys >> 32).astype(np.int32)
     return Network(neurons, sources, targets, random.lognormal(sigma=0.5, size=edges))
+
+
+def _activity(parameters: Parameters, neurons: int, random: np.random.Generator) -> Arrays:
+    activity = {"spikes": _spikes(parameters, neurons, random)}
+    if parameters.backward:
+        shape = (parameters.batch * neurons, parameters.receptors)
+        activity["upstream"] = random.standard_normal(shape, np.float32)
+    return activity
 
 
 def _spikes(

@@ -1,7 +1,7 @@
 """The library's operation, called as a user would call it."""
 
-from fusebench.workload import Arrays, Call
-from fusebench.workloads.currents.calls import Inputs, timed_call
+from fusebench.workload import Arrays
+from fusebench.workloads.currents.calls import Call, Operands, timed_call
 from fusebench.workloads.currents.parameters import Parameters
 from spikefuse import currents
 from spikefuse.runtime import Source
@@ -11,20 +11,21 @@ def kernels(parameters: Parameters, device: str) -> list[Source]:
     return currents.kernel_sources(device, parameters.dtype, parameters.receptors)
 
 
-def prepare_fused(fixture: Arrays, parameters: Parameters, device: str) -> Call:
-    inputs = Inputs(fixture, parameters, device)
+def prepare_fused(inputs: Arrays, parameters: Parameters) -> Call:
+    operands = Operands(inputs, parameters)
     connectivity = currents.Connectivity(
-        fixture["targets"],
-        fixture["columns"],
-        fixture["types"],
-        neuron_count=inputs.neurons,
-        column_count=inputs.spikes.shape[1],
-        type_count=len(inputs.basis),
-        device=device,
+        inputs["targets"],
+        inputs["columns"],
+        inputs["types"],
+        neuron_count=operands.neurons,
+        column_count=operands.spikes.shape[1],
+        type_count=len(operands.basis),
+        device=operands.spikes.device,
     )
-    shadow = currents.Shadow(inputs.weights, connectivity)
+    shadow = currents.Shadow(operands.weights, connectivity)
     recurrent = parameters.form == "recurrent"
     operation = currents.recurrent_currents if recurrent else currents.input_currents
     return timed_call(
-        inputs, lambda: operation(inputs.spikes, shadow, inputs.basis, connectivity, fused=True)
+        operands,
+        lambda: operation(operands.spikes, shadow, operands.basis, connectivity, fused=True),
     )

@@ -1,5 +1,6 @@
 """What a currents case may set, and the limits on it."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -7,7 +8,8 @@ from typing import Annotated, Literal, Self
 import psutil
 from pydantic import Field, model_validator
 
-from fusebench.settings import Amount, Count, InputError, PositiveCount, Settings
+from fusebench import InputError
+from fusebench.settings import Amount, Count, PositiveCount, Settings
 
 V1_NEURONS = 66_658
 V1_EDGES = 23_525_415
@@ -46,7 +48,10 @@ class Parameters(Settings):
 
 
 def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
-    neurons, edges = _file_size(files["network"]) if files else parameters.synthetic_size()
+    if files:
+        neurons, edges = _file_size(files["network"], files["network"].stat().st_mtime_ns)
+    else:
+        neurons, edges = parameters.synthetic_size()
     if edges > MAX_EDGES:
         raise InputError(f"{edges:,} edges; the limit is {MAX_EDGES:,}")
     values = parameters.batch * neurons * max(parameters.delay_slots, parameters.receptors)
@@ -61,7 +66,9 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
         )
 
 
-def _file_size(path: Path) -> tuple[int, int]:
+@functools.cache
+def _file_size(path: Path, modified_ns: int) -> tuple[int, int]:
+    """Cached, since every case of a sweep asks."""
     from spikefuse.io import NetworkFileError, read_matrix
 
     try:

@@ -3,19 +3,18 @@
 import numpy as np
 from scipy import sparse
 
+from fusebench.arrays import converted
 from fusebench.workload import Arrays
 from fusebench.workloads.currents.parameters import Parameters
-from fusebench.workloads.currents.rounding import rounded
 
 
-def compute_reference(fixture: Arrays, parameters: Parameters) -> Arrays:
-    targets, columns, types = fixture["targets"], fixture["columns"], fixture["types"]
-    weights = rounded(fixture["weights"], parameters.dtype).astype(np.float64)
-    basis, spikes = fixture["basis"].astype(np.float64), fixture["spikes"].astype(np.float64)
-    receptors = basis.shape[1]
-    upstream = fixture["upstream"].astype(np.float64).reshape(len(spikes), -1, receptors)
+def compute_reference(inputs: Arrays, parameters: Parameters) -> Arrays:
+    targets, columns, types = inputs["targets"], inputs["columns"], inputs["types"]
+    weights = converted(inputs["weights"], parameters.dtype).astype(np.float64)
+    basis, spikes, receptors = inputs["basis"], inputs["spikes"], parameters.receptors
+    currents = np.zeros((len(spikes), spikes.shape[1] // parameters.delay_slots, receptors))
+    upstream = inputs["upstream"].reshape(currents.shape) if parameters.backward else 0 * currents
 
-    currents = np.zeros_like(upstream)
     weight_gradient = np.zeros_like(weights)
     for b, row in enumerate(spikes):
         active = np.flatnonzero((row > 0)[columns])

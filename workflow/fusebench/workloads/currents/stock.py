@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fusebench.workload import Arrays, Call
-from fusebench.workloads.currents.calls import Inputs, timed_call
+from fusebench.workload import Arrays
+from fusebench.workloads.currents.calls import Call, Operands, timed_call
 from fusebench.workloads.currents.parameters import Parameters
 
 SpikeGradient = Callable[[Tensor], Tensor]
@@ -20,16 +20,13 @@ SpikeGradient = Callable[[Tensor], Tensor]
 class _Edges:
     """The network sorted by column. Arms take what they need from it during set-up."""
 
-    def __init__(self, fixture: Arrays, inputs: Inputs) -> None:
-        columns, targets, types = (
-            torch.as_tensor(fixture[name], device=inputs.spikes.device).int()
-            for name in ("columns", "targets", "types")
-        )
+    def __init__(self, inputs: Arrays, operands: Operands) -> None:
+        columns, targets, types = (inputs[name].int() for name in ("columns", "targets", "types"))
         self.columns, order = columns.sort(stable=True)
         self.ids, self.targets, self.types = order.int(), targets[order], types[order]
-        self.weights = inputs.weights.detach()[order].to(inputs.spikes.dtype).float()
-        self.basis = inputs.basis.float()
-        self.neurons, self.column_count = inputs.neurons, inputs.spikes.shape[1]
+        self.weights = operands.weights.detach()[order].to(operands.spikes.dtype).float()
+        self.basis = operands.basis.float()
+        self.neurons, self.column_count = operands.neurons, operands.spikes.shape[1]
 
     def by_column(self, indices: Tensor, values: Tensor, width: int) -> Tensor:
         return _csr(self.columns, indices, values, (self.column_count, width))
@@ -46,10 +43,12 @@ class _Edges:
 
 
 class _Gather:
-    def __init__(self, edges: _Edges, inputs: Inputs, spike_gradient: SpikeGradient | None) -> None:
+    def __init__(
+        self, edges: _Edges, operands: Operands, spike_gradient: SpikeGradient | None
+    ) -> None:
         self.neurons, self.targets, self.types = edges.neurons, edges.targets, edges.types
         self.weights, self.spike_gradient = edges.weights, spike_gradient
-        self.ids = edges.ids if inputs.weights.requires_grad else edges.ids.new_empty(0)
+        self.ids = edges.ids if operands.weights.requires_grad else edges.ids.new_empty(0)
         self.degrees = torch.bincount(edges.columns, minlength=edges.column_count)
         self.row_ends = self.degrees.cumsum(0)
         # Receptors first: torch gathers short rows several times slower than single values.
@@ -82,12 +81,12 @@ class _Gather:
 
 
 class _Sparse:
-    def __init__(self, edges: _Edges, inputs: Inputs) -> None:
+    def __init__(self, edges: _Edges, operands: Operands) -> None:
         pairs, projection = edges.pairs()
         by_column = edges.by_column(pairs, edges.weights, len(projection))
         self.by_pair, self.to_receptors = _transposed(by_column), _transposed(projection)
-        self.receptors, self.for_spikes = edges.basis.shape[1], inputs.spikes.requires_grad
-        if inputs.weights.requires_grad:
+        self.receptors, self.for_spikes = edges.basis.shape[1], operands.spikes.requires_grad
+        if operands.weights.requires_grad:
             self.by_column, self.projection = by_column, projection
             self.edge_slots = edges.ids.argsort().int()
 
@@ -117,32 +116,36 @@ class _Operation(torch.autograd.Function):
         return *ctx.method.backward(upstream.float(), ctx.saved_tensors), None
 
 
-def prepare_gather(fixture: Arrays, parameters: Parameters, device: str) -> Call:
-    return _prepare_event_driven(fixture, Inputs(fixture, parameters, device), _over_pairs)
+def prepare_gather(inputs: Arrays, parameters: Parameters) -> Call:
+    return _prepare_event_driven(inputs, Operands(inputs, parameters), _over_pairs)
 
 
-def prepare_per_receptor(fixture: Arrays, parameters: Parameters, device: str) -> Call:
-    return _prepare_event_driven(fixture, Inputs(fixture, parameters, device), _over_receptors)
+def prepare_per_receptor(inputs: Arrays, parameters: Parameters) -> Call:
+    return _prepare_event_driven(inputs, Operands(inputs, parameters), _over_receptors)
 
 
-def prepare_sparse(fixture: Arrays, parameters: Parameters, device: str) -> Call:
-    inputs = Inputs(fixture, parameters, device)
-    return _call(inputs, _Sparse(_Edges(fixture, inputs), inputs))
+def prepare_sparse(inputs: Arrays, parameters: Parameters) -> Call:
+    operands = Operands(inputs, parameters)
+    return _call(operands, _Sparse(_Edges(inputs, operands), operands))
 
 
 def _prepare_event_driven(
-    fixture: Arrays, inputs: Inputs, dense: Callable[[_Edges], SpikeGradient]
+    inputs: Arrays, operands: Operands, dense: Callable[[_Edges], SpikeGradient]
 ) -> Call:
-    edges = _Edges(fixture, inputs)
+    edges = _Edges(inputs, operands)
     return _call(
-        inputs, _Gather(edges, inputs, dense(edges) if inputs.spikes.requires_grad else None)
+        operands, _Gather(edges, operands, dense(edges) if operands.spikes.requires_grad else None)
     )
 
 
-def _call(inputs: Inputs, method: _Gather | _Sparse) -> Call:
-    if inputs.weights.requires_grad:
-        return timed_call(inputs, lambda: _Operation.apply(inputs.spikes, inputs.weights, method))
-    return timed_call(inputs, lambda: method.forward(inputs.spikes)[0].to(inputs.spikes.dtype))
+def _call(operands: Operands, method: _Gather | _Sparse) -> Call:
+    if operands.weights.requires_grad:
+        return timed_call(
+            operands, lambda: _Operation.apply(operands.spikes, operands.weights, method)
+        )
+    return timed_call(
+        operands, lambda: method.forward(operands.spikes)[0].to(operands.spikes.dtype)
+    )
 
 
 def _over_pairs(edges: _Edges) -> SpikeGradient:

@@ -1,4 +1,4 @@
-"""The folders under reports/. Each appears whole, and none is ever written to again."""
+"""The folders under reports/. Each appears whole, and no run ever writes to another's."""
 
 import itertools
 import shutil
@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-FORMAT_VERSION = 1
 REPORTS = Path("reports")
 
 
@@ -19,12 +18,15 @@ def free_run_name(reports: Path, now: datetime) -> str:
 
 
 def archived_runs(reports: Path) -> list[Path]:
-    return sorted(path.parent for path in reports.glob("[!.]*/samples.parquet"))
+    folders = (path.parent for path in reports.glob("[!.]*/samples.parquet"))
+    return sorted(folder for folder in folders if folder.name != "latest")
 
 
 @contextmanager
 def new_run(reports: Path, name: str) -> Iterator[Path]:
     """Yield a hidden folder to fill. It then takes its name, and `latest` points at it."""
+    for abandoned in reports.glob(".partial-*/"):  # by a run that was killed
+        shutil.rmtree(abandoned, ignore_errors=True)
     partial = reports / f".partial-{uuid.uuid4().hex}"
     partial.mkdir(parents=True)
     try:

@@ -1,0 +1,1 @@
+"""A run as it is stored: one folder under reports/."""

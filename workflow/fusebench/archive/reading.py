@@ -1,0 +1,73 @@
+"""Open an archive of any released format, as if it had today's."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fusebench.archive.schema import FORMAT_VERSION, TABLES, conform
+from fusebench.errors import InputError
+
+
+@dataclass(frozen=True)
+class Run:
+    provenance: dict[str, Any]
+    samples: pd.DataFrame
+    checks: pd.DataFrame
+    summary: pd.DataFrame
+    config_text: str
+
+
+def read_provenance(folder: Path) -> dict[str, Any]:
+    if not (folder / "provenance.json").is_file():
+        what = "has no provenance.json" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {what}; name a run's folder, such as reports/latest")
+    with _intact(folder):
+        provenance: dict[str, Any] = json.loads((folder / "provenance.json").read_bytes())
+        newer = provenance["format_version"] > FORMAT_VERSION
+    if newer:
+        raise InputError(
+            f"{folder} has format {provenance['format_version']}, and this fusebench reads up "
+            f"to {FORMAT_VERSION}; upgrade it"
+        )
+    return provenance
+
+
+def read_run(folder: Path) -> Run:
+    provenance = read_provenance(folder)
+    with _intact(folder):
+        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in TABLES}
+        if provenance["format_version"] == 1:
+            _upgrade_format_1(provenance, tables)
+        tables = {name: conform(tables[name], columns) for name, columns in TABLES.items()}
+        return Run(provenance, **tables, config_text=(folder / "config.yaml").read_text("utf-8"))
+
+
+@contextmanager
+def _intact(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise InputError(f"{folder} is damaged or is not an archive ({cause})") from None
+
+
+def _upgrade_format_1(provenance: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+    """It had one protocol for the whole run, and no controls, probes, origins or GPU state."""
+    config, samples, summary = provenance["config"], tables["samples"], tables["summary"]
+    for about in provenance["workloads"].values():
+        about |= {"revisions": {}, "criteria": {}}
+    for record in provenance["comparisons"]:
+        record |= {key: config[key] for key in ("rounds", "process_per_sample")}
+        record |= {"host": None, "slurm_job": None, "arms": {}, "ceilings": {}}
+    tables["samples"] = samples.assign(
+        gate_kind="numeric", clock="wall", l2="warm", margin=config["margin"], use=samples.arm
+    )
+    keys = ["workload", "case", "arm", "gpu_uuid"]
+    once = samples.groupby(keys, dropna=False)[["setup_seconds", "process_seconds"]].median()
+    summary = summary.merge(once.reset_index(), how="left")
+    tables["summary"] = summary.assign(l2="warm", median_wall_seconds=summary.median_seconds)

@@ -1,0 +1,51 @@
+"""The columns of an archive's tables; docs/archive.md says what they mean."""
+
+import pandas as pd
+
+FORMAT_VERSION = 2
+
+
+def _typed(**names_by_type: str) -> dict[str, str]:
+    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
+
+
+_CASE_AND_ARM = _typed(
+    string="workload case label sweep parameters arm role copy_of device gpu_uuid"
+)
+SAMPLES = _CASE_AND_ARM | _typed(
+    string="status error use code_digest gate_kind clock l2 ceiling thread_pools throttle_reasons "
+    "measurement_id",
+    int64="round position warmups calls pid origin",
+    float64="seconds device_seconds build_seconds setup_seconds first_call_seconds "
+    "process_seconds floor_seconds margin required_speedup",
+    Int64="peak_bytes memory_limit_bytes visible_gpus sm_clock_mhz memory_clock_mhz "
+    "other_processes",
+    boolean="huge_pages_disabled mps",
+    bool="probed redraw_shows compiled reused",
+    object="cpus",
+)
+SAMPLES["measured_at"] = "datetime64[ns, UTC]"
+CHECKS = _typed(string="measurement_id field check problem", float64="rtol atol worst")
+SUMMARY = _CASE_AND_ARM | _typed(
+    string="gate_kind gate failed_check problem warning clock l2 baseline verdict requirement "
+    "ceiling code_digest",
+    int64="rounds",
+    float64="median_seconds median_wall_seconds median_device_seconds speedup speedup_low "
+    "speedup_high required_speedup compile_seconds setup_seconds process_seconds ceiling_share",
+    Int64="peak_bytes break_even_calls break_even_calls_compiled",
+    bool="noisy reused",
+)
+TABLES = {"samples": SAMPLES, "checks": CHECKS, "summary": SUMMARY}
+_EMPTY = {
+    **dict.fromkeys(["check", "failed_check", "problem", "warning", "requirement"], ""),
+    **dict.fromkeys(["probed", "redraw_shows", "compiled", "reused", "noisy"], False),
+    "origin": 0,
+}
+
+
+def conform(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    """Exactly these columns, with these types. What a row lacks is null, or else empty."""
+    table = table.reindex(columns=list(columns)).astype(object)
+    for name in columns.keys() & _EMPTY:
+        table[name] = table[name].where(table[name].notna(), _EMPTY[name])
+    return table.where(table.notna(), None).astype(columns)

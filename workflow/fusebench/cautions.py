@@ -1,0 +1,42 @@
+"""What a reader should know about an arm's figures, though it does not fail the run."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+_SLOWED = "thermal|hardware slowdown|power brake"  # a power cap is normal under load
+
+
+def cautions(arm: str, finished: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """`finished` holds each arm's finished samples of one case."""
+    own = finished[arm]
+    if own.empty or own.role.iloc[0] == "control":
+        return
+    for name, other in finished.items():
+        if name == arm:
+            break
+        if len(other) and _same_code(own, other):
+            yield (
+                f"{name} and {arm} loaded the same code, so only a setting or noise can tell "
+                "them apart"
+            )
+    if (own.other_processes > 0).any():
+        yield f"another process was on the GPU while {arm} was timed"
+    if own.mps.any():
+        yield f"{arm} was timed under MPS"
+    if own.throttle_reasons.str.contains(_SLOWED).any():
+        yield f"the GPU was throttled while {arm} was timed"
+    if not own.probed.any():
+        yield f"{arm} was not probed, so only its timed outputs and its inputs were checked"
+    elif own.gate_kind.iloc[0] in ("numeric", "trajectory") and not own.redraw_shows.iloc[0]:
+        yield (
+            "a cached result would pass, because no second draw of the inputs changes the "
+            "reference; give the workload a `redraw`"
+        )
+
+
+def _same_code(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    one, other = first.iloc[0], second.iloc[0]
+    meant_to_differ = one.use == other.use and one.origin != other.origin
+    shared = set(first.code_digest.dropna()) & set(second.code_digest.dropna())
+    return bool(meant_to_differ and other.role != "control" and shared)

@@ -1,0 +1,55 @@
+"""Errors that say where the user's mistake is and what would be right."""
+
+import difflib
+import traceback
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fusebench.places import is_harness, is_installed
+
+
+class InputError(ValueError):
+    """The config, or a file that it names, is wrong. The message is meant for the user."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put a place in the config before any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+@contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """Whatever a workload's own code raises inside is bad input, not a fault of the harness."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{what} raised {describe(error)}") from error
+
+
+def describe(error: BaseException) -> str:
+    """One line, which ends with the last place in the user's own code."""
+    text = " ".join(str(error).split())[:1500]
+    if isinstance(error, InputError):
+        return text
+    own = [
+        f" ({path.name}, line {frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if (path := Path(frame.filename)).is_file() and not (is_installed(path) or is_harness(path))
+    ]
+    return ": ".join(filter(None, [type(error).__name__, text])) + "".join(own[-1:])
+
+
+def require_known(name: object, known: Collection[str], kind: str = "key") -> None:
+    if name in known:
+        return
+    if not known:
+        raise InputError(f"unknown {kind} `{name}`; none can be set here")
+    (nearest,) = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)
+    raise InputError(f"unknown {kind} `{name}`; the nearest valid one is `{nearest}`")

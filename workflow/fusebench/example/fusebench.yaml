@@ -1,0 +1,14 @@
+# `fusebench run` reads this file. Whatever it leaves out keeps its default.
+workloads: [leaky]
+rounds: 6  # raise it if a verdict is inconclusive
+# require_speedup: 1.5  # for CI: exit with 1 unless the whole interval reaches this
+
+leaky:
+  file: leaky.py
+  cases:
+    - {neurons: [1000, 100000]}  # a list of values is a sweep
+  arms:
+    - stock
+    - {name: fused, options: {block: 256}}  # try [128, 256, 512]
+    # In a git repository, this sets the last commit's kernel against the one you are editing:
+    # - {name: committed, use: fused, role: baseline, revision: HEAD}

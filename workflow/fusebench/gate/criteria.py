@@ -1,0 +1,83 @@
+"""What the gate demands of one field, and the proof that the demand can be missed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusebench.errors import InputError
+from fusebench.gate.fields import is_discrete
+
+# Above the tolerances in common use for bfloat16, and far below the effect of a real bug.
+PERTURBATION = 0.03
+STATISTICAL_PERTURBATION = 0.25
+_PRECISIONS = {"float16": 16, "bfloat16": 16, "float32": 32, "complex64": 32}
+_PRECISIONS |= {"float64": 64, "complex128": 64}
+
+
+@dataclass(frozen=True)
+class Criterion:
+    rtol: float
+    atol: float
+    dtype: str
+    near_zero: bool  # as the workload declares
+    magnitude: float  # the largest finite absolute value of the reference
+    perturbation: float
+    sensitivity: float  # the share of its non-zero values in which the perturbation would show
+
+
+def criterion(
+    expected: NDArray[Any],
+    rtol: float,
+    atol: float,
+    dtype: str,
+    near_zero: bool,
+    perturbation: float,
+) -> Criterion:
+    """Refuses a tolerance that zeros, or the reference times 1 + `perturbation`, would meet."""
+    if expected.dtype.kind not in "biufc":  # text, which has no zero and no nearly
+        return Criterion(0, 0, dtype, near_zero, 0, perturbation, 1)
+    if is_discrete(expected):
+        rtol = atol = 0.0
+    sizes = np.abs(expected[expected != 0].astype(np.promote_types(expected.dtype, np.float64)))
+    sizes = sizes[np.isfinite(sizes)]
+    allowed = atol + rtol * sizes
+    magnitude = float(sizes.max(initial=0))
+    sensitivity = float(np.mean(perturbation * sizes > allowed)) if len(sizes) else 0.0
+    found = Criterion(rtol, atol, dtype, near_zero, magnitude, perturbation, sensitivity)
+    if sensitivity or (near_zero and rtol < perturbation):
+        return found
+    advice = "draw inputs that excite it"
+    if not len(sizes):
+        fault = "its reference has no finite value but zero, so an arm that does nothing would pass"
+    else:
+        passing = f"values {perturbation:.0%} off" if (sizes > allowed).any() else "zeros"
+        fault = (
+            f"rtol {rtol:.3g} and atol {atol:.3g} would accept {passing}, "
+            f"since its reference reaches only {magnitude:.3g}"
+            if rtol < perturbation
+            else f"rtol {rtol:.3g} would accept {passing}"
+        )
+        advice = "tighten the tolerance"
+    excuse = ", or list the field in the gate's `near_zero`" if rtol < perturbation else ""
+    raise InputError(f"{fault}; {advice}{excuse}")
+
+
+def widest_float(dtypes: Collection[str]) -> str | None:
+    floats = {dtype for dtype in dtypes if dtype in _PRECISIONS}
+    if not floats:
+        return None
+    bits = max(_PRECISIONS[dtype] for dtype in floats)
+    return floats.pop() if len(floats) == 1 and bits == 16 else f"float{max(32, bits)}"
+
+
+def expected_dtype(reference_dtype: str, input_dtypes: Collection[str]) -> str:
+    """A floating output has the precision of the widest input, unless the workload says another."""
+    widest = widest_float(input_dtypes)
+    if widest is None or reference_dtype not in (*_PRECISIONS, ""):
+        return reference_dtype
+    if reference_dtype.startswith("complex"):
+        return "complex128" if widest == "float64" else "complex64"
+    return widest

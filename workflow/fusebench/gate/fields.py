@@ -1,0 +1,75 @@
+"""Compare one field of an arm's outputs with the reference, value by value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BLOCK = 1 << 16  # values compared at once, so that the temporaries stay in cache
+
+
+@dataclass(frozen=True)
+class Finding:
+    worst: float  # the largest error, as a share of its tolerance
+    check: str = ""  # the name of the check that failed, if one did
+    problem: str = ""
+    first: tuple[int, ...] = ()  # where the first wrong value is
+
+
+def is_discrete(values: NDArray[Any]) -> bool:
+    return values.dtype.kind not in "fc"
+
+
+def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> Finding:
+    """Discrete fields, infinities and the positions of NaN must match exactly."""
+    if values.shape != expected.shape:
+        problem = f"its shape is {list(values.shape)}, not {list(expected.shape)}"
+        return Finding(np.inf, "shape", problem + _common_rows(values, expected, rtol, atol))
+    flat_values, flat_expected = values.ravel(), expected.ravel()
+    worst, wrong, first, last = 0.0, 0, 0, 0
+    for start in range(0, expected.size, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        unequal = np.flatnonzero(flat_values[block] != flat_expected[block]) + start
+        shares = shares_of_tolerance(flat_values[unequal], flat_expected[unequal], rtol, atol)
+        if len(failed := unequal[shares > 1]):
+            first, last = first if wrong else failed[0], failed[-1]
+        wrong += len(failed)
+        worst = max(worst, float(shares.max(initial=0)))
+    if not wrong:
+        return Finding(worst)
+    index, end = ([int(i) for i in np.unravel_index(at, expected.shape)] for at in (first, last))
+    how_far = f"worst {worst:.3g}x the tolerance" if worst < np.inf else "some must match exactly"
+    problem = (
+        f"{wrong:,} of {expected.size:,} values, first at {index} "
+        f"({flat_values[first]!s} for {flat_expected[first]!s}), "
+        f"{f'last at {end}, ' if wrong > 1 else ''}{how_far}"
+    )
+    if not values.any():
+        return Finding(worst, "zeros", f"it is all zeros: {problem}", tuple(index))
+    if not is_discrete(expected) and (np.isnan(values) != np.isnan(expected)).any():
+        return Finding(worst, "nan_positions", f"its NaNs lie elsewhere: {problem}", tuple(index))
+    return Finding(worst, "values", problem, tuple(index))
+
+
+def shares_of_tolerance(
+    values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float
+) -> NDArray[np.float64]:
+    """For pairs that compare unequal, which includes NaN with NaN."""
+    if is_discrete(expected):
+        return np.full(len(expected), np.inf)
+    expected = expected.astype(np.promote_types(expected.dtype, np.float64), copy=False)
+    with np.errstate(all="ignore"):
+        shares: NDArray[np.float64] = np.abs(values - expected) / (atol + rtol * np.abs(expected))
+    shares[np.isnan(shares)] = np.inf
+    shares[np.isnan(values) & np.isnan(expected)] = 0
+    return shares
+
+
+def _common_rows(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> str:
+    """Two lists of events differ in length from the first event that one of them lacks."""
+    if not (values.ndim == expected.ndim > 0 and values.shape[1:] == expected.shape[1:]):
+        return ""
+    rows = min(len(values), len(expected))
+    (agreeing,) = compare(values[:rows], expected[:rows], rtol, atol).first[:1] or (rows,)
+    return f"; the first {agreeing:,} rows agree"

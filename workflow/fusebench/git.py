@@ -1,0 +1,60 @@
+"""Read a git repository. Nothing here writes to its working tree, index or refs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fusebench.errors import InputError
+
+
+def state_of(file: Path) -> dict[str, Any]:
+    """The commit of the repository that tracks `file`. New files elsewhere do not make it dirty."""
+    try:
+        _git(file.parent, "ls-files", "--error-unmatch", "--", file.name)
+        changes = _git(file.parent, "status", "--porcelain", "--untracked-files=no")
+        return {"commit": _git(file.parent, "rev-parse", "HEAD"), "dirty": bool(changes)}
+    except InputError:
+        return {"commit": None, "dirty": None}
+
+
+def resolve(folder: Path, revision: str) -> tuple[Path, str]:
+    """The root of the repository around `folder`, and the commit that `revision` names there."""
+    root = Path(_git(folder, "rev-parse", "--show-toplevel"))
+    try:
+        return root, _git(
+            root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+    except InputError:
+        raise InputError(f"{root} has no revision `{revision}`") from None
+
+
+def export(repository: Path, commit: str, folder: Path) -> None:
+    """Write the commit's files to `folder`, which appears whole."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
+        tree, index = Path(scratch, "tree"), str(Path(scratch, "index"))
+        tree.mkdir()
+        _git(repository, "read-tree", "--no-sparse-checkout", commit, GIT_INDEX_FILE=index)
+        _git(repository, "checkout-index", "--all", f"--prefix={tree}/", GIT_INDEX_FILE=index)
+        try:
+            tree.rename(folder)
+        except OSError:
+            if not folder.exists():  # else another job was quicker
+                raise
+
+
+def _git(folder: Path, *arguments: str, **variables: str) -> str:
+    if not shutil.which("git"):
+        raise InputError("git is not installed")
+    done = subprocess.run(
+        ["git", "--no-optional-locks", "-C", str(folder), *arguments],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise InputError(f"git in {folder}: {' '.join(done.stderr.split())}")
+    return done.stdout.strip()

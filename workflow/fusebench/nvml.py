@@ -1,0 +1,80 @@
+"""The state of a GPU, through NVML. A value that the driver withholds is None."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+_THROTTLE_REASONS = {
+    0x2: "application clocks",
+    0x4: "power cap",
+    0x8: "hardware slowdown",
+    0x10: "sync boost",
+    0x20: "thermal",
+    0x40: "hardware thermal",
+    0x80: "power brake",
+    0x100: "display clocks",
+}
+# A desktop keeps its GPU a few per cent busy.
+_IDLE_PERCENT = 10
+
+
+def driver_version() -> str:
+    return str(_library().nvmlSystemGetDriverVersion())
+
+
+class Watch:
+    def __init__(self, uuid: str) -> None:
+        self._nvml = _library()
+        self._gpu = self._nvml.nvmlDeviceGetHandleByUUID(uuid)
+
+    def state(self) -> dict[str, Any]:
+        """As the process that has just used the GPU finds it."""
+        nvml = self._nvml
+        state = {
+            "sm_clock_mhz": self._ask("GetClockInfo", nvml.NVML_CLOCK_SM),
+            "memory_clock_mhz": self._ask("GetClockInfo", nvml.NVML_CLOCK_MEM),
+        }
+        bits = self._ask("GetCurrentClocksEventReasons")
+        reasons = [name for bit, name in _THROTTLE_REASONS.items() if bit & (bits or 0)]
+        processes = self._ask("GetComputeRunningProcesses")
+        clients = self._ask("GetMPSComputeRunningProcesses")
+        return state | {
+            "throttle_reasons": None if bits is None else ", ".join(reasons),
+            # In a container NVML shows the host's process ids, so ours is subtracted unseen.
+            "other_processes": None
+            if processes is None
+            else max(0, len(processes + (clients or [])) - 1),
+            "mps": None if clients is None else bool(clients),
+        }
+
+    def occupant(
+        self, patience_seconds: float, by_load: bool, sleep: Callable[[float], None] = time.sleep
+    ) -> str:
+        """Why the GPU is not free, or "" once it is. Call it while no worker is running."""
+        for _ in range(round(4 * patience_seconds)):
+            if not self._occupant(by_load):
+                return ""
+            sleep(0.25)
+        return self._occupant(by_load)
+
+    def _occupant(self, by_load: bool) -> str:
+        processes = self._ask("GetComputeRunningProcesses") or []
+        if others := [str(process.pid) for process in processes if process.pid != os.getpid()]:
+            return f"it is used by process {', '.join(others)}"
+        # Another container's processes are hidden, but their load is not.
+        rates = self._ask("GetUtilizationRates") if by_load else None
+        return f"it is {rates.gpu}% busy" if rates and rates.gpu > _IDLE_PERCENT else ""
+
+    def _ask(self, question: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self._nvml, f"nvmlDevice{question}")(self._gpu, *arguments)
+        except self._nvml.NVMLError:
+            return None
+
+
+def _library() -> Any:
+    import pynvml
+
+    pynvml.nvmlInit()
+    return pynvml

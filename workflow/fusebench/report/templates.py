@@ -1,0 +1,30 @@
+"""Fill the templates beside this file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from fusebench.report import formats
+
+_FILTERS = (
+    *("duration", "size", "factor", "interval", "share", "revision", "verdict", "break_even"),
+    *("ceiling", "rate", "span"),
+)
+
+
+def filled(name: str, content: Mapping[str, Any]) -> str:
+    """Every value is escaped for its format, so users' text stays text."""
+    is_html = name.endswith(".html")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=is_html,
+        finalize=None if is_html else formats.markdown_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
+    return environment.get_template(f"{name}.jinja").render(content)

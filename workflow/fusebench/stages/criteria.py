@@ -1,0 +1,91 @@
+"""Settle what the gate demands in each case of a workload, and refuse a demand that cannot fail."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusebench.arrays import Stored
+from fusebench.errors import InputError, located, require_known
+from fusebench.gate.criteria import (
+    PERTURBATION,
+    STATISTICAL_PERTURBATION,
+    criterion,
+    expected_dtype,
+)
+from fusebench.gate.fields import compare
+from fusebench.jobs import Job, case_name, read_json, write_json
+
+Record = dict[str, Any]
+
+
+def run(job: Job) -> None:
+    spec = job.spec
+
+    def settle(case: Record, reference: Path, fixture_record: Path) -> Record:
+        with located(case_name(spec["workload"], case["parameters"])):
+            inputs = read_json(fixture_record)["dtypes"]
+            return _case(spec["gate"], case, spec["tolerances"], reference, inputs)
+
+    with ThreadPoolExecutor(4) as pool:
+        files = job.inputs["references"], job.inputs["fixture_records"]
+        cases = list(pool.map(settle, spec["cases"], *files))
+    fields = {field for case in cases for field in case["fields"]}
+    # A name may be unknown in some cases, as a gradient is in a forward pass, but not in all.
+    with located(f"{spec['workload']}.tolerances"):
+        for field in spec["tolerances"]:
+            require_known(field, fields, "field")
+    keys = (case["case"] for case in spec["cases"])
+    write_json(job.outputs["criteria"], dict(zip(keys, cases, strict=True)))
+
+
+def _case(
+    gate: Record, case: Record, configured: Record, reference: Path, inputs: Mapping[str, str]
+) -> Record:
+    first, second = Stored(reference / "first"), Stored(reference / "second")
+    with located("the gate's `forcing`"):
+        for field in gate["forcing"]:
+            require_known(field, first, "field")
+    fields, redraw_shows = {}, False
+    for field in first if gate["kind"] != "statistical" else []:
+        expected = first[field]
+        tolerance = {key: case[key] for key in ("rtol", "atol")}
+        tolerance |= case["tolerances"].get(field, {}) | configured.get(field, {})
+        with located(f"the gate cannot check `{field}`"):
+            rule = fields[field] = criterion(
+                expected,
+                **tolerance,
+                dtype=case["dtypes"].get(field)
+                or expected_dtype(first.dtypes[field], inputs.values()),
+                near_zero=field in case["near_zero"],
+                perturbation=gate["perturbation"] or PERTURBATION,
+            )
+        if field in second and not redraw_shows:
+            redraw_shows = bool(compare(expected, second[field], rule.rtol, rule.atol).check)
+
+    limits, statistics = read_json(reference / "limits.json"), {}
+    own = gate["perturbation"] if gate["kind"] == "statistical" else None
+    for name, (low, high) in limits.items():
+        with located(f"the gate cannot check the statistic `{name}`, from {low:.3g} to {high:.3g}"):
+            statistics[name] = criterion(
+                np.array([(low + high) / 2]),
+                rtol=case["rtol"],  # for rounding, where runs do not differ at all
+                atol=(high - low) / 2,
+                dtype="",
+                near_zero=bool({name, name.partition("[")[0]} & {*case["near_zero"]}),
+                perturbation=own or STATISTICAL_PERTURBATION,
+            )
+
+    compared = {name: rule for name, rule in fields.items() if name not in gate["forcing"]}
+    for rules, needed in ((compared, gate["kind"] != "statistical"), (statistics, bool(limits))):
+        if needed and not any(rule.sensitivity for rule in rules.values()):
+            raise InputError("the reference has no field that an arm could get wrong")
+    return {
+        "fields": {name: asdict(rule) for name, rule in compared.items()},
+        "statistics": {name: asdict(rule) for name, rule in statistics.items()},
+        "limits": limits,
+        "redraw_shows": redraw_shows,
+    }
