@@ -56,5 +56,6 @@ onerror:
 rule report:
     default_target: True
     input:
+        measured=each_comparison(rules.rounds.output.samples),
         run=rules.archive.output.run,
         passed=rules.outcome.output.passed,

@@ -52,3 +52,10 @@ def test_an_output_folder_that_is_a_file(tmp_path, capsys):
     (tmp_path / "out").write_text("mine")
     assert main(["run", "--out", str(tmp_path / "out")]) == 2
     assert "--out" in capsys.readouterr().err and (tmp_path / "out").read_text() == "mine"
+
+
+def test_init_overwrites_nothing(tmp_path, capsys):
+    (tmp_path / "leaky.py").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 2
+    assert "leaky.py exists" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

@@ -3,11 +3,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 
 import pytest
 
-from fusebench import isolation
+from fusebench import isolation, locks
 from fusebench.locks import device_lock, workflow_lock
 
 
@@ -44,14 +43,14 @@ def can_lock(path, mode):
 @pytest.mark.parametrize("timing", [False, True])
 def test_a_timing_job_shares_the_workflow_with_no_other(tmp_path, monkeypatch, timing):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "results").mkdir()
     with workflow_lock(timing):
-        assert can_lock(tmp_path / "results/timing.lock", fcntl.LOCK_SH) != timing
-        assert not can_lock(tmp_path / "results/timing.lock", fcntl.LOCK_EX)
+        (lock,) = tmp_path.rglob("*.lock")
+        assert can_lock(lock, fcntl.LOCK_SH) != timing
+        assert not can_lock(lock, fcntl.LOCK_EX)
 
 
 def test_a_device_has_one_user_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(locks, "MACHINE_LOCKS", tmp_path)
     with device_lock("GPU-1"):
         (lock,) = tmp_path.iterdir()
         assert not can_lock(lock, fcntl.LOCK_SH)

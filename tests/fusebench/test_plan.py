@@ -9,10 +9,10 @@ import yaml
 from scipy import sparse
 from tests.support.project import ROOT, default_config
 
+from fusebench import InputError, hardware
 from fusebench import plan as planning
 from fusebench.hardware import Device
 from fusebench.plan import Plan
-from fusebench.settings import InputError
 
 GPU = Device("gpu0", "cuda", "NVIDIA H100", "GPU-1", 90, "580.1")
 
@@ -23,8 +23,12 @@ def plan_of(*cases, section=(), **options):
     return Plan(default_config(**{"device": "cpu", "currents": currents, **options}))
 
 
+def arm(**settings):
+    return {"name": "fused", **settings}
+
+
 def labels(plan):
-    return [case["label"] for case in plan.tables()["labels"]["currents"].values()]
+    return [case["label"] for case in plan.tables()["currents"]["cases"].values()]
 
 
 def on_gpu(monkeypatch, gpu=GPU):
@@ -46,27 +50,46 @@ def test_lists_sweep_and_labels_tell_the_points_apart():
 def test_numbers_as_yaml_and_the_command_line_deliver_them():
     plan = plan_of({"edges": "2e2"}, rtol="5e-12", rounds="4", device="CPU", workloads="currents")
     (case,) = plan.cases("currents")
-    assert plan.gate("currents", "cpu", case)["tolerance"]["rtol"] == 5e-12
+    assert plan.criteria("currents")["cases"][0]["rtol"] == 5e-12
     assert plan.rounds("currents", "cpu")["rounds"] == 4
     assert case == plan_of().cases("currents")[0]
 
 
-def test_the_most_specific_tolerance_wins():
-    section = {"atol": 0.5, "tolerances": {"currents": {"rtol": 0.25}}}
-    plan = plan_of({"dtype": "float16"}, section=section, rtol=0.125, atol=1)
-    spec = plan.gate("currents", "cpu", *plan.cases("currents"))
-    assert spec["tolerance"] == {"rtol": 0.125, "atol": 0.5}
-    assert spec["field_tolerances"] == {
-        "currents": {"rtol": 0.25, "atol": 0.5},
-        "spike_gradient": {"rtol": 2**-10, "atol": 0.5},
-    }
+def test_a_case_overrides_its_section_which_overrides_the_options():
+    plan = plan_of({"calls": 7, "l2": "Flushed"}, {"batch": 2}, section={"calls": 5, "rounds": 2})
+    spec = plan.rounds("currents", "cpu")
+    assert [(case["calls"], case["l2"]) for case in spec["cases"]] == [(7, "flushed"), (5, "warm")]
+    assert spec["rounds"] == 2
+    resolved = plan.archive()["config"]
+    assert Plan(resolved).rounds("currents", "cpu") == spec
+
+
+def test_each_gpu_gets_its_own_comparison(monkeypatch):
+    second = dataclasses.replace(GPU, key="gpu1", uuid="GPU-2")
+    monkeypatch.setattr(hardware, "visible_gpus", lambda: None)
+    monkeypatch.setattr(hardware, "gpu_device", [GPU, second].__getitem__)
+    plan = plan_of(device="cuda", gpus=[0, 1])
+    uuids = [plan.rounds(**comparison)["device"]["uuid"] for comparison in plan.comparisons()]
+    assert uuids == ["GPU-1", "GPU-2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"device": "auto"}, "set `device` to cuda or cpu"), ({"gpus": [0, 1]}, "scheduler chooses")],
+)
+def test_a_cluster_is_planned_without_a_gpu_at_hand(options, message):
+    config = default_config(device="cuda", threads=64)
+    spec = Plan(config, on_cluster=True).rounds("currents", "gpu0")
+    assert spec["device"]["uuid"] is None and spec["threads"] == 64
+    with pytest.raises(InputError, match=message):
+        Plan(config | options, on_cluster=True)
 
 
 def test_the_most_specific_warmups_win():
     section = {"arms": [{"name": "sparse", "warmups": 0}, {"name": "fused", "warmups": 5}]}
     arms = ["gather", "sparse", {"name": "fused", "warmups": 9}]
     (case,) = plan_of({"arms": arms}, section=section, warmups=2).rounds("currents", "cpu")["cases"]
-    assert case["arm_warmups"] == {"gather": 2, "sparse": 0, "fused": 9}
+    assert case["arm_warmups"] == {"gather": 2, "sparse": 0, "fused": 9, "fused (control)": 9}
 
 
 @pytest.mark.parametrize("change", [{"uuid": "GPU-2"}, {"driver": "590.2"}])
@@ -120,11 +143,24 @@ def test_an_optional_case_without_its_file_is_skipped_aloud():
         ([], {"atol": float("nan")}, "atol: "),
         ([], {"device": "gpu"}, "device: input should be 'auto', 'cpu' or 'cuda'"),
         ([], {"gpus": [0, 0]}, "gpus: `0` is listed twice"),
-        ([], {"currents": None}, "`currents` needs a list of `cases`"),
+        ([], {"currents": None}, "currents: expected `key: value` pairs"),
         ([], {"section": {"case": []}}, "currents: unknown key `case`"),
-        ([], {"section": {"arms": ["fusd"]}}, "currents.arms: unknown arm `fusd`"),
+        ([], {"section": {"arms": ["fusd"]}}, "currents.arms[fusd]: unknown arm `fusd`"),
         ([], {"section": {"arms": [{"name": "fused", "warmup": 1}]}}, "one is `warmups`"),
-        ([], {"section": {"tolerances": {"current": {}}}}, "unknown field `current`"),
+        ([], {"workloads": ["mine.py"]}, "a section with a `file`"),
+        ([], {"a/b": {"file": "x.py"}}, "`a/b` cannot name a workload"),
+        ([], {"rounds": 1, "require_speedup": 2}, "takes at least 2 rounds"),
+        ([{"arms": ["fused"], "require_speedup": 2}], {}, "needs a fused arm and a baseline"),
+        ([{"l2": "cold"}], {}, "cases[0].l2: input should be 'warm' or 'flushed'"),
+        ([{"arms": [arm(options={"block": 1})]}], {}, "unknown key `block`; none can be set"),
+        ([{"arms": [arm(revision="--all")]}], {}, "fused]: "),
+        ([{"arms": [arm(repository=".")]}], {}, "`repository` needs a `revision`"),
+        ([{"arms": [arm(python="./absent")]}], {}, "the interpreter ./absent does not exist"),
+        ([{"arms": [arm(python="false")]}], {}, "false does not run as Python 3.11"),
+        ([{"arms": [arm(env={"A=B": "1"})]}], {}, "cannot be an environment variable"),
+        ([{"arms": [arm(env={"A": "(withheld)"})]}], {}, "fill it in"),
+        ([{"arms": [arm(env={"CUDA_VISIBLE_DEVICES": 1})]}], {}, "`gpus` chooses the GPU"),
+        ([{}, {"batch": 2, "arms": [arm(env={"A": 1})]}], {}, "was defined differently before"),
         ([{"bach": 1}], {}, "cases[0]: unknown key `bach`; the nearest valid one is `batch`"),
         ([{"batch": []}], {}, "cases[0].batch: the list is empty"),
         ([{"batch": [1, -1]}], {}, "cases[0].batch: input should be greater than 0"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from calibration.coverage import NOISES, simulate
 
 from fusebench.statistics import Speedup, paired_speedup, verdict
 
@@ -15,10 +16,15 @@ def test_drift_that_both_arms_share_cancels():
     assert paired_speedup(3 * drift, drift) == pytest.approx((3, 3, 3))
 
 
-def test_the_interval_covers_a_planted_effect_95_times_in_100():
-    noise = np.random.default_rng(0).lognormal(sigma=0.1, size=(2000, 2, 6))
-    intervals = [paired_speedup(4 * baseline, arm) for baseline, arm in noise]
-    assert 0.935 < np.mean([s.low <= 4 <= s.high for s in intervals]) < 0.965
+@pytest.mark.parametrize("effect", [1, 1 / 1.1, 4])
+def test_the_interval_covers_a_planted_effect_95_times_in_100(effect):
+    assert 0.935 < simulate("normal, 10%", effect, rounds=6, trials=2000)["covered"] < 0.965
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_no_kind_of_noise_makes_false_verdicts_common(noise):
+    rates = simulate(noise, effect=1, rounds=6, trials=1000)
+    assert rates["covered"] > 0.92 and rates["faster"] + rates["slower"] < 0.05
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ def run(x):
     return mine.double(x)
 
 WORKLOAD = Workload(
-    fixture=lambda: {"x": np.arange(5.0)}, reference=lambda x: 2 * x, arms={"run": Arm("fused", run)}
+    fixture=lambda: {"x": np.arange(5.0)},
+    reference=lambda x: 2 * x,
+    arms={"run": Arm("fused", run)},
 )
 """
 

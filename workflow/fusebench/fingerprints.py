@@ -1,22 +1,26 @@
 """A digest of the code that a worker loaded. It depends on contents, never on where they lie."""
 
 import functools
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fusebench.digests import data_digest, file_digest
 from fusebench.errors import InputError
 from fusebench.loaded import KERNEL_FILES
-from fusebench.places import installed_package
+from fusebench.places import REVISIONS, installed_package
 
 _SOURCES = (".py", *KERNEL_FILES)
 _LARGE_BYTES = 2**26  # an installed library beyond this is known by its name and size
 
 
 class Fingerprints:
-    def __init__(self, derived: Sequence[Path]) -> None:
-        """Files under `derived` are made from other code, as a compiler's cache is."""
-        self._derived = derived
+    def __init__(self, derived: Sequence[Path], started: float) -> None:
+        """Files under `derived` are made from other code, as a compiler's cache is.
+
+        `started` is the time before the first worker.
+        """
+        self._derived, self._started = derived, started
         self.own: dict[Path, str] = {}  # the digest of each file that is not installed
 
     def originals(self, files: Iterable[str]) -> list[str]:
@@ -43,7 +47,10 @@ class Fingerprints:
 
     def _own_digest(self, path: Path) -> str:
         if path not in self.own:
-            self.own[path] = file_digest(path)
+            # A module that was edited before its first hash may not be what was loaded.
+            late = path.suffix == ".py" and self._started < path.stat().st_mtime <= time.time()
+            late &= not path.is_relative_to(REVISIONS.resolve())  # written then, but never edited
+            self.own[path] = "" if late else file_digest(path)
         return self.own[path]
 
 

@@ -16,10 +16,9 @@ from fusebench import git
 from fusebench.digests import file_digest
 from fusebench.hardware import Device
 from fusebench.isolation import choose_cpus, confine, end_with_parent, worker_environment
-from fusebench.places import HARNESS
+from fusebench.places import HARNESS, REVISIONS
 
 Record = dict[str, Any]
-REVISIONS = Path("results/revisions")
 
 
 class Launcher:
@@ -64,12 +63,12 @@ class Launcher:
             results_file, task_file = exchange / "results.jsonl", exchange / "task.json"
             results_file.touch()
             task_file.write_text(json.dumps(task | {"results": str(results_file)}))
-            environment = {**variables, **origin.get("env", {})}
+            environment = {"TMPDIR": name, **variables, **origin.get("env", {})}
             (exchange / "environment.json").write_text(json.dumps(environment))
-            warden = [sys.executable, "-P", HARNESS / "warden.py", exchange]
-            worker = [python or sys.executable, "-P", HARNESS / "worker/start.py", task_file]
-            subprocess.run(
-                [*warden, str(spec["timeout_seconds"]), *worker],
+            warden = [sys.executable, "-P", str(HARNESS / "warden.py"), name]
+            worker = [python or sys.executable, "-P", str(HARNESS / "worker/start.py")]
+            with subprocess.Popen(
+                [*warden, str(spec["timeout_seconds"]), *worker, str(task_file)],
                 cwd=folder,
                 env=worker_environment(len(self._cpus), self._device.uuid),
                 preexec_fn=before_exec,
@@ -77,8 +76,12 @@ class Launcher:
                 pass_fds=self._held_locks,
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,
-                check=True,
-            )
+            ) as process:
+                try:
+                    process.wait()
+                finally:
+                    process.terminate()  # not killed, because it must clear up first
+                    process.wait()
             end = json.loads((exchange / "end.json").read_bytes())
             whole_lines = results_file.read_text().split("\n")[:-1]
         results = [json.loads(line) for line in whole_lines]

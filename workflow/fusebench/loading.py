@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from fusebench.errors import InputError
-from fusebench.places import HARNESS, is_installed
+from fusebench.places import HARNESS, is_installed, is_standard
 from fusebench.workload import Workload
 
 _MODULE = "_fusebench_workload"  # not the file's own name, which may be `json` or have a space
@@ -64,5 +64,5 @@ def _add_folder(folder: Path) -> None:
     sys.path_hooks.insert(0, finder)
     sys.path_importer_cache.pop(str(folder), None)
     # Before installed packages, as for a script, but a `random.py` there must not hide Python's.
-    sites = [place for place, entry in enumerate(sys.path) if entry.endswith("-packages")]
-    sys.path.insert(sites[0] if sites else len(sys.path), str(folder))
+    last = max(place for place, entry in enumerate(sys.path) if is_standard(Path(entry)))
+    sys.path.insert(last + 1, str(folder))

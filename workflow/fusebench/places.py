@@ -4,6 +4,7 @@ import sysconfig
 from pathlib import Path
 
 HARNESS = Path(__file__).resolve().parent
+REVISIONS = Path("results/revisions")  # copies of the commits that arms name
 _STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
 _SITES = ("site-packages", "dist-packages")
 
@@ -20,7 +21,8 @@ def installed_package(path: Path) -> Path | None:
 
 
 def is_standard(path: Path) -> bool:
-    return not installed_package(path) and path.resolve().is_relative_to(_STANDARD)
+    in_site = path.name in _SITES or installed_package(path)
+    return not in_site and path.resolve().is_relative_to(_STANDARD)
 
 
 def is_installed(path: Path) -> bool:

@@ -3,16 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 WITHHELD = "(withheld)"
 _SECRET_NAME = re.compile(
-    r"TOKEN|SECRET|KEY|PASS|PWD$|(?<![A-Z])(PW|PIN|PAT)(?![A-Z])|CRED|AUTH", re.I
+    r"SECRET|PASSW|CREDENTIAL|(?<![A-Z])(TOKEN|(API)?KEY|PASS|PWD?|PIN|PAT|AUTH)(?![A-Z])", re.I
 )
 _TUNING_NAME = re.compile(
-    r"(CU[A-Z]*|OMP|GOMP|KMP|MKL|OPENBLAS|(PY)?TORCH\w*|TRITON|NCCL|XLA|JAX|NUMBA)_"
+    r"(CUDA|CUBLAS|CUDNN|CUPY|G?OMP|KMP|MKL|OPENBLAS|(PY)?TORCH[A-Z]*|TRITON|NCCL|XLA|JAX|NUMBA)_"
 )
 _SWITCH = re.compile(r"-?\d{1,6}(\.\d+)?|true|false|on|off|yes|no|", re.I)
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s@]+(?=@)")
@@ -26,31 +26,36 @@ def public_value(name: str, value: str) -> str:
 
 
 class Scrubber:
-    """Paths become relative to `folders`, or to ~, and secret values are withheld."""
+    """Paths become relative to `folder`, or to ~, and secret values are withheld."""
 
-    def __init__(self, folders: Sequence[str], config: Mapping[str, Any]) -> None:
-        inherited = [x for name, x in os.environ.items() if _SECRET_NAME.search(name)]
-        given = [x for name, x in _variables(config) if public_value(name, x) == WITHHELD]
-        # A withheld value that is a plain word may be an arm's name too, and names must stay.
-        secrets = {x for x in inherited if not x.startswith("/")} | {
-            x for x in given if not x.isalpha()
-        }
-        secrets |= {x for name, x in _variables(config) if _SECRET_NAME.search(name)}
-        self._secrets = sorted((x for x in secrets if len(x) >= _SHORTEST_SECRET), key=len)[::-1]
-        places = {str(Path.home()): "~", sys.prefix: "<python>"} | dict.fromkeys(folders, ".")
+    def __init__(self, folder: str, config: Mapping[str, Any]) -> None:
+        settings = [*_settings(config), *((name, x, False) for name, x in os.environ.items())]
+        named = {x for name, x, _ in settings if _SECRET_NAME.search(name) and x[:1] != "/"}
+        withheld = {x for name, x, in_env in settings if in_env and public_value(name, x) != x}
+        self._in_messages = _longest_first(named | withheld)
+        # A plain word or number may also be a role or a size, and those must stay.
+        self._anywhere = _longest_first({x for x in named if re.search(r"\d\D|\D\d", x)})
+        places = {str(Path.home()): "~", sys.prefix: "<python>", folder: "."}
+        places |= {str(Path(path).resolve()): short for path, short in places.items()}
         self._places = [
-            (re.compile(rf"(?<![\w.~/]){re.escape(path)}(?![\w.-])"), places[path])
+            (re.compile(rf"(?<![\w.~]){re.escape(path)}(?![\w-]|\.\w)"), places[path])
             for path in sorted(places, key=len, reverse=True)
             if path not in ("/", "/usr")
         ]
         self._places.append((re.compile(r"(?<![\w.~])/(home|Users)/[^/\s]+"), "~"))
 
     def text(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in self._anywhere:
             text = text.replace(secret, WITHHELD)
         for pattern, short in self._places:
             text = pattern.sub(short, text)
         return _LOGIN_IN_URL.sub(WITHHELD, text)
+
+    def message(self, text: str) -> str:
+        """For what an arm has said, which may quote anything that it was given."""
+        for secret in self._in_messages:
+            text = text.replace(secret, WITHHELD)
+        return self.text(text)
 
     def data(self, value: Any, key: object = None) -> Any:
         """JSON-like data, in which each `env` holds an arm's environment variables."""
@@ -63,10 +68,17 @@ class Scrubber:
         return self.text(value) if isinstance(value, str) else value
 
 
-def _variables(value: Any, key: object = None) -> Iterator[tuple[str, str]]:
+def _settings(value: Any, key: str = "", in_env: bool = False) -> Iterator[tuple[str, str, bool]]:
+    """Each text of a config with its key, and whether that is an environment variable."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from [(name, str(item))] if key == "env" else _variables(item, name)
+            yield from _settings(item, name, key == "env")
     elif isinstance(value, list):
         for item in value:
-            yield from _variables(item)
+            yield from _settings(item, key)
+    elif isinstance(value, str):
+        yield key, value, in_env
+
+
+def _longest_first(secrets: set[str]) -> list[str]:
+    return sorted((x for x in secrets if len(x) >= _SHORTEST_SECRET), key=len, reverse=True)

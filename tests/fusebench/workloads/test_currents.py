@@ -1,28 +1,38 @@
 import numpy as np
 import pytest
 import torch
-from fusebench.workloads.currents.rounding import rounded
 from scipy import sparse
 
-from fusebench.arrays import load_arrays, save_arrays
-from fusebench.gate import check_outputs
+from fusebench.arrays import Stored, dtype_name, save_arrays, to_host
+from fusebench.binding import Scope
+from fusebench.gate.fields import compare
+from fusebench.worker.buffers import placer
+from fusebench.worker.inputs import Inputs
 from fusebench.workloads.currents import WORKLOAD
+from fusebench.workloads.currents.fixture import make_fixture
 from fusebench.workloads.currents.parameters import Parameters
-
-DEFAULT = {"rtol": 1e-5, "atol": 5e-5}
+from fusebench.workloads.currents.reference import compute_reference
 
 
 def case(**given):
     parameters = Parameters(**{"neurons": 123, "edges": 4097, "rate": 0.05, "batch": 3, **given})
-    return parameters, WORKLOAD.fixture(parameters, {})
+    return parameters, make_fixture(parameters, {})
+
+
+def stored(folder, fixture, parameters):
+    save_arrays(folder, fixture, WORKLOAD.dtypes(parameters.dtype))
+    return Stored(folder)
 
 
 def failed_fields(outputs, fixture, parameters):
-    own = WORKLOAD.tolerances(parameters).items()
-    tolerances = {field: DEFAULT | t.model_dump(exclude_none=True) for field, t in own}
-    reference = WORKLOAD.reference(fixture, parameters)
+    reference = compute_reference(fixture.copies(in_float64=True), parameters)
     assert set(outputs) == set(reference)
-    return {c.field for c in check_outputs(outputs, reference, DEFAULT, tolerances) if c.problem}
+    rtols = {field: own.rtol for field, own in WORKLOAD.gate.tolerances(parameters).items()}
+    return {
+        field
+        for field, expected in reference.items()
+        if compare(to_host(outputs[field]), expected, rtols.get(field, 1e-5), 5e-5).check
+    }
 
 
 @pytest.fixture(autouse=True)
@@ -48,18 +58,25 @@ def restore_autograd_threads():
 )
 def test_every_arm_passes_the_gate(tmp_path, device, arm, given):
     parameters, fixture = case(**given)
-    call = WORKLOAD.arms[arm].prepare(fixture, parameters, device)
-    save_arrays(tmp_path / "outputs.npz.lz4", call())
-    assert failed_fields(load_arrays(tmp_path / "outputs.npz.lz4"), fixture, parameters) == set()
+    fixture = stored(tmp_path, fixture, parameters)
+    inputs = Inputs(fixture, placer("torch", device))
+    scope = Scope(WORKLOAD, parameters.model_dump(), inputs=inputs)
+    outputs = scope.evaluate(WORKLOAD.arms[arm].prepare)()
+    assert failed_fields(outputs, fixture, parameters) == set()
+    assert dtype_name(outputs["currents"]) == parameters.dtype
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_the_gate_notices_one_lost_edge(dtype):
+def test_the_gate_notices_one_lost_edge(tmp_path, dtype):
     parameters, fixture = case(dtype=dtype)
     active = np.flatnonzero(fixture["spikes"].any(axis=0)[fixture["columns"]])
     broken = {**fixture, "weights": fixture["weights"].copy()}
     broken["weights"][active[0]] = 0
-    outputs = WORKLOAD.reference(broken, parameters)
+    broken, fixture = (
+        stored(tmp_path / "a", broken, parameters),
+        stored(tmp_path / "b", fixture, parameters),
+    )
+    outputs = compute_reference(broken.copies(in_float64=True), parameters)
     assert failed_fields(outputs, fixture, parameters) == {"currents", "spike_gradient"}
 
 
@@ -81,12 +98,5 @@ def test_degrees_are_heavy_tailed_and_activity_is_as_asked():
 
 def test_a_file_supplies_the_wiring_with_rows_as_sources(tmp_path):
     sparse.save_npz(tmp_path / "n.npz", sparse.coo_array(([5, 7], ([0, 2], [1, 0])), shape=(3, 3)))
-    fixture = WORKLOAD.fixture(Parameters(network="n.npz"), {"network": tmp_path / "n.npz"})
+    fixture = make_fixture(Parameters(network="n.npz"), {"network": tmp_path / "n.npz"})
     assert set(zip(fixture["columns"] % 3, fixture["targets"], strict=True)) == {(0, 1), (2, 0)}
-
-
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_rounding_is_torchs(dtype):
-    values = np.random.default_rng(0).standard_normal(100_000, np.float32)
-    expected = torch.tensor(values).to(getattr(torch, dtype)).float().numpy()
-    assert np.array_equal(rounded(values, dtype), expected)

@@ -21,9 +21,11 @@ from fusebench.report.render import render
 from fusebench.summary import CASE_KEYS
 from spikefuse import __version__
 
+_MESSAGES = ("error", "problem", "warning")
+
 
 def run(job: Job) -> None:
-    scrubber = Scrubber([job.spec["folder"]], job.spec["config"])
+    scrubber = Scrubber(job.spec["folder"], job.spec["config"])
     now = datetime.now(UTC)
     name = free_run_name(REPORTS, now)
     with new_run(REPORTS, name) as folder:
@@ -55,7 +57,8 @@ def _tables(job: Job, scrubber: Scrubber) -> dict[str, pd.DataFrame]:
     tables["summary"]["reused"] = tables["summary"].merge(reused, how="left").all_reused.eq(True)
     for table in tables.values():
         for column in table.select_dtypes("string"):
-            clean = {text: scrubber.text(text) for text in table[column].dropna().unique()}
+            scrub = scrubber.message if column in _MESSAGES else scrubber.text
+            clean = {text: scrub(text) for text in table[column].dropna().unique()}
             table[column] = table[column].map(clean).astype("string")
     return tables
 

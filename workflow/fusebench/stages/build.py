@@ -20,7 +20,8 @@ def run(job: Job) -> None:
             by_origin[json.dumps(arm["origin"])].append({**case, **arm, "arm": name})
 
     dependencies = Dependencies(spec["loaded"])
-    kernels, seconds = {}, defaultdict[str, dict[str, float]](dict)
+    kernels: dict[str, dict[str, Any]] = {}
+    seconds: dict[str, dict[str, float]] = defaultdict(dict)
     for origin, builds in by_origin.items():
         results = Launcher(spec, device).run(
             "build", builds, json.loads(origin), capability=device.capability

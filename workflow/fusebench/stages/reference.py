@@ -39,8 +39,9 @@ def _outputs(
     if workload.reference is None:
         return {}
     files = {key: Path(path) for key, path in spec["files"].items()}
-    special = {"files": files, "inputs": inputs, "replicate": replicate}
-    scope = Scope(workload, spec["parameters"], inputs, **special)
+    scope = Scope(
+        workload, spec["parameters"], inputs, files=files, inputs=inputs, replicate=replicate
+    )
     return by_name(scope.evaluate(workload.reference))
 
 

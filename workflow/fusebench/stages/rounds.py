@@ -16,12 +16,12 @@ from fusebench.errors import InputError
 from fusebench.fingerprints import Fingerprints
 from fusebench.hardware import Device, cpu_model, job_device
 from fusebench.jobs import Job, read_json, write_json
-from fusebench.launch import REVISIONS, Launcher, Record
+from fusebench.launch import Launcher, Record
 from fusebench.loaded import KERNEL_FILES
 from fusebench.loading import workload_file
 from fusebench.locks import device_lock
 from fusebench.nvml import Watch
-from fusebench.places import HARNESS
+from fusebench.places import HARNESS, REVISIONS
 from fusebench.progress import with_progress
 from fusebench.schedule import Turn, schedule
 from fusebench.software import versions
@@ -51,7 +51,7 @@ class _Comparison:
         self._fixtures = dict(zip(self._cases, records, strict=True))
         self._built = read_json(job.input("kernels"))
         self._caches = job.outputs["outputs"] / "caches"
-        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()])
+        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()], time.time())
         self._dependencies = Dependencies(job.spec["loaded"])
         self._given_up: set[tuple[str, str]] = set()  # (case, arm)
 

@@ -102,7 +102,7 @@ def _on_cpu(library: Path, name: str) -> Callable[..., None] | None:
 
 def _c_argument(value: Any) -> Any:
     if isinstance(value, np.generic):
-        return np.ctypeslib.as_ctypes_type(value.dtype)(value.item())
+        return np.ctypeslib.as_ctypes_type(value.dtype.name)(value.item())
     if isinstance(value, int | float):
         return ctypes.c_int64(value) if isinstance(value, int) else ctypes.c_double(value)
     return ctypes.c_void_p(value.data_ptr() if hasattr(value, "data_ptr") else value.ctypes.data)

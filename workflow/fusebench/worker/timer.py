@@ -23,7 +23,7 @@ class Timing(NamedTuple):
 class Timer:
     def __init__(self, driver: Driver | None, clock: Callable[[], float] = time.perf_counter):
         self.driver, self._clock = driver, clock
-        self._events = (driver.new_event(), driver.new_event()) if driver else ()
+        self._events = [driver.new_event(), driver.new_event()] if driver else []
         self.block(lambda: None, 1)  # the first record of an event is slow
 
     def synchronise(self) -> None:

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fusebench.archive import archived_runs, free_run_name, new_run
+from fusebench.archive.folders import archived_runs, free_run_name, new_run
 
 NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 
@@ -33,3 +33,11 @@ def test_a_latest_that_became_a_real_folder_is_kept(tmp_path):
     archive(tmp_path, "new")
     texts = {(run / "samples.parquet").read_text() for run in archived_runs(tmp_path)}
     assert texts == {"copied", "new"} and (tmp_path / "latest").is_symlink()
+
+
+def test_what_a_killed_run_left_is_no_run_and_is_cleared(tmp_path):
+    (tmp_path / ".partial-1").mkdir()
+    (tmp_path / ".partial-1/samples.parquet").touch()
+    assert archived_runs(tmp_path) == []
+    archive(tmp_path, "new")
+    assert {path.name for path in tmp_path.iterdir()} == {"20300102T030405Z", "latest"}

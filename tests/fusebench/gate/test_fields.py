@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fusebench.gate import check_field, check_outputs
+from fusebench.gate.fields import compare
 
 
 def check(values, expected, rtol=0.1, atol=0.01):
-    return check_field("v", np.asarray(values), np.asarray(expected), rtol, atol)
+    return compare(np.asarray(values), np.asarray(expected), rtol, atol)
 
 
 @given(arrays("float32", 4), arrays("float32", 4), st.lists(st.booleans(), min_size=4, max_size=4))
@@ -27,7 +27,8 @@ def test_a_failure_says_how_many_where_and_how_far():
     values = expected.copy()
     values[1, 69_999], values[2, 5] = 3, 42
     assert check(values, expected, rtol=0, atol=1).problem == (
-        "2 of 210,000 values, first at [1, 69999] (3.0 for 1.0), worst 41x the tolerance"
+        "2 of 210,000 values, first at [1, 69999] (3.0 for 1.0), last at [2, 5], "
+        "worst 41x the tolerance"
     )
 
 
@@ -46,11 +47,5 @@ def test_no_tolerance_excuses_these(values, expected):
     assert check(values, expected, rtol=1e6, atol=1e6).problem
 
 
-def test_every_field_of_the_reference_is_checked_with_its_own_tolerance():
-    reference = {name: np.ones(1) for name in "abc"}
-    outputs = {"a": np.full(1, 1.5), "b": np.full(1, 1.5)}
-    checks = check_outputs(
-        outputs, reference, {"rtol": 0, "atol": 0}, {"a": {"rtol": 1, "atol": 0}}
-    )
-    assert [bool(c.problem) for c in checks] == [False, True, True]
-    assert checks[2].problem == "it is missing"
+def test_event_lists_of_unequal_length_are_compared_as_far_as_they_go():
+    assert check([[0, 4], [2, 1]], [[0, 4], [1, 7], [2, 1]]).problem.endswith("first 1 rows agree")

@@ -1,0 +1,115 @@
+"""verify, render, compare and the list of runs, on an archive of each format."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from tests.support.project import ROOT
+
+from fusebench.archive.integrity import PAGES
+from fusebench.archive.reading import read_run
+from fusebench.archive.schema import FORMAT_VERSION, TABLES
+from fusebench.cli import main
+from fusebench.report.history import speedups, write_history
+
+ARCHIVES = ROOT / "tests/archives"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def run(request, tmp_path):
+    return shutil.copytree(ARCHIVES / f"format-{request.param}", tmp_path / "a run")
+
+
+def edit_provenance(run, change):
+    provenance = json.loads((run / "provenance.json").read_text())
+    change(provenance)
+    (run / "provenance.json").write_text(json.dumps(provenance))
+
+
+def test_every_stored_value_is_read(run):
+    opened = read_run(run)
+    for name in TABLES:
+        stored = pd.read_parquet(run / f"{name}.parquet")
+        pd.testing.assert_frame_equal(
+            getattr(opened, name)[stored.columns], stored, check_dtype=False
+        )
+
+
+def test_the_pages_are_redrawn_from_the_archive_alone(run):
+    for name in PAGES:
+        (run / name).unlink()
+    assert main(["verify", str(run)]) == 1
+    assert main(["render", str(run)]) == 0 and main(["verify", str(run)]) == 0
+    fused = read_run(run).summary.query("role == 'fused'")
+    for name in PAGES:
+        assert all(f"{x:#.3g}x" in (run / name).read_text() for x in fused.speedup)
+
+
+def test_a_changed_table_is_named_and_not_drawn(run, capsys):
+    table = pd.read_parquet(run / "summary.parquet")
+    table.assign(speedup=2 * table.speedup).to_parquet(run / "summary.parquet")
+    page = (run / "index.html").read_bytes()
+    assert main(["verify", str(run)]) == 1
+    assert capsys.readouterr().out == f"{run / 'summary.parquet'} does not match its hash\n"
+    assert main(["render", str(run)]) == 2 and (run / "index.html").read_bytes() == page
+
+
+@pytest.mark.parametrize("name", ["summary.md", "provenance.json", "SHA256SUMS"])
+def test_the_hashes_cover_pages_and_provenance(tmp_path, name):
+    run = shutil.copytree(ARCHIVES / "format-2", tmp_path / "run")
+    (run / name).write_text("" if name == "SHA256SUMS" else (run / name).read_text() + " ")
+    assert main(["verify", str(run)]) == 1
+
+
+@pytest.mark.parametrize("command", ["verify", "render"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (None, "has no provenance.json"),
+        ("{", "is damaged"),
+        ("[]", "is damaged"),
+        ('{"format_version": 99}', "upgrade it"),
+    ],
+)
+def test_what_is_no_archive_gives_one_line(tmp_path, capsys, command, text, cause):
+    if text:
+        (tmp_path / "provenance.json").write_text(text)
+    assert main([command, str(tmp_path)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_compare_names_what_differs_and_nothing_else(run, tmp_path, capsys):
+    other = shutil.copytree(run, tmp_path / "other")
+    assert main(["compare", str(run), str(other)]) == 0
+    assert "The provenance is the same." in capsys.readouterr().out
+
+    edit_provenance(other, lambda found: found["comparisons"][0]["versions"].update(torch="9.9"))
+    table = pd.read_parquet(other / "summary.parquet")
+    table.assign(median_seconds=table.median_seconds / 2).to_parquet(other / "summary.parquet")
+    assert main(["compare", str(run), str(other)]) == 0
+    rows, _, differences = capsys.readouterr().out.partition("Provenance differs in:\n")
+    assert rows.count(" 2.00x ") == (table.role != "control").sum()
+    assert differences.endswith(".versions.torch: 2.13.0 -> 9.9\n") and differences.count("\n") == 1
+
+
+def test_two_formats_can_be_compared(capsys):
+    assert main(["compare", str(ARCHIVES / "format-1"), str(ARCHIVES / "format-2")]) == 0
+    assert "format_version: 1 -> 2" in capsys.readouterr().out
+
+
+def test_the_list_of_runs_counts_a_measurement_once_and_survives_damage(run, tmp_path):
+    again, damaged = (shutil.copytree(run, tmp_path / name) for name in ("again", "damaged"))
+    (damaged / "summary.parquet").write_text("cut short")
+    write_history(tmp_path)
+    page = (tmp_path / "index.html").read_text()
+    assert 'href="./a%20run/index.html"' in page and "damaged cannot be read" in page
+    runs = {folder.name: read_run(folder) for folder in (run, again)}
+    assert len(speedups(runs)) == (runs["again"].summary.role == "fused").sum()
+
+
+def test_someone_elses_index_is_left_alone(tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    write_history(tmp_path)
+    assert (tmp_path / "index.html").read_text() == "mine"
