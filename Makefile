@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test lint setup
+.PHONY: report test test-slurm lint setup
 
 # For example: make report ARGS="--configfile config/gpu.yaml"
 report: setup
@@ -9,6 +9,11 @@ report: setup
 
 test: setup
 	$(BIN)/pytest $(ARGS)
+
+# The plugin needs a newer NumPy than the pins, so it is layered over them.
+test-slurm: setup
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/slurm/site-packages -r envs/slurm.txt
+	PYTHONPATH="$(CURDIR)/.venv/slurm/site-packages" $(BIN)/pytest tests/workflow/test_slurm.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,13 +1,18 @@
 import re
 
 import yaml
-from tests.support.project import ROOT, default_config
+from tests.support.project import QUICK, ROOT, Project, default_config
 
+from fusebench.archive.schema import TABLES
 from fusebench.plan import Plan
 
 
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def example(page, language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (code,) = examples(page, language)
     return code
 
 
@@ -20,3 +25,16 @@ def test_the_currents_example_runs():
 def test_the_config_example_is_valid():
     config = default_config(device="cpu", **yaml.safe_load(example("config/README.md", "yaml")))
     assert len(Plan(config).cases("currents")) == 7
+
+
+def test_the_workload_example_runs(tmp_path):
+    project = Project(tmp_path)
+    project.write("softplus.py", example("docs/workloads.md", "python"))
+    config = yaml.safe_load(examples("docs/workloads.md", "yaml")[0].replace("[1e4, 1e7]", "1e4"))
+    done = project.fusebench(config | QUICK | {"device": "cpu"})
+    assert done.returncode == 0 and "blocked block=65536" in done.stdout, done.stdout
+
+
+def test_every_column_of_an_archive_is_described():
+    described = re.findall(r"`(\w+)`", (ROOT / "docs/archive.md").read_text())
+    assert {column for columns in TABLES.values() for column in columns} <= set(described)
