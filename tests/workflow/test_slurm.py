@@ -29,17 +29,19 @@ def timing_job(project):
 
 
 def test_a_comparison_is_one_exclusive_job_that_takes_its_own_provenance(project):
-    config = toy(["stock", "right"], {"size": 33}, rounds=2, threads=2)
+    config = toy(["stock", "right"], {"size": 33}, rounds=2, threads=1)
     done = project.fusebench(config, "--profile", "slurm")
     assert done.returncode == 0, done.stdout
     (record,) = project.provenance()["comparisons"]
     assert timing_job(project).startswith(f"JobId={record['slurm_job']} ")
-    assert all(len(cpus) == 2 for cpus in project.table("samples").cpus)
+    assert all(len(cpus) == 1 for cpus in project.table("samples").cpus)
     assert "Nothing changed" in project.fusebench(config, "--profile", "slurm").stdout
 
 
 def test_the_gpu_is_asked_of_slurm_and_looked_for_on_the_node(project):
     project.variables["CUDA_VISIBLE_DEVICES"] = ""
-    done = project.fusebench(toy(["stock"], {"size": 33}, device="cuda"), "--profile", "slurm")
+    done = project.fusebench(
+        toy(["stock"], {"size": 33}, device="cuda", threads=1), "--profile", "slurm"
+    )
     assert "TresPerJob=gres:gpu:1" in timing_job(project).replace("gres/", "gres:")
     assert done.returncode == 2 and "device: cuda needs a GPU" in done.stdout

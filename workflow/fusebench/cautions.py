@@ -21,11 +21,11 @@ def cautions(arm: str, finished: Mapping[str, pd.DataFrame]) -> Iterator[str]:
                 "them apart"
             )
     if (own.other_processes > 0).any():
-        yield f"another process was on the GPU while {arm} was timed"
+        yield "another process was on the GPU during the timing"
     if own.mps.any():
-        yield f"{arm} was timed under MPS"
+        yield "the GPU ran under MPS"
     if own.throttle_reasons.str.contains(_SLOWED).any():
-        yield f"the GPU was throttled while {arm} was timed"
+        yield "the GPU was throttled during the timing"
     if not own.probed.any():
         yield f"{arm} was not probed, so only its timed outputs and its inputs were checked"
     elif own.gate_kind.iloc[0] in ("numeric", "trajectory") and not own.redraw_shows.iloc[0]:

@@ -119,13 +119,14 @@ def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> Row:
     first, done = samples.iloc[0], samples[samples.status == "ok"]
     own_checks = checks[checks.measurement_id.isin(samples.measurement_id)]
     wrong = own_checks[own_checks.problem != ""]
-    lost = samples[~samples.status.isin(["ok", "skipped"])]
+    skipped = (samples.status == "skipped").all()
+    lost = samples[~samples.status.isin(["ok", "skipped"] if skipped else ["ok"])]
     row = {
         **first[_COPIED],
         "gate": "fail" if len(wrong) else "pass" if len(own_checks) else "skipped",
         "problem": "",
         "failed_check": "",
-        "warning": f"{first.arm} was skipped: {first.error}" if first.status == "skipped" else "",
+        "warning": f"{first.arm} was skipped: {first.error}" if skipped else "",
         "rounds": len(done),
         "verdict": "inconclusive",
     }

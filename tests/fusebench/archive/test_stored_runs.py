@@ -11,6 +11,7 @@ from fusebench.archive.integrity import PAGES
 from fusebench.archive.reading import read_run
 from fusebench.archive.schema import FORMAT_VERSION, TABLES
 from fusebench.cli import main
+from fusebench.report.formats import factor
 from fusebench.report.history import speedups, write_history
 
 ARCHIVES = ROOT / "tests/archives"
@@ -43,7 +44,7 @@ def test_the_pages_are_redrawn_from_the_archive_alone(run):
     assert main(["render", str(run)]) == 0 and main(["verify", str(run)]) == 0
     fused = read_run(run).summary.query("role == 'fused'")
     for name in PAGES:
-        assert all(f"{x:#.3g}x" in (run / name).read_text() for x in fused.speedup)
+        assert all(factor(x) in (run / name).read_text() for x in fused.speedup)
 
 
 def test_a_changed_table_is_named_and_not_drawn(run, capsys):

@@ -49,3 +49,11 @@ def test_no_tolerance_excuses_these(values, expected):
 
 def test_event_lists_of_unequal_length_are_compared_as_far_as_they_go():
     assert check([[0, 4], [2, 1]], [[0, 4], [1, 7], [2, 1]]).problem.endswith("first 1 rows agree")
+
+
+def test_an_exact_field_says_how_far_too():
+    assert check(np.uint8([1, 2]), np.uint8([1, 9])).problem.endswith("(2 for 9), off by up to 7")
+
+
+def test_text_in_place_of_numbers_is_a_finding():
+    assert check("done", 1.0).check == "dtype"

@@ -10,6 +10,7 @@ from fusebench.report import formats
         (formats.duration, 1.5, "1.50 s"),
         (formats.size, 3 * 2**20, "3.00 MiB"),
         (formats.factor, 9.996, "10.0x"),
+        (formats.factor, 1.0214, "1.021x"),
         (formats.factor, 0.5, "0.500x"),
         (formats.factor, float("nan"), "n/a"),
         (formats.share, 0, "0%"),

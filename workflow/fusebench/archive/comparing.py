@@ -29,7 +29,9 @@ def side_by_side(first: Run, second: Run) -> str:
 
 
 def provenance_differences(first: Run, second: Run) -> dict[str, tuple[str, str]]:
-    facts = _facts(first), _facts(second)
+    """Of a workload that only one run has, nothing is said but that `workloads` differs."""
+    lone = set(first.provenance["workloads"]) ^ set(second.provenance["workloads"])
+    facts = _facts(first, lone), _facts(second, lone)
     pairs = {key: tuple(side.get(key, _ABSENT) for side in facts) for key in facts[0] | facts[1]}
     return {key: (_short(a), _short(b)) for key, (a, b) in pairs.items() if a != b}
 
@@ -70,10 +72,13 @@ def _outcome(row: dict[str, Any] | None) -> str:
     return f"{formats.factor(row['speedup'])} ({formats.interval(row)}) {formats.verdict(row)}"
 
 
-def _facts(run: Run) -> dict[str, str]:
+def _facts(run: Run, left_out: set[str]) -> dict[str, str]:
     facts = {key: x for key, x in run.provenance.items() if key not in _ALWAYS_DIFFERENT}
+    facts["config"] = {key: x for key, x in facts["config"].items() if key not in left_out}
     for name, comparison in _named(run):
         record = comparison.provenance
+        if record["workload"] in left_out:
+            continue
         labels = {case["case"]: case["label"] for case in comparison.cases()}
         facts[name] = {
             **{key: x for key, x in record.items() if key not in ("ceilings", "slurm_job")},

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.errors import InputError
-from fusebench.gate.fields import is_discrete
+from fusebench.gate.fields import is_discrete, is_numeric
 
 # Above the tolerances in common use for bfloat16, and far below the effect of a real bug.
 PERTURBATION = 0.03
@@ -37,7 +37,7 @@ def criterion(
     perturbation: float,
 ) -> Criterion:
     """Refuses a tolerance that zeros, or the reference times 1 + `perturbation`, would meet."""
-    if expected.dtype.kind not in "biufc":  # text, which has no zero and no nearly
+    if not is_numeric(expected):  # text, which has no zero and no nearly
         return Criterion(0, 0, dtype, near_zero, 0, perturbation, 1)
     if is_discrete(expected):
         rtol = atol = 0.0

@@ -17,12 +17,18 @@ class Finding:
     first: tuple[int, ...] = ()  # where the first wrong value is
 
 
+def is_numeric(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "biufc"
+
+
 def is_discrete(values: NDArray[Any]) -> bool:
     return values.dtype.kind not in "fc"
 
 
 def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> Finding:
     """Discrete fields, infinities and the positions of NaN must match exactly."""
+    if is_numeric(values) != is_numeric(expected):
+        return Finding(np.inf, "dtype", f"its dtype is {values.dtype}, not {expected.dtype}")
     if values.shape != expected.shape:
         problem = f"its shape is {list(values.shape)}, not {list(expected.shape)}"
         return Finding(np.inf, "shape", problem + _common_rows(values, expected, rtol, atol))
@@ -39,13 +45,13 @@ def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: flo
     if not wrong:
         return Finding(worst)
     index, end = ([int(i) for i in np.unravel_index(at, expected.shape)] for at in (first, last))
-    how_far = f"worst {worst:.3g}x the tolerance" if worst < np.inf else "some must match exactly"
+    how_far = f"worst {worst:.3g}x the tolerance" if worst < np.inf else _gap(values, expected)
     problem = (
         f"{wrong:,} of {expected.size:,} values, first at {index} "
         f"({flat_values[first]!s} for {flat_expected[first]!s}), "
         f"{f'last at {end}, ' if wrong > 1 else ''}{how_far}"
     )
-    if not values.any():
+    if is_numeric(values) and not values.any():
         return Finding(worst, "zeros", f"it is all zeros: {problem}", tuple(index))
     if not is_discrete(expected) and (np.isnan(values) != np.isnan(expected)).any():
         return Finding(worst, "nan_positions", f"its NaNs lie elsewhere: {problem}", tuple(index))
@@ -64,6 +70,16 @@ def shares_of_tolerance(
     shares[np.isnan(shares)] = np.inf
     shares[np.isnan(values) & np.isnan(expected)] = 0
     return shares
+
+
+def _gap(values: NDArray[Any], expected: NDArray[Any]) -> str:
+    """How far off values are that no tolerance measures."""
+    if not (is_numeric(values) and is_numeric(expected)):
+        return "and they must be equal"
+    with np.errstate(all="ignore"):
+        gaps = np.abs(np.subtract(values, expected, dtype=np.result_type(values, expected, 1.0)))
+    largest = np.max(gaps, where=np.isfinite(gaps), initial=0)
+    return f"off by up to {largest:.3g}" if largest else "and they must be equal"
 
 
 def _common_rows(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> str:

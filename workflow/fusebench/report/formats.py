@@ -19,13 +19,13 @@ def size(count_bytes: float | None) -> str:
 
 
 def factor(ratio: float | None) -> str:
-    return ABSENT if ratio is None or pd.isna(ratio) else f"{_three_digits(ratio)}x"
+    return ABSENT if ratio is None or pd.isna(ratio) else f"{_ratio(ratio)}x"
 
 
 def interval(row: Mapping[str, Any]) -> str:
     if pd.isna(row["speedup_low"]):
         return ABSENT
-    return f"{_three_digits(row['speedup_low'])} to {_three_digits(row['speedup_high'])}"
+    return f"{_ratio(row['speedup_low'])} to {_ratio(row['speedup_high'])}"
 
 
 def verdict(row: Mapping[str, Any]) -> str:
@@ -39,7 +39,9 @@ def break_even(row: Mapping[str, Any]) -> str:
 
 
 def ceiling(row: Mapping[str, Any]) -> str:
-    return f"{share(row['ceiling_share'])} of {row['ceiling']}" if row["ceiling_share"] else ABSENT
+    if not (fraction := row["ceiling_share"]):
+        return ABSENT
+    return f"{share(fraction) if fraction >= 0.001 else 'under 0.1%'} of {row['ceiling']}"
 
 
 def span(values: pd.Series) -> str:
@@ -75,6 +77,11 @@ def _scaled(value: float | None, units: list[tuple[float, str]]) -> str:
         return ABSENT
     scale, unit = next((pair for pair in units if value >= pair[0]), units[-1])
     return f"{_three_digits(value / scale)}\N{NO-BREAK SPACE}{unit}"
+
+
+def _ratio(value: float) -> str:
+    """Just above 1, three digits could not be told from the margin."""
+    return f"{value:.3f}" if 0.999 < value < 1.1 else _three_digits(value)
 
 
 def _three_digits(value: float) -> str:

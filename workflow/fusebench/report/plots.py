@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -28,11 +29,14 @@ _STYLE = {
 
 def speedups(rows: pd.DataFrame, arms: Sequence[str]) -> str:
     """Summary rows of one sweep, with their intervals."""
-    rows = rows.assign(place=pd.factorize(rows.label)[0])
-    with _axes(0.9 + 0.42 * rows.label.nunique()) as axes:
+    several = rows.arm.nunique() > 1
+    names = _wrapped(rows.label)
+    if several:
+        names = [f"{label}\n{arm}" for label, arm in zip(names, _wrapped(rows.arm), strict=True)]
+    rows = rows.assign(place=range(len(rows)))
+    with _axes(0.9 + 0.42 * len(rows)) as axes:
         axes.axvline(1, color="0.3", linewidth=1)
         axes.hlines(rows.place, rows.speedup_low, rows.speedup_high, color="0.2", linewidth=1.5)
-        several = rows.arm.nunique() > 1
         sns.lineplot(
             rows,
             x="speedup",
@@ -42,8 +46,8 @@ def speedups(rows: pd.DataFrame, arms: Sequence[str]) -> str:
             palette=_palette(arms),
             marker="o",
             markersize=7,
-            linestyle=":" if rows.sweep.iloc[0] else "",
-            legend=several,
+            linestyle=":" if rows.sweep.iloc[0] and not several else "",
+            legend=False,
             ax=axes,
         )
         for row in rows.itertuples():
@@ -52,13 +56,13 @@ def speedups(rows: pd.DataFrame, arms: Sequence[str]) -> str:
         reach = min(rows[["speedup", "speedup_high"]].max().max(), 3 * rows.speedup.max())
         axes.set(xlim=(0, 1.12 * max(1, reach)), ylim=(rows.place.max() + 0.5, -0.7))
         axes.set(xlabel="speedup, with 95% interval", ylabel=None)
-        axes.set_yticks(rows.place.unique(), _wrapped(rows.label.unique()))
+        axes.set_yticks(rows.place, names)
         return _image(axes)
 
 
 def rounds(samples: pd.DataFrame, arms: Sequence[str]) -> str:
     """One case's samples, in which drift and outliers show."""
-    with _axes(2.2 + 0.1 * samples.arm.nunique()) as axes:
+    with _axes(2.2) as axes:
         if samples.clock.iloc[0] == "device":
             samples = samples.assign(seconds=samples.device_seconds)
         sns.lineplot(
@@ -76,7 +80,7 @@ def rounds(samples: pd.DataFrame, arms: Sequence[str]) -> str:
 def memory(summary: pd.DataFrame, arms: Sequence[str]) -> str:
     rows = summary.assign(mebibytes=summary.peak_bytes.astype("float64") / 2**20)
     labels = rows.label.unique()
-    with _axes(1 + 0.14 * rows.arm.nunique() * len(labels)) as axes:
+    with _axes(0.8 + 0.14 * rows.arm.nunique() * len(labels)) as axes:
         sns.barplot(
             rows, x="mebibytes", y="label", hue="arm", palette=_palette(arms), orient="h", ax=axes
         )
@@ -87,7 +91,7 @@ def memory(summary: pd.DataFrame, arms: Sequence[str]) -> str:
 
 def history(rows: pd.DataFrame) -> str:
     """Speedups by `measured_at`, with a colour for each `series` and a line for each card."""
-    with _axes(2.6 + 0.2 * rows.series.nunique()) as axes:
+    with _axes(2.6) as axes:
         palette = _palette(list(rows.series.unique()))
         rows = rows.assign(card=rows.gpu_uuid.fillna(""))
         colours = [palette[series] for series in rows.series]
@@ -136,14 +140,18 @@ def _printable(label: str) -> str:
 
 
 def _image(axes: Axes) -> str:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
     if legend := axes.get_legend():
         labels = [textwrap.shorten(_printable(x.get_text()), 50) for x in legend.get_texts()]
+        columns = max(1, min(4, 52 // (max(map(len, labels)) + 5)))
+        figure.set_figheight(figure.get_figheight() + 0.21 * math.ceil(len(labels) / columns))
         sns.move_legend(
             axes,
             "lower right",
             bbox_to_anchor=(1, 1),
             labels=labels,
-            ncols=max(1, min(4, 52 // (max(map(len, labels)) + 5))),
+            ncols=columns,
             title=None,
             frameon=False,
             columnspacing=0.8,
@@ -151,7 +159,5 @@ def _image(axes: Axes) -> str:
             handletextpad=0.4,
         )
     svg = io.BytesIO()
-    figure = axes.get_figure(root=True)
-    assert figure is not None
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
