@@ -35,6 +35,11 @@ def test_paths_and_logins(monkeypatch, text, clean):
     assert Scrubber("/data/al/work", {}).text(text) == clean
 
 
+def test_only_a_parameter_that_is_a_secret_is_withheld():
+    case = {"key_dtype": ["float32"], "tokenizer": "gpt2-large-v100", "hf_token": "hf_0123456789ab"}
+    assert Scrubber("/", case).data(case) == case | {"hf_token": WITHHELD}
+
+
 def test_a_secret_leaves_free_text_but_cannot_eat_a_name(monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "baseline")
     arm = {"name": "variant_b", "role": "baseline", "env": {"MODE": "variant_b"}}

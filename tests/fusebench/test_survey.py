@@ -14,7 +14,7 @@ WHOLE = """
     import json, random, sibling
     print("noise on import")
 
-    def fixture(size=10, scale=0.5, shape=(2, 3), table: Path | None = None, dtype=float):
+    def fixture(size, scale=0.5, shape=(2, 3), table: Path | None = None, dtype=float):
         return {}
 
     def fused(x, size=1, block=256, exact=False):
@@ -64,6 +64,9 @@ def workload(arm='Arm("fused", abs)', fixture="lambda: {}", more=""):
         (workload(fixture="lambda calls=1: {}"), "a parameter cannot be called `calls`"),
         (workload(fixture="lambda size: {}"), "cases[0].size: field required"),
         (workload(more='gate=Gate("statistical")'), "a statistical gate needs `statistics`"),
+        (workload(more="gate='forced'"), "`gate` must be a Gate"),
+        (workload(more="dtypes='float16'"), "`dtypes` goes by name"),
+        (workload(more="gate=Gate(tolerances={'y': 1e-3})"), "`y` needs a Tolerance("),
         (workload(more="dtypes=lambda dtyp: {}"), "asks for `dtyp`, which is none of: "),
     ],
 )

@@ -15,6 +15,11 @@ def advance(state, step, gain):
     return state, state - state
 
 
+def warms_itself_up(state, step, gain):
+    advance(state, step, gain)
+    return advance
+
+
 def spoils_the_step(state, step, gain):
     step *= gain
     return advance(state, step, 1)
@@ -28,6 +33,8 @@ WORKLOAD = Workload(
     gate=Gate(tolerances={"output_0": Tolerance(rtol=2**-10)}, near_zero=["output_1"]),
     arms={
         "stock": Arm("baseline", advance, data="cupy"),
+        "warms_itself_up": Arm("fused", prepare=warms_itself_up, data="cupy"),
+        "by_mapping": Arm("fused", lambda inputs: advance(**inputs), data="cupy"),
         "spoils_the_step": Arm("fused", spoils_the_step, data="cupy"),
     },
 )

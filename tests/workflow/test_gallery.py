@@ -57,6 +57,7 @@ def gallery(tmp_path_factory, device):
         "statistical": {
             "arms": ["stock", "no_noise", variant("other", stream=1), variant("gain", gain=1.04)]
         },
+        "ordinary": {},
         "in_place": {"l2": "flushed", "clock": "device"},
     }
     for name, section in sections.items():
@@ -117,7 +118,7 @@ def test_the_statistical_gate_accepts_another_stream_but_not_another_distributio
 
 def test_only_declared_inputs_may_be_overwritten(gallery, device):
     rows = gallery.rows.loc["in_place"]
-    assert rows.failed_check.to_dict() == {"stock": "", "spoils_the_step": "inputs_unchanged"}
+    assert list(rows.failed_check) == ["", "", "", "inputs_unchanged"], list(rows.problem)
     took_effect = ("flushed", "device") if device == "cuda" else ("warm", "wall")
     assert (rows.l2["stock"], rows.clock["stock"]) == took_effect
 
@@ -125,3 +126,10 @@ def test_only_declared_inputs_may_be_overwritten(gallery, device):
 def test_the_report_shows_what_is_declared_near_zero(gallery):
     assert "zeros may pass: output_1 in default" in gallery.text("index.html")
     assert "zeros may pass: output_1 in default" in gallery.text("summary.md")
+
+
+def test_right_arms_in_ordinary_styles_pass(gallery):
+    rows = gallery.rows.loc["ordinary"]
+    assert list(rows.gate) == ["pass"] * 4 + ["skipped"], list(rows.problem)
+    assert rows.problem["garbled"].count(r"\udcff\x00") == 1
+    assert "list them in \\`constant\\`: spikes" in gallery.text("summary.md")

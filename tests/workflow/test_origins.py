@@ -12,7 +12,7 @@ WORKLOAD = """
 import numpy as np
 from fusebench import Arm, Workload
 
-def run(x):
+def run(x, block=8):
     import mine
     return mine.double(x)
 
@@ -59,13 +59,15 @@ def project(tmp_path_factory):
     commit("src/mine.py", "def double(x):\n    return 3 * x\n")
     commit("src/mine.py", "def double(x):\n    return x + x\n")
     commit("bench/doubling.py", WORKLOAD)
+    commit("README", "Only words.")
     uncommitted = "import os\ndef double(x):\n    return x * int(os.environ.get('FACTOR', 2))\n"
     project.write("src/mine.py", uncommitted)
+    project.write("bench/doubling.py", WORKLOAD.replace("block=8", "block=16"))
     arms = [
         arm("committed", revision="HEAD", role="baseline"),
         arm("parent", revision="HEAD~1"),
-        arm("buggy", revision="HEAD~2"),
-        arm("too_old", revision="HEAD~3"),
+        arm("buggy", revision="HEAD~3"),
+        arm("too_old", revision="HEAD~4"),
         arm("edited"),
         arm("tripled", env={"FACTOR": 3}),
         arm("bare", python=bare_interpreter(outside / "other env")),
@@ -104,8 +106,9 @@ def test_equal_code_has_one_digest_and_draws_a_warning(project):
     assert project.rows.warning["edited"] == ""
 
 
-def test_the_report_names_the_commits(project):
+def test_the_report_names_the_commits_and_their_own_defaults(project):
     summary = project.text("summary.md", project.out)
     head, parent = (project.git("rev-parse", name)[:12] for name in ("HEAD", "HEAD~1"))
-    assert f"Arm parent: commit {parent}" in summary and "Arm tripled: FACTOR=3" in summary
+    assert f"Arm parent: block=8, commit {parent}" in summary
+    assert "Arm tripled: block=16, FACTOR=3" in summary
     assert f"Measured at commit {head}, with uncommitted changes" in summary

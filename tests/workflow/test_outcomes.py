@@ -41,6 +41,7 @@ def test_samples_are_measured_once_unless_asked_again(project):
         assert "<script>" not in page and "<i>" not in page and HOSTILE in html.unescape(page)
         assert "reused" in page and not list(project.folder.rglob("made"))
 
+    (project.folder / out / ".snakemake/fusebench-remeasuring").write_text("another/run's")
     _, again = run(config, "--remeasure")
     assert not again.reused.any() and set(again.measurement_id).isdisjoint(first.measurement_id)
     shutil.rmtree(project.runs(out)[-1])
@@ -105,10 +106,13 @@ def test_an_archive_holds_no_secret_and_no_home_path(tmp_path):
             "toy (size=13): the fixture raised RuntimeError: an unlucky fixture (toy.py",
         ),
         ({"size": 5, "atol": 16}, "`output`: rtol 1e-05 and atol 16 would accept zeros"),
+        ({"size": 5}, "`tolerances`: unknown field `y`; the nearest valid one is `output`"),
     ],
 )
 def test_a_case_that_cannot_be_gated_is_refused_before_any_timing(project, case, message):
-    done = project.fusebench(toy(["stock"], case))
+    config = toy(["stock"], case)
+    config["toy"]["tolerances"] = {"y": {"rtol": 0}}
+    done = project.fusebench(config)
     (line,) = (line for line in done.stdout.splitlines() if "jobs are done" not in line)
     assert done.returncode == 2 and message in line and not project.runs()
 

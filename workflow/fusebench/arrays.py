@@ -13,18 +13,18 @@ from fusebench.binding import LazyMapping
 from fusebench.errors import InputError
 
 PLAIN = ""  # the dtype of a Python number or string
-_INDEX = "dtypes.json"
+_INDEX = "index.json"
 
 
 def by_name(result: Any) -> dict[str, Any]:
-    """What a reference or an arm returned: a mapping, a named or plain tuple, or one array."""
+    """What a reference or an arm returned: a mapping, a tuple, or one array."""
     if result is None:
         raise InputError("it returned None; return the outputs, even those written in place")
-    if hasattr(result, "_asdict"):
-        result = result._asdict()
     if isinstance(result, Mapping):
         return {str(name): value for name, value in result.items()}
-    if isinstance(result, tuple | list) and any(hasattr(item, "shape") for item in result):
+    if isinstance(result, tuple) or (
+        isinstance(result, list) and any(hasattr(item, "shape") for item in result)
+    ):
         return {f"output_{place}": value for place, value in enumerate(result)}
     return {"output": result}
 
@@ -47,7 +47,11 @@ def to_host(value: Any) -> NDArray[Any]:
 
 
 def converted(values: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """The nearest values of `dtype`, ties to even. Those of bfloat16 are held in float32."""
+    """The nearest values of `dtype`, ties to even. Those that NumPy lacks are held in float32."""
+    if dtype.startswith("float8"):
+        import torch
+
+        return to_host(torch.tensor(values).to(getattr(torch, dtype)))
     if dtype != "bfloat16":
         return values.astype(dtype, copy=False)
     bits = values.astype(np.float32).view(np.uint32)
@@ -55,12 +59,19 @@ def converted(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     return np.where(np.isnan(values), np.float32("nan"), rounded)
 
 
+def memory_order(array: NDArray[Any]) -> list[int]:
+    """Its axes, outermost first. Channels-last or a transpose is part of what is timed."""
+    if array.flags.c_contiguous or 0 in array.strides:
+        return list(range(array.ndim))
+    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
 def save_arrays(
     folder: Path, arrays: Mapping[str, Any], dtypes: Mapping[str, str] | None = None
 ) -> None:
     """Those named in `dtypes` are converted first."""
     folder.mkdir(parents=True, exist_ok=True)
-    stored = {}
+    stored, layouts = {}, {}
     for place, (name, value) in enumerate(arrays.items()):
         try:
             array = to_host(value)
@@ -69,8 +80,9 @@ def save_arrays(
         stored[name] = (dtypes or {}).get(name, dtype_name(value))
         if stored[name] != dtype_name(value):
             array = converted(array, stored[name])
-        np.save(folder / f"{place}.npy", array)
-    (folder / _INDEX).write_text(json.dumps(stored))
+        layouts[name] = memory_order(array)
+        np.save(folder / f"{place}.npy", array.transpose(layouts[name]))
+    (folder / _INDEX).write_text(json.dumps([stored, layouts]))
 
 
 def compress(file: Path) -> None:
@@ -87,10 +99,14 @@ class Stored(LazyMapping):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.dtypes: dict[str, str] = json.loads((folder / _INDEX).read_bytes())
+        dtypes, self._layouts = json.loads((folder / _INDEX).read_bytes())
+        self.dtypes: dict[str, str] = dtypes
         super().__init__(self.dtypes, self._read)
 
     def _read(self, name: str) -> NDArray[Any]:
+        return self._in_memory_order(name).transpose(np.argsort(self._layouts[name]))
+
+    def _in_memory_order(self, name: str) -> NDArray[Any]:
         file = self._folder / f"{list(self.dtypes).index(name)}.npy"
         if file.exists():
             return np.asarray(np.load(file, mmap_mode="r"))

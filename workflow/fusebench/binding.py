@@ -3,13 +3,15 @@
 import functools
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from inspect import Parameter
 from types import SimpleNamespace
 from typing import Any, cast
 
 from fusebench.errors import InputError
-from fusebench.workload import Deferred, Function, Workload
+from fusebench.workload import Arm, Deferred, Function, Workload
+
+_FROM_HARNESS = ("parameters", "files", "inputs", "device", "kernels", "forced", "replicate")
 
 
 class Scope:
@@ -23,16 +25,22 @@ class Scope:
         options: Mapping[str, Any] | None = None,
         **special: Any,
     ) -> None:
-        values = {key: _frozen(value) for key, value in parameters.items()}
+        values = _frozen_values(parameters)
         special["parameters"] = (workload.parameters or SimpleNamespace)(**values)
         self._arrays = {} if arrays is None else arrays
-        layers = (options or {}, self._arrays, values | special.get("files", {}), special)
+        layers = (
+            _frozen_values(options or {}),
+            self._arrays,
+            values | special.get("files", {}),
+            special,
+        )
         self._values = ChainMap(*cast("tuple[dict[str, Any], ...]", layers))
+        self.in_order = list(self._arrays)  # for a callable without argument names
 
     def names(self, function: Function | Deferred) -> list[str]:
         arguments = named_arguments(loaded(function))
         if arguments is None:
-            return list(self._arrays)
+            return self.in_order
         for argument in arguments:
             if argument.name not in self._values and argument.default is Parameter.empty:
                 raise InputError(
@@ -95,6 +103,22 @@ def named_arguments(function: Function) -> list[Parameter] | None:
 
 def takes(function: Function | Deferred, name: str) -> bool:
     return any(argument.name == name for argument in named_arguments(loaded(function)) or [])
+
+
+def default_options(arm: Arm, parameters: Collection[str]) -> dict[str, Any]:
+    """The declared options, and the function's other arguments that have a plain default."""
+    function = arm.function
+    arguments = None if isinstance(function, Deferred) else named_arguments(function)
+    return {
+        argument.name: argument.default
+        for argument in arguments or []
+        if isinstance(argument.default, bool | int | float | str | tuple)
+        and argument.name not in (*parameters, *_FROM_HARNESS)
+    } | dict(arm.options)
+
+
+def _frozen_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _frozen(value) for key, value in values.items()}
 
 
 def _frozen(value: Any) -> Any:

@@ -17,7 +17,7 @@ from fusebench.parameters import case_model
 from fusebench.settings import validated
 from fusebench.sweeps import points, swept_keys
 from fusebench.variants import Variant, Variants
-from fusebench.workload import Workload
+from fusebench.workload import Tolerance, Workload
 
 MAX_CASES = 200  # of one workload
 
@@ -143,17 +143,22 @@ def _declared(
     with users_code("the workload's `dtypes`"):
         dtypes = {name: _dtype_name(x) for name, x in scope.evaluate(workload.dtypes).items()}
     with users_code("the gate's `tolerances`"):
-        tolerances = {
-            field: {key: x for key, x in asdict(tolerance).items() if x is not None}
-            for field, tolerance in scope.evaluate(workload.gate.tolerances).items()
-        }
+        tolerances = {}
+        for field, tolerance in scope.evaluate(workload.gate.tolerances).items():
+            if not isinstance(tolerance, Tolerance):
+                raise InputError(f"`{field}` needs a Tolerance(rtol=..., atol=...)")
+            tolerances[field] = {key: x for key, x in asdict(tolerance).items() if x is not None}
     with users_code("the gate's `near_zero`"):
         return dtypes, tolerances, list(scope.evaluate(workload.gate.near_zero))
 
 
 def _dtype_name(dtype: Any) -> str:
     name = str(dtype).removeprefix("torch.")
-    return name if name == "bfloat16" else np.dtype(dtype if isinstance(dtype, type) else name).name
+    return (
+        name
+        if name.startswith(("bfloat16", "float8_"))
+        else np.dtype(dtype if isinstance(dtype, type) else name).name
+    )
 
 
 def _label(

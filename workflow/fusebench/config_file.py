@@ -27,6 +27,8 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".py":
+        raise InputError(f"{path} is not a config; write one that has `mine: {{file: {path}}}`")
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(f"a config may have at most {MAX_CONFIG_BYTES:,} bytes")

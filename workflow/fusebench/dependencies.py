@@ -5,6 +5,7 @@ a *generation*, which is part of its spec and stays the same while none of those
 """
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,6 +41,21 @@ class Dependencies:
         partial = self._record.with_suffix(".partial")
         partial.write_text(json.dumps({"generation": self._generation, "stamps": self._stamps}))
         partial.replace(self._record)
+
+
+def sources_near(file: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """Those beside `file`, or up to two folders below it."""
+    found: list[str] = []
+    for folder, below, names in os.walk(file.parent):
+        found += [str(Path(folder, name)) for name in names if name.endswith(suffixes)]
+        deep = len(Path(folder).parts) - len(file.parent.parts) >= 2
+        below[:] = [] if deep else [name for name in below if _holds_sources(Path(folder, name))]
+    return found
+
+
+def _holds_sources(folder: Path) -> bool:
+    made = folder.name.startswith(".") or folder.name in ("results", "reports", "build")
+    return not (made or os.access(folder / "pyvenv.cfg", os.F_OK))
 
 
 def _stamp(path: Path) -> str:

@@ -35,7 +35,8 @@ def users_code(what: str) -> Iterator[None]:
 
 def describe(error: BaseException) -> str:
     """One line, which ends with the last place in the user's own code."""
-    text = " ".join(str(error).split())[:1500]
+    words = " ".join(str(error).split())[:1500]
+    text = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in words)
     if isinstance(error, InputError):
         return text
     own = [

@@ -47,11 +47,15 @@ def begin(measurements: Iterable[str]) -> None:
     """Take the folder. Snakemake's own lock is off, because it stays behind after kill -9."""
     _held.enter_context(folder_lock())
     _REFUSAL.unlink(missing_ok=True)
+    if not os.environ.get(REMEASURE_VARIABLE):
+        return measured()
     # An interrupted remeasurement goes on, and keeps the comparisons that it had finished.
-    if os.environ.get(REMEASURE_VARIABLE) and not _REMEASURING.exists():
-        for file in measurements:
-            Path(file).unlink(missing_ok=True)
-        _REMEASURING.touch()
+    begun = _REMEASURING.read_text().splitlines() if _REMEASURING.exists() else []
+    for file in set(measurements) - set(begun):
+        Path(file).unlink(missing_ok=True)
+        begun.append(file)
+    _REMEASURING.write_text("\n".join(begun))
+    return None
 
 
 def measured() -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from fusebench.dependencies import Dependencies
 from fusebench.errors import InputError, users_code
 from fusebench.invocation import end_with_snakemake, refuse
-from fusebench.loaded import loaded_files
+from fusebench.loaded import loaded_files, watching_code
 from fusebench.loading import load_workload
 from fusebench.locks import workflow_lock
 from fusebench.workload import Workload
@@ -34,13 +34,17 @@ class Job:
     def workload(self) -> Iterator[Workload]:
         """Its code runs in the user's folder, and what it loads is noted if the spec asks."""
         before, name = loaded_files(), self.spec["workload"]
-        with contextlib.chdir(self.spec["folder"]), contextlib.redirect_stdout(sys.stderr):
+        with (
+            contextlib.chdir(self.spec["folder"]),
+            contextlib.redirect_stdout(sys.stderr),
+            watching_code(),
+        ):
             with users_code(name):
                 workload = load_workload(name, self.spec["file"])
             yield workload
         if "loaded" in self.spec:
             dependencies = Dependencies(self.spec["loaded"])
-            dependencies.add(loaded_files() - before)
+            dependencies.add(loaded_files().keys() - before)
             dependencies.remember()
 
 

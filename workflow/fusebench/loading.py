@@ -18,7 +18,7 @@ class _Uncached(machinery.SourceFileLoader):
     """Bytecode would litter the user's tree, and can be stale after an edit within a second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        return self.source_to_code(Path(self.path).read_bytes(), self.path)
 
 
 def builtin_names() -> list[str]:

@@ -9,15 +9,20 @@ from typing import Any
 
 from pydantic import create_model
 
-from fusebench.binding import loaded, named_arguments
+from fusebench.binding import default_options, loaded, named_arguments
 from fusebench.config import CASE_OVERRIDES, CaseOptions
 from fusebench.errors import InputError
-from fusebench.settings import Integer, Real, Settings
-from fusebench.workload import Arm, Deferred, Workload
+from fusebench.settings import Integer, Real, Settings, Untyped
+from fusebench.workload import Arm, Workload
 
-_FROM_HARNESS = ("parameters", "files", "inputs", "device", "kernels", "forced")
 # YAML reads 1e6 as text, so numbers take our own types. A file's name stays as it was typed.
-_TYPES: dict[object, object] = {int: Integer, float: Real, Path: str, Path | None: str | None}
+_TYPES: dict[object, object] = {
+    int: Integer,
+    float: Real,
+    Any: Untyped,
+    Path: str,
+    Path | None: str | None,
+}
 _PLAIN = (bool, int, float, str, tuple, Path, type(None))
 
 
@@ -41,16 +46,7 @@ def case_model(workload: Workload) -> tuple[type[Settings], list[str]]:
 
 
 def option_model(arm: Arm, parameters: Collection[str]) -> type[Settings]:
-    """The declared options, and the function's other arguments that have a plain default."""
-    function = arm.function
-    arguments = None if isinstance(function, Deferred) else named_arguments(function)
-    defaults = {
-        argument.name: argument.default
-        for argument in arguments or []
-        if isinstance(argument.default, bool | int | float | str | tuple)
-        and argument.name not in (*parameters, *_FROM_HARNESS)
-    }
-    kinds = {name: (_type_of(x), x) for name, x in (defaults | dict(arm.options)).items()}
+    kinds = {name: (_type_of(x), x) for name, x in default_options(arm, parameters).items()}
     return _model({name: (_TYPES.get(kind, kind), x) for name, (kind, x) in kinds.items()})
 
 

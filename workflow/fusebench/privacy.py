@@ -14,9 +14,11 @@ _SECRET_NAME = re.compile(
 _TUNING_NAME = re.compile(
     r"(CUDA|CUBLAS|CUDNN|CUPY|G?OMP|KMP|MKL|OPENBLAS|(PY)?TORCH[A-Z]*|TRITON|NCCL|XLA|JAX|NUMBA)_"
 )
+_SECRET_KEY = re.compile(r"(\w+_)?(secret|password|token|api_?key)", re.I)  # of a parameter
 _SWITCH = re.compile(r"-?\d{1,6}(\.\d+)?|true|false|on|off|yes|no|", re.I)
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _SHORTEST_SECRET = 6  # anything shorter would match ordinary words and numbers
+_LONG = 12
 
 
 def public_value(name: str, value: str) -> str:
@@ -29,12 +31,17 @@ class Scrubber:
     """Paths become relative to `folder`, or to ~, and secret values are withheld."""
 
     def __init__(self, folder: str, config: Mapping[str, Any]) -> None:
-        settings = [*_settings(config), *((name, x, False) for name, x in os.environ.items())]
-        named = {x for name, x, _ in settings if _SECRET_NAME.search(name) and x[:1] != "/"}
-        withheld = {x for name, x, in_env in settings if in_env and public_value(name, x) != x}
+        settings = list(_settings(config))
+        variables = [(name, x) for name, x, in_env in settings if in_env]
+        everywhere = [*variables, *os.environ.items()]
+        named = {x for name, x in everywhere if _SECRET_NAME.search(name) and x[:1] != "/"}
+        named |= {x for name, x, _ in settings if _SECRET_KEY.fullmatch(name) and len(x) >= _LONG}
+        withheld = {x for name, x in variables if public_value(name, x) != x}
         self._in_messages = _longest_first(named | withheld)
-        # A plain word or number may also be a role or a size, and those must stay.
-        self._anywhere = _longest_first({x for x in named if re.search(r"\d\D|\D\d", x)})
+        # Anything short or without a digit may also be a role or a dtype, and those must stay.
+        self._anywhere = _longest_first(
+            {x for x in named if len(x) >= _LONG and re.search(r"\d", x)}
+        )
         places = {str(Path.home()): "~", sys.prefix: "<python>", folder: "."}
         places |= {str(Path(path).resolve()): short for path, short in places.items()}
         self._places = [
@@ -72,7 +79,7 @@ def _settings(value: Any, key: str = "", in_env: bool = False) -> Iterator[tuple
     """Each text of a config with its key, and whether that is an environment variable."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from _settings(item, name, key == "env")
+            yield from _settings(item, str(name), key == "env")
     elif isinstance(value, list):
         for item in value:
             yield from _settings(item, key)

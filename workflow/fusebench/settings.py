@@ -1,5 +1,6 @@
 """Typed config sections."""
 
+import re
 from collections.abc import Mapping
 from itertools import chain
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -23,6 +24,13 @@ def _number(value: object) -> object:
     return value
 
 
+def _exponent(value: object) -> object:
+    if not (isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d*)?[eE][-+]?\d{1,2}", value)):
+        return value
+    return int(number) if (number := float(value)).is_integer() else number
+
+
+Untyped = Annotated[Any, BeforeValidator(_exponent)]
 Integer = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_number)]

@@ -40,7 +40,7 @@ class Variant:
     role: str
     description: str
     gate_kind: str
-    options: Mapping[str, Any]
+    options: Mapping[str, Any]  # only those that are set, since a revision has its own defaults
     origin: Origin
     revision: str | None  # as it was typed
     has_sources: bool
@@ -103,7 +103,7 @@ class Variants:
         variants: list[Variant] = []
         where += ".options"
         for point in points(entry.options, MAX_ARMS - len(earlier), where, f"{MAX_ARMS} arms"):
-            options = validated(model, point, where).model_dump(mode="json")
+            options = validated(model, point, where).model_dump(mode="json", exclude_unset=True)
             name = entry.name + "".join(
                 f" {key}={options[key]}" for key in swept_keys(entry.options)
             )

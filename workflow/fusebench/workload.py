@@ -84,6 +84,7 @@ class Gate:
 
     def __post_init__(self) -> None:
         require_known(self.kind, get_args(GateKind), "kind of gate")
+        _require_mapping("tolerances", self.tolerances, '{"output": Tolerance(rtol=1e-3)}')
         _require_list("near_zero", self.near_zero)
         _require_list("forcing", self.forcing)
         if self.kind in ("forced", "statistical") and self.statistics is None:
@@ -115,6 +116,9 @@ class Workload:
 
     def __post_init__(self) -> None:
         _require_function("`fixture`", self.fixture)
+        if not isinstance(self.gate, Gate):
+            raise InputError('`gate` must be a Gate, as in Gate("trajectory")')
+        _require_mapping("dtypes", self.dtypes, '{"x": "float16"}')
         if not (self.gate.kind == "statistical" and self.gate.limits):
             _require_function("`reference`", self.reference)
         for key in ("constant", "in_place", "file_parameters"):
@@ -139,3 +143,8 @@ def _require_function(what: str, value: object) -> None:
 def _require_list(key: str, value: object) -> None:
     if isinstance(value, str):
         raise InputError(f"`{key}` is a list, as in [{value!r}]")
+
+
+def _require_mapping(key: str, value: object, example: str) -> None:
+    if not (isinstance(value, Mapping | Deferred) or callable(value)):
+        raise InputError(f"`{key}` goes by name, as in {example}")

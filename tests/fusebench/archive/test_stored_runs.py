@@ -59,7 +59,7 @@ def test_a_changed_table_is_named_and_not_drawn(run, capsys):
 @pytest.mark.parametrize("name", ["summary.md", "provenance.json", "SHA256SUMS"])
 def test_the_hashes_cover_pages_and_provenance(tmp_path, name):
     run = shutil.copytree(ARCHIVES / "format-2", tmp_path / "run")
-    (run / name).write_text("" if name == "SHA256SUMS" else (run / name).read_text() + " ")
+    (run / name).write_text((run / name).read_text()[:100])
     assert main(["verify", str(run)]) == 1
 
 

@@ -21,11 +21,9 @@ def rule(expected, rtol=1e-5, atol=1e-5, near_zero=False):
     TOLERANCES,
     TOLERANCES,
 )
-def test_a_tolerance_is_refused_exactly_if_the_gate_would_pass_a_fake(expected, rtol, atol):
+def test_a_tolerance_is_refused_if_the_gate_would_pass_a_fake(expected, rtol, atol):
     fakes = np.where(np.isnan(expected), np.nan, 0), 1.03 * expected
-    if all(compare(fake, expected, rtol, atol).check for fake in fakes):
-        assert rule(expected, rtol, atol).sensitivity > 0
-    else:
+    if not all(compare(fake, expected, rtol, atol).check for fake in fakes):
         with pytest.raises(InputError):
             rule(expected, rtol, atol)
 
@@ -33,7 +31,8 @@ def test_a_tolerance_is_refused_exactly_if_the_gate_would_pass_a_fake(expected, 
 @pytest.mark.parametrize(
     ("expected", "settings", "message"),
     [
-        ([1e-6], {}, "would accept zeros, since its reference reaches only 1e-06"),
+        ([1e-6], {}, "would accept zeros, since a typical one is 1e-06; set an atol such as 1e-09"),
+        ([0.01] + [1e-6] * 999, {}, "would accept zeros for 100% of its non-zero values"),
         ([1.0], {"atol": 0.1}, "would accept values 3% off"),
         ([1.0], {"rtol": 0.1, "near_zero": True}, "rtol 0.1 would accept values 3% off"),
         ([False, False], {}, "an arm that does nothing would pass"),
@@ -62,11 +61,12 @@ def test_sensitivity_leaves_exact_zeros_out():
         ("float64", ["complex64"], "float32"),
         ("complex128", ["float32"], "complex64"),
         ("float64", ["int32"], "float64"),
+        ("", ["float32"], ""),
         ("int32", ["float32"], "int32"),
     ],
 )
 def test_the_dtype_that_an_output_should_have(reference, inputs, expected):
-    assert expected_dtype(reference, inputs) == expected
+    assert expected_dtype(np.zeros(1, reference or int), reference, inputs) == expected
 
 
 def test_measured_limits_are_missed_as_rarely_as_stated():

@@ -20,7 +20,7 @@ def case(**given):
 
 
 def stored(folder, fixture, parameters):
-    save_arrays(folder, fixture, WORKLOAD.dtypes(parameters.dtype))
+    save_arrays(folder, fixture, WORKLOAD.dtypes(parameters))
     return Stored(folder)
 
 
@@ -31,7 +31,7 @@ def failed_fields(outputs, fixture, parameters):
     return {
         field
         for field, expected in reference.items()
-        if compare(to_host(outputs[field]), expected, rtols.get(field, 1e-5), 5e-5).check
+        if compare(to_host(outputs[field]), expected, rtols.get(field) or 1e-5, 5e-5).check
     }
 
 

@@ -1,5 +1,6 @@
 """The hashes that show an archive to be whole. They expose damage, not a forger."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from fusebench.archive.reading import read_provenance
@@ -17,19 +18,22 @@ def seal(folder: Path) -> None:
 
 def faults(folder: Path) -> dict[str, str]:
     """What is wrong with each file that is not as it was archived."""
-    provenance = read_provenance(folder)
-    claims = list(provenance.get("files", {}).items())
     found = {name: "is missing" for name in (*_DATA, *PAGES) if not (folder / name).is_file()}
     if (folder / SUMS).is_file():
         lines = (folder / SUMS).read_text(errors="replace").splitlines()
         listed = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
-        claims += [(name, listed.get(name)) for name in (*_DATA, *PAGES)]
-    elif provenance["format_version"] > 1:
+        found |= _mismatches(folder, {name: listed.get(name) for name in (*_DATA, *PAGES)})
+        if "provenance.json" in found:
+            return found
+    provenance = read_provenance(folder)
+    if provenance["format_version"] > 1 and not (folder / SUMS).is_file():
         found[SUMS] = "is missing"
-    for name, digest in claims:
-        if name in (*_DATA, *PAGES) and name not in found and file_digest(folder / name) != digest:
-            found[name] = "does not match its hash"
-    return found
+    return found | _mismatches(folder, provenance.get("files", {}))
+
+
+def _mismatches(folder: Path, digests: Mapping[str, str | None]) -> dict[str, str]:
+    present = (name for name in (*_DATA, *PAGES) if name in digests and (folder / name).is_file())
+    return {x: "does not match its hash" for x in present if file_digest(folder / x) != digests[x]}
 
 
 def write_whole(file: Path, text: str) -> None:

@@ -26,7 +26,7 @@ def read_provenance(folder: Path) -> dict[str, Any]:
     if not (folder / "provenance.json").is_file():
         what = "has no provenance.json" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {what}; name a run's folder, such as reports/latest")
-    with _intact(folder):
+    with _intact(folder / "provenance.json"):
         provenance: dict[str, Any] = json.loads((folder / "provenance.json").read_bytes())
         newer = provenance["format_version"] > FORMAT_VERSION
     if newer:
@@ -48,12 +48,12 @@ def read_run(folder: Path) -> Run:
 
 
 @contextmanager
-def _intact(folder: Path) -> Iterator[None]:
+def _intact(place: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-        raise InputError(f"{folder} is damaged or is not an archive ({cause})") from None
+        raise InputError(f"{place} is damaged or is not fusebench's ({cause})") from None
 
 
 def _upgrade_format_1(provenance: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
@@ -64,6 +64,8 @@ def _upgrade_format_1(provenance: dict[str, Any], tables: dict[str, pd.DataFrame
     for record in provenance["comparisons"]:
         record |= {key: config[key] for key in ("rounds", "process_per_sample")}
         record |= {"host": None, "slurm_job": None, "arms": {}, "ceilings": {}}
+        for fixture in record["fixtures"].values():
+            fixture["not_redrawn"] = []
     tables["samples"] = samples.assign(
         gate_kind="numeric", clock="wall", l2="warm", margin=config["margin"], use=samples.arm
     )

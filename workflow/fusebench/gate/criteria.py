@@ -47,22 +47,26 @@ def criterion(
     magnitude = float(sizes.max(initial=0))
     sensitivity = float(np.mean(perturbation * sizes > allowed)) if len(sizes) else 0.0
     found = Criterion(rtol, atol, dtype, near_zero, magnitude, perturbation, sensitivity)
-    if sensitivity or (near_zero and rtol < perturbation):
+    # One large value must not vouch for a field whose bulk lies below the tolerance.
+    lost = float(sizes[sizes <= allowed].sum() / sizes.sum()) if len(sizes) else 1.0
+    if (sensitivity and lost <= perturbation) or (near_zero and rtol < perturbation):
         return found
-    advice = "draw inputs that excite it"
+    excuse = "or list the field in the gate's `near_zero`"
     if not len(sizes):
-        fault = "its reference has no finite value but zero, so an arm that does nothing would pass"
-    else:
-        passing = f"values {perturbation:.0%} off" if (sizes > allowed).any() else "zeros"
-        fault = (
-            f"rtol {rtol:.3g} and atol {atol:.3g} would accept {passing}, "
-            f"since its reference reaches only {magnitude:.3g}"
-            if rtol < perturbation
-            else f"rtol {rtol:.3g} would accept {passing}"
+        raise InputError(
+            "its reference has no finite value but zero, so an arm that does nothing would "
+            f"pass; draw inputs that excite it, {excuse}"
         )
-        advice = "tighten the tolerance"
-    excuse = ", or list the field in the gate's `near_zero`" if rtol < perturbation else ""
-    raise InputError(f"{fault}; {advice}{excuse}")
+    fake = "zeros" if lost == 1 else f"values {perturbation:.0%} off"
+    if rtol >= perturbation:
+        raise InputError(f"rtol {rtol:.3g} would accept {fake}; tighten it")
+    if sensitivity:
+        fake = f"zeros for {np.mean(sizes <= allowed):.0%} of its non-zero values"
+    typical = float(np.median(sizes))
+    raise InputError(
+        f"rtol {rtol:.3g} and atol {atol:.3g} would accept {fake}, since a typical one is "
+        f"{typical:.3g}; set an atol such as {typical / 1000:.0e}, {excuse}"
+    )
 
 
 def widest_float(dtypes: Collection[str]) -> str | None:
@@ -73,11 +77,13 @@ def widest_float(dtypes: Collection[str]) -> str | None:
     return floats.pop() if len(floats) == 1 and bits == 16 else f"float{max(32, bits)}"
 
 
-def expected_dtype(reference_dtype: str, input_dtypes: Collection[str]) -> str:
+def expected_dtype(
+    reference: NDArray[Any], reference_dtype: str, input_dtypes: Collection[str]
+) -> str:
     """A floating output has the precision of the widest input, unless the workload says another."""
     widest = widest_float(input_dtypes)
-    if widest is None or reference_dtype not in (*_PRECISIONS, ""):
+    if widest is None or is_discrete(reference):
         return reference_dtype
-    if reference_dtype.startswith("complex"):
+    if reference.dtype.kind == "c":
         return "complex128" if widest == "float64" else "complex64"
     return widest

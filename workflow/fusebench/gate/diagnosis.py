@@ -22,8 +22,8 @@ _WHEN = {  # the check that each untimed call stands for, and what its failure m
     "first": ("first_call", "only its first call is wrong"),
     "fresh": (
         "fresh_inputs",
-        "it is wrong once the inputs hold other values, as a cached result would be (if its "
-        "set-up may rely on an input, list that in `constant`)",
+        "it is wrong once the inputs hold other values, as a cached result would be (list "
+        "what set-up may rely on in `constant`, and give a `redraw` if only some values are valid)",
     ),
     "poisoned": ("poisoned_memory", "it depends on memory that the call did not write"),
     "stalled": ("streams", "its work does not keep its place in the caller's stream"),

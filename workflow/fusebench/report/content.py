@@ -81,14 +81,24 @@ class Comparison:
                 found[name] = ", ".join(parts)
         return found
 
-    def near_zero(self) -> list[str]:
-        """The fields that the workload has excused from the gate's check of itself."""
-        return [
-            f"{name} in {case['label']} (at most {rule['magnitude']:.3g})"
-            for case in self.cases()
-            for name, rule in self._rules(case["case"]).items()
-            if rule["near_zero"]
-        ]
+    def gate_notes(self) -> list[str]:
+        """Where the gate sees less than a reader would assume."""
+        near_zero, weak, unchanged = [], [], dict[str, None]()
+        for case in self.cases():
+            for name, rule in self._rules(case["case"]).items():
+                place = f"{name} in {case['label']}"
+                if rule["near_zero"]:
+                    near_zero.append(f"{place} (at most {rule['magnitude']:.3g})")
+                elif rule["sensitivity"] < 0.5:
+                    weak.append(f"{place} ({formats.share(rule['sensitivity'])})")
+            unchanged |= dict.fromkeys(self.provenance["fixtures"][case["case"]]["not_redrawn"])
+        notes = {
+            "Declared near zero, so that zeros may pass": near_zero,
+            "The tolerance would notice a slight error in under half of the values of": weak,
+            "A result that is cached on these inputs would pass, since they got no second values; "
+            "add a `seed` or a `redraw`, or list them in `constant`": list(unchanged),
+        }
+        return [f"{title}: {'; '.join(items)}" for title, items in notes.items() if items]
 
     def gpu_state(self) -> dict[str, str]:
         done = self.samples[self.samples.status == "ok"]

@@ -29,7 +29,7 @@ def write_history(reports: Path) -> None:
         try:
             runs[folder.name] = read_run(folder)
         except InputError as error:
-            unreadable[folder.name] = str(error).replace(str(folder), "It")
+            unreadable[folder.name] = str(error).replace(str(folder), folder.name)
     rows = [_run_row(name, run) for name, run in runs.items()]
     content = {
         "runs": sorted(rows, key=lambda row: (row["created_at"], row["name"]), reverse=True),

@@ -27,7 +27,7 @@ def run(job: Job) -> None:
             "build", builds, json.loads(origin), capability=device.capability
         )
         for build, result in zip(builds, results, strict=True):
-            dependencies.add(result.get("files", []) + result.get("searched", []))
+            dependencies.add([*result.get("files", []), *result.get("searched", [])])
             own = result.get("kernels", [])
             kernels |= {json.dumps([kernel["sha256"], kernel["flags"]]): kernel for kernel in own}
             seconds[build["case"]][build["arm"]] = sum(kernel["seconds"] or 0 for kernel in own)

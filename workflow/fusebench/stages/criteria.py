@@ -33,13 +33,28 @@ def run(job: Job) -> None:
     with ThreadPoolExecutor(4) as pool:
         files = job.inputs["references"], job.inputs["fixture_records"]
         cases = list(pool.map(settle, spec["cases"], *files))
-    fields = {field for case in cases for field in case["fields"]}
-    # A name may be unknown in some cases, as a gradient is in a forward pass, but not in all.
-    with located(f"{spec['workload']}.tolerances"):
-        for field in spec["tolerances"]:
-            require_known(field, fields, "field")
+    _require_known_names(spec, cases)
     keys = (case["case"] for case in spec["cases"])
     write_json(job.outputs["criteria"], dict(zip(keys, cases, strict=True)))
+
+
+def _require_known_names(spec: Record, settled: list[Record]) -> None:
+    """A name may be unknown in some cases, as a gradient is in a forward pass, but not in all."""
+
+    def known(*keys: str) -> set[str]:
+        return {name.partition("[")[0] for case in settled for key in keys for name in case[key]}
+
+    def declared(key: str) -> list[str]:
+        return [name for case in spec["cases"] for name in case[key]]
+
+    for what, names, among in (
+        ("`tolerances`", [*spec["tolerances"], *declared("tolerances")], known("outputs")),
+        ("`near_zero`", declared("near_zero"), known("outputs", "statistics")),
+        ("`dtypes`", declared("dtypes"), known("outputs", "inputs")),
+    ):
+        with located(f"{spec['workload']}: {what}"):
+            for name in names:
+                require_known(name.partition("[")[0], among, "field")
 
 
 def _case(
@@ -59,7 +74,7 @@ def _case(
                 expected,
                 **tolerance,
                 dtype=case["dtypes"].get(field)
-                or expected_dtype(first.dtypes[field], inputs.values()),
+                or expected_dtype(expected, first.dtypes[field], inputs.values()),
                 near_zero=field in case["near_zero"],
                 perturbation=gate["perturbation"] or PERTURBATION,
             )
@@ -87,5 +102,7 @@ def _case(
         "fields": {name: asdict(rule) for name, rule in compared.items()},
         "statistics": {name: asdict(rule) for name, rule in statistics.items()},
         "limits": limits,
+        "inputs": list(inputs),
+        "outputs": list(first),
         "redraw_shows": redraw_shows,
     }

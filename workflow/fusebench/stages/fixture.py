@@ -33,6 +33,12 @@ def run(job: Job) -> None:
         with users_code("drawing second inputs"):
             second = _redraw(workload, scope, first, parameters, files)
             save_arrays(folder / "second", second, first.dtypes)
+        stored = Stored(folder / "second")
+        unchanged = [
+            name
+            for name in _varying(workload, first)
+            if name not in stored or np.array_equal(stored[name], first[name])
+        ]
         with users_code("`bytes_moved` or `operations`"):
             cost = {
                 key: float(scope.evaluate(getattr(workload, key)) or 0)
@@ -44,7 +50,7 @@ def run(job: Job) -> None:
         "dtypes": first.dtypes,
         "files": spec["file_digests"],
         "code": spec["code"],
-        "redrawn": list(second),
+        "not_redrawn": unchanged,
         **cost,
         "operations_dtype": widest_float(first.dtypes.values()) or "float32",
     }
@@ -55,6 +61,9 @@ def _draw(workload: Workload, parameters: Mapping[str, Any], files: Mapping[str,
     drawn = Scope(workload, parameters, files=files).evaluate(workload.fixture)
     if not isinstance(drawn, Mapping):
         raise InputError('it must return the inputs by name, as in {"x": array}')
+    for name, value in drawn.items():
+        if isinstance(value, list | tuple) and any(getattr(x, "ndim", 0) for x in value):
+            raise InputError(f"`{name}` is a list of arrays; stack them, or give each a name")
     return {str(name): x.item() if isinstance(x, np.generic) else x for name, x in drawn.items()}
 
 
@@ -66,8 +75,7 @@ def _redraw(
     files: Mapping[str, Path],
 ) -> Mapping[str, Any]:
     """By the workload's `redraw`, else by the next seed, else by scaling the floating inputs."""
-    varying = [x for x in first if x not in workload.constant and first.dtypes[x] != PLAIN]
-    if not varying or workload.gate.kind in ("statistical", "forced"):
+    if not (varying := _varying(workload, first)):
         return {}
     if workload.redraw is not None:
         second: Mapping[str, Any] = scope.evaluate(workload.redraw)
@@ -80,4 +88,12 @@ def _redraw(
         drawn = _draw(workload, {**parameters, "seed": parameters["seed"] + 1}, files)
         if all(to_host(drawn[name]).shape == first[name].shape for name in varying):
             return {name: drawn[name] for name in varying}
-    return {name: first[name] * _SCALE for name in varying if first[name].dtype.kind in "fc"}
+    # Whole numbers may be indices, counts or spikes, which scaling would make invalid.
+    floating = {name: first[name] for name in varying if first[name].dtype.kind in "fc"}
+    return {name: x * _SCALE for name, x in floating.items() if (x != x.round()).any()}
+
+
+def _varying(workload: Workload, first: Stored) -> list[str]:
+    if workload.gate.kind in ("statistical", "forced"):
+        return []
+    return [x for x in first if x not in workload.constant and first.dtypes[x] != PLAIN]

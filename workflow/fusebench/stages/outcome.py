@@ -8,6 +8,7 @@ from fusebench.archive.folders import REPORTS
 from fusebench.archive.reading import read_run
 from fusebench.jobs import Job
 from fusebench.report import formats
+from fusebench.report.content import comparisons
 from fusebench.summary import lacks_baseline, misses, problems, warnings
 
 
@@ -26,6 +27,7 @@ def run(job: Job) -> None:
     if lacks_baseline(summary):
         lines.append("A case in which no stock arm ran and passed the gate has no speedup.")
     lines += [f"Skipped {skipped}" for skipped in provenance["skipped"]]
+    lines += [f"{x.title}: {note}." for x in comparisons(archived) for note in x.gate_notes()]
     lines += [f"Warning: {warning}." for warning in warnings(summary)] + failures
     if failures:
         lines.append(

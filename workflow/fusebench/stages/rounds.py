@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fusebench import git
 from fusebench.arrays import compress
-from fusebench.dependencies import Dependencies
+from fusebench.dependencies import Dependencies, sources_near
 from fusebench.errors import InputError
 from fusebench.fingerprints import Fingerprints
 from fusebench.hardware import Device, cpu_model, job_device
@@ -51,7 +51,7 @@ class _Comparison:
         self._fixtures = dict(zip(self._cases, records, strict=True))
         self._built = read_json(job.input("kernels"))
         self._caches = job.outputs["outputs"] / "caches"
-        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()], time.time())
+        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()])
         self._dependencies = Dependencies(job.spec["loaded"])
         self._given_up: set[tuple[str, str]] = set()  # (case, arm)
 
@@ -60,6 +60,8 @@ class _Comparison:
         self._caches.mkdir(parents=True)
         if spec["file"]:  # as it was when the fixtures were planned
             self._fingerprints.own[self._file] = spec["file_digest"]
+            # A compiler that an arm starts reads these unseen.
+            self._dependencies.add(sources_near(self._file, KERNEL_FILES))
         self._require_free_gpu(by_load=True)
         provenance = self._provenance()
         arms_by_case = {key: list(case["arm_warmups"]) for key, case in self._cases.items()}
@@ -73,6 +75,8 @@ class _Comparison:
             self._require_free_gpu(by_load=False)  # the load is still that of our own worker
         shutil.rmtree(self._caches)
         self._dependencies.remember()
+        ran_with = {x["arm"]: {"options": x["options"]} for x in samples if "options" in x}
+        provenance["arms"] = {x: arm | ran_with.get(x, {}) for x, arm in spec["arms"].items()}
         provenance["sources"] = spec["code"] | self._own_sources()
         return {"provenance": provenance, "samples": samples}
 
@@ -135,8 +139,7 @@ class _Comparison:
         """Takes the list of loaded files out of a result, and returns its digest."""
         files = result.pop("files", None)
         if files is None:  # it died without a word, so any code nearby may be the cause
-            nearby = self._file.parent.iterdir()
-            self._dependencies.add(str(x) for x in nearby if x.suffix in (".py", *KERNEL_FILES))
+            self._dependencies.add(sources_near(self._file, (".py", *KERNEL_FILES)))
             return None
         self._dependencies.add(self._fingerprints.originals(files) + result.pop("searched", []))
         return self._fingerprints.digest(files)
@@ -161,7 +164,7 @@ class _Comparison:
             "system": platform.platform(),
             **git.state_of(self._file),
             "versions": versions(self._device.type),
-            **{key: spec[key] for key in ("rounds", "process_per_sample", "arms")},
+            **{key: spec[key] for key in ("rounds", "process_per_sample")},
             "kernels": self._built["kernels"],
             "fixtures": self._fixtures,
             "ceilings": self._ceilings(),

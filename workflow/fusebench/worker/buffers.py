@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusebench.arrays import memory_order
+
 
 def placer(data: str, device_type: str) -> Callable[[NDArray[Any], str], Any]:
     """(values, dtype) -> an arm's own copy. Without a GPU, NumPy stands in for CuPy."""
@@ -16,7 +18,14 @@ def placer(data: str, device_type: str) -> Callable[[NDArray[Any], str], Any]:
             values, dtype=getattr(torch, dtype), device=device_type
         )
     library = importlib.import_module("cupy") if (data, device_type) == ("cupy", "cuda") else np
-    return lambda values, dtype: library.array(values)
+
+    def place(values: NDArray[Any], dtype: str) -> Any:
+        order = memory_order(values)
+        if order == sorted(order):
+            return library.array(values)
+        return library.array(values.transpose(order)).transpose(np.argsort(order).tolist())
+
+    return place
 
 
 def is_buffer(value: Any) -> bool:

@@ -39,6 +39,12 @@ class Inputs(LazyMapping):
 
         return load
 
+    def restorer(self, names: Collection[str]) -> Callable[[], None]:
+        """As `loader`, also for inputs that the arm will ask for only during its calls."""
+        for name in names:
+            self._get(name)
+        return self.loader(names)
+
     def changes(self, ignored: Collection[str]) -> dict[str, str]:
         """How each input that is no longer the fixture's differs from it."""
         found = {

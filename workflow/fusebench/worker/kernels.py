@@ -27,7 +27,8 @@ def arm_sources(
         return []
     from spikefuse.runtime import Source
 
-    macros = {key.upper(): int(x) if isinstance(x, bool) else x for key, x in options.items()}
+    scalars = {key: x for key, x in options.items() if isinstance(x, int | float | str)}
+    macros: Any = {key.upper(): int(x) if isinstance(x, bool) else x for key, x in scalars.items()}
     sources = [
         entry if isinstance(entry, Source) else Source(folder / entry).specialised(**macros)
         for entry in declared

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from fusebench.arrays import Stored, by_name, save_arrays
-from fusebench.binding import Scope, loaded, takes
+from fusebench.binding import Scope, default_options, loaded, takes
 from fusebench.errors import InputError
-from fusebench.loaded import loaded_files, watching_kernel_files
+from fusebench.loaded import loaded_files, watching_code
 from fusebench.loading import load_workload, workload_file
 from fusebench.nvml import Watch
 from fusebench.worker.buffers import placer
@@ -52,11 +52,13 @@ class Bench:
         self._limit_memory()
         memory = GpuMemory() if self._driver else HostMemory()
         inputs = Inputs(Stored(Path(case["fixture"]) / "first"), self._place)
-        with watching_kernel_files():
+        with watching_code():
             scope = self._scope(case, inputs)
             function, setup_seconds = self._set_up(scope, inputs)
             call = scope.bind(function)
-            steps: list[Call] = [inputs.loader(in_place)] if in_place else []
+            steps: list[Call] = [inputs.restorer(in_place)] if in_place else []
+            for restore in steps:  # `prepare` may have made a call of its own
+                restore()
             first_call_seconds, mutated = self._first_call(case, call, inputs)
         flushed = bool(self._driver) and case["l2"] == "flushed"
         steps += [timer.flush_l2] if flushed else []
@@ -75,7 +77,8 @@ class Bench:
             "setup_seconds": setup_seconds,
             "first_call_seconds": first_call_seconds,
             "peak_bytes": memory.peak_bytes(),
-            "files": sorted(loaded_files()),
+            "files": loaded_files(),
+            "options": self._options(case, inputs),
         }
         save_arrays(folder / "timed", by_name(timing.result))
         del timing
@@ -88,7 +91,7 @@ class Bench:
         return record
 
     def _scope(self, case: Record, inputs: Inputs) -> Scope:
-        options = self._task["options"]
+        options = default_options(self._arm, case["parameters"]) | self._task["options"]
         folder = workload_file(self._task["workload"], self._task["file"]).parent
         bare = Scope(self._workload, case["parameters"], None, options, device=self._device_type)
         kernels = Kernels(
@@ -101,7 +104,15 @@ class Bench:
             "kernels": kernels,
             "forced": None,
         }
-        return Scope(self._workload, case["parameters"], inputs, options, **special)
+        return Scope(
+            self._workload, case["parameters"], inputs, self._options(case, inputs), **special
+        )
+
+    def _options(self, case: Record, inputs: Inputs) -> Record:
+        """The config's, over this revision's defaults. An input comes before a default."""
+        return default_options(self._arm, [*case["parameters"], *inputs]) | dict(
+            self._task["options"]
+        )
 
     def _set_up(self, scope: Scope, inputs: Inputs) -> tuple[Any, float]:
         if self._arm.prepare is None:
@@ -109,6 +120,9 @@ class Bench:
         seconds, _, _, function = self._timer.block(scope.bind(self._function), 1)
         if not callable(function):
             raise InputError("`prepare` must return the function to time")
+        taken = scope.names(self._function)
+        remaining = [name for name in inputs if name not in taken]
+        scope.in_order = remaining or [x for x in inputs if x not in self._workload.constant]
         named = scope.names(function)
         if "inputs" not in named:
             inputs.release(set(self._workload.constant) - set(named))
@@ -135,7 +149,7 @@ class Bench:
             name: self._place(reference[name], reference.dtypes[name])
             for name in self._workload.gate.forcing
         }
-        inputs.loader(self._workload.in_place)()
+        inputs.restorer(self._workload.in_place)()
         result = self._timer.block(scope.bind(function, forced=forced), 1).result
         save_arrays(Path(case["outputs"]) / "forced", by_name(result))
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fusebench.binding import Scope
+from fusebench.binding import Scope, default_options
 from fusebench.errors import describe
 from fusebench.isolation import read_back
-from fusebench.loaded import is_foreign_code, loaded_files, watching_kernel_files
+from fusebench.loaded import is_foreign_code, loaded_files, watching_code
 from fusebench.loading import load_workload, workload_file
 from fusebench.worker.kernels import arm_sources
 from fusebench.worker.sample import Bench, Record
@@ -25,7 +25,7 @@ def work(task: Record) -> None:
     with Path(task["results"]).open("a", buffering=1) as results:
         try:
             for result in _TASKS[task["kind"]](task):
-                print(json.dumps({"status": "ok", **result}), file=results)
+                print(json.dumps({"status": "ok", **result}, default=repr), file=results)
         except Exception as error:
             traceback.print_exc()
             print(json.dumps(_failure(error)), file=results)
@@ -36,7 +36,7 @@ def work(task: Record) -> None:
 
 def _measure(task: Record) -> Iterator[Record]:
     gc.disable()
-    with watching_kernel_files():
+    with watching_code():
         bench = Bench(task)
     gc.freeze()  # or each collection would walk all of torch's objects
     gc.enable()
@@ -49,12 +49,13 @@ def _build(task: Record) -> Iterator[Record]:
     folder = workload_file(task["workload"], task["file"]).parent
     device_type = task["device_type"]
     for case in task["cases"]:
-        scope = Scope(workload, case["parameters"], None, case["options"], device=device_type)
-        with watching_kernel_files():
-            arm = workload.arms[case["use"]]
-            sources = arm_sources(arm, scope, case["options"], folder, device_type)
+        arm = workload.arms[case["use"]]
+        options = default_options(arm, case["parameters"]) | case["options"]
+        scope = Scope(workload, case["parameters"], None, options, device=device_type)
+        with watching_code():
+            sources = arm_sources(arm, scope, options, folder, device_type)
             kernels = [_compile(source, task["capability"]) for source in sources]
-        yield {"kernels": kernels, "files": sorted(loaded_files())}
+        yield {"kernels": kernels, "files": loaded_files()}
 
 
 def _compile(source: Any, capability: int) -> Record:
@@ -79,10 +80,10 @@ def _ceilings(task: Record) -> Iterator[Record]:
 def _failure(error: Exception) -> Record:
     text = describe(error)
     no_memory = isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY)
-    failure = {
+    failure: Record = {
         "status": "out_of_memory" if no_memory else "crashed",
         "error": text,
-        "files": sorted(loaded_files() | _files_in(error)),
+        "files": dict.fromkeys(_files_in(error)) | loaded_files(),
     }
     if isinstance(error, ModuleNotFoundError):
         # Installing the package changes one of these folders, and the arm is then tried again.

@@ -7,18 +7,20 @@ from fusebench.workloads.currents.parameters import Parameters, check
 _HALF_RTOL = {"float16": 2**-10, "bfloat16": 2**-7}
 
 
-def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
-    if parameters.dtype not in _HALF_RTOL:
-        return {}
-    return dict.fromkeys(
-        ["currents", "spike_gradient"], Tolerance(rtol=_HALF_RTOL[parameters.dtype])
-    )
-
-
-def _dtypes(dtype: str) -> dict[str, str]:
+def _outputs_in_dtype(parameters: Parameters) -> list[str]:
     """The weights are float32 masters, and so is their gradient."""
-    computed = ["spikes", "basis", "upstream", "currents", "spike_gradient"]
-    return dict.fromkeys(computed, dtype)
+    has_gradient = parameters.backward and parameters.form == "recurrent"
+    return ["currents", "spike_gradient"] if has_gradient else ["currents"]
+
+
+def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
+    tolerance = Tolerance(rtol=_HALF_RTOL.get(parameters.dtype))
+    return dict.fromkeys(_outputs_in_dtype(parameters), tolerance)
+
+
+def _dtypes(parameters: Parameters) -> dict[str, str]:
+    inputs = ["spikes", "basis", *(["upstream"] if parameters.backward else [])]
+    return dict.fromkeys(inputs + _outputs_in_dtype(parameters), parameters.dtype)
 
 
 WORKLOAD = Workload(
