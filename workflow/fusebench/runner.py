@@ -33,8 +33,11 @@ def run_workflow(
     # Inside `out`, because a cluster's nodes read it too.
     config_file = out.absolute() / f".snakemake/fusebench-{data_digest(text)[:12]}.yaml"
     try:
-        for folder in (out / "results", out / REPORTS, config_file.parent):
-            folder.mkdir(parents=True, exist_ok=True)
+        (out / REPORTS).mkdir(parents=True, exist_ok=True)
+        for scratch in (out / "results", config_file.parent):
+            if not scratch.is_dir():  # one that exists may hold files of the user's
+                scratch.mkdir(exist_ok=True)
+                (scratch / ".gitignore").write_text("*\n")
         if not config_file.exists() or config_file.read_text() != text:
             config_file.write_text(text)
     except OSError as error:
