@@ -8,7 +8,7 @@ report: setup
 	$(BIN)/snakemake --cores 8 report $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # The plugin needs a newer NumPy than the pins, so it is layered over them.
 test-slurm: setup

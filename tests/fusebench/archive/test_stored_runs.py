@@ -1,6 +1,7 @@
 """verify, render, compare and the list of runs, on an archive of each format."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -92,7 +93,7 @@ def test_compare_names_what_differs_and_nothing_else(run, tmp_path, capsys):
     assert main(["compare", str(run), str(other)]) == 0
     rows, _, differences = capsys.readouterr().out.partition("Provenance differs in:\n")
     assert rows.count(" 2.00x ") == (table.role != "control").sum()
-    assert differences.endswith(".versions.torch: 2.13.0 -> 9.9\n") and differences.count("\n") == 1
+    assert re.fullmatch(r"  \w+\.versions\.torch: 2\.13\S+ -> 9\.9\n", differences)
 
 
 def test_two_formats_can_be_compared(capsys):

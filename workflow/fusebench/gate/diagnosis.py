@@ -57,6 +57,12 @@ def numeric_judge(
         found = compare(values, expected, rule.rtol, rule.atol)
         if call == "poisoned" and found.first and _is_poison(values[found.first]):
             return replace(found, check="poisoned_memory")
+        if (
+            call == "fresh"
+            and found.first
+            and not compare(values, first[field], rule.rtol, rule.atol).check
+        ):
+            return replace(found, check="fresh_inputs")
         return found
 
     return judge
@@ -68,9 +74,11 @@ def diagnose(judge: Judge, calls: Mapping[str, Stored]) -> Finding:
     others = {call: judge(call) for call in _WHEN if call in calls}
     if timed.check in ("fields", "shape", "dtype"):
         return timed
+    # Whether unwritten memory spoils the other calls is luck. A cached result is unwritten too.
+    cached = others.get("fresh", timed).check == "fresh_inputs"
+    if others.get("poisoned", timed).check == "poisoned_memory" and not cached:
+        return _explained(others["poisoned"], "poisoned")
     if timed.check:
-        if others.get("poisoned", timed).check == "poisoned_memory":
-            return _explained(others["poisoned"], "poisoned")
         if not others.get("first", timed).check:
             problem = f"its first call was right, but not its last timed one: {timed.problem}"
             return replace(timed, check="later_calls", problem=problem)

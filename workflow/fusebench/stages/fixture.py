@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusebench.arrays import PLAIN, Stored, save_arrays, to_host
 from fusebench.binding import Scope
 from fusebench.digests import data_digest, file_digest
 from fusebench.errors import InputError, located, require_known, users_code
 from fusebench.gate.criteria import widest_float
+from fusebench.gate.fields import is_discrete
 from fusebench.jobs import Job, case_name, write_json
 from fusebench.workload import Workload
 
@@ -74,7 +76,7 @@ def _redraw(
     parameters: Mapping[str, Any],
     files: Mapping[str, Path],
 ) -> Mapping[str, Any]:
-    """By the workload's `redraw`, else by the next seed, else by scaling the floating inputs."""
+    """By the workload's `redraw`, else by the next seed, else by `nearby_values`."""
     if not (varying := _varying(workload, first)):
         return {}
     if workload.redraw is not None:
@@ -88,9 +90,21 @@ def _redraw(
         drawn = _draw(workload, {**parameters, "seed": parameters["seed"] + 1}, files)
         if all(to_host(drawn[name]).shape == first[name].shape for name in varying):
             return {name: drawn[name] for name in varying}
-    # Whole numbers may be indices, counts or spikes, which scaling would make invalid.
-    floating = {name: first[name] for name in varying if first[name].dtype.kind in "fc"}
-    return {name: x * _SCALE for name, x in floating.items() if (x != x.round()).any()}
+    return nearby_values({name: first[name] for name in varying})
+
+
+def nearby_values(inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Other values that should be valid too. Indices and masks move only as a last resort."""
+    scaled = {name: x * _SCALE for name, x in inputs.items() if _is_continuous(x)}
+    unsorted = {name: x for name, x in inputs.items() if (x.ravel()[1:] < x.ravel()[:-1]).any()}
+    return scaled or {name: np.roll(x, 1) for name, x in unsorted.items()}
+
+
+def _is_continuous(values: NDArray[Any]) -> bool:
+    if is_discrete(values):
+        return False
+    zeros = values == 0
+    return not (zeros.any() and (zeros | (np.abs(values) == 1)).all())  # spikes, masks, signs
 
 
 def _varying(workload: Workload, first: Stored) -> list[str]:
