@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ from fusebench.jobs import Job, read_json, write_json
 from fusebench.workload import Workload
 
 Findings = Iterator[tuple[str, Criterion | None, Finding]]
+_THREADS = 6  # the largest case would otherwise keep one core busy long after the rest
 
 
 def run(job: Job) -> None:
@@ -25,12 +27,10 @@ def run(job: Job) -> None:
     samples = read_json(job.input("samples"))["samples"]
     with job.workload() if criteria["statistics"] else nullcontext() as workload:
         gate = _CaseGate(job, criteria, workload)
-        rows = [
-            row
-            for sample in samples
-            if sample["case"] == job.spec["case"] and sample["status"] == "ok"
-            for row in gate.rows(sample)
-        ]
+        own = [x for x in samples if x["case"] == job.spec["case"] and x["status"] == "ok"]
+        # A workload's `statistics` may not be safe in threads.
+        with ThreadPoolExecutor(1 if workload else _THREADS) as pool:
+            rows = [row for found in pool.map(gate.rows, own) for row in found]
     write_json(job.outputs["checks"], rows)
 
 

@@ -1,11 +1,17 @@
 """The formulas in float64 NumPy and SciPy, on the edge list as given."""
 
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fusebench.arrays import converted
 from fusebench.workload import Arrays
 from fusebench.workloads.currents.parameters import Parameters
+
+_THREADS = 4
 
 
 def compute_reference(inputs: Arrays, parameters: Parameters) -> Arrays:
@@ -27,9 +33,18 @@ def compute_reference(inputs: Arrays, parameters: Parameters) -> Arrays:
         outputs["weight_gradient"] = weight_gradient
     if parameters.backward and parameters.form == "recurrent":
         shape = (spikes.shape[1], upstream.shape[1])
-        spike_gradient = np.zeros(spikes.shape[::-1])
-        for r in range(receptors):
-            matrix = sparse.coo_array((weights * basis[types, r], (columns, targets)), shape=shape)
-            spike_gradient += matrix @ np.ascontiguousarray(upstream[:, :, r].T)
+        by_receptor = np.ascontiguousarray(upstream.T)
+
+        def part(edges: slice) -> NDArray[np.float64]:
+            total, ends = np.zeros(spikes.shape[::-1]), (columns[edges], targets[edges])
+            for r in range(receptors):
+                values = weights[edges] * basis[types[edges], r]
+                total += sparse.coo_array((values, ends), shape=shape) @ by_receptor[r]
+            return total
+
+        step = -(-len(weights) // _THREADS)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            parts = pool.map(part, (slice(at, at + step) for at in range(0, len(weights), step)))
+            spike_gradient = functools.reduce(np.add, parts)
         outputs["spike_gradient"] = np.ascontiguousarray(spike_gradient.T)
     return outputs
