@@ -1,9 +1,13 @@
 workloads: [currents]
 device: auto
 gpus: [0]
+allow_busy_gpu: false
 rounds: 6
 warmups: 3
-calls: 50
+calls: 3
+min_sample_seconds: 0.05
+l2: warm
+clock: wall
 threads: 4
 process_per_sample: false
 timeout_seconds: 300.0
@@ -11,12 +15,13 @@ memory_limit_gib: null
 rtol: 1.0e-05
 atol: 5.0e-05
 margin: 0.02
+control: true
+require_speedup: null
 currents:
   arms:
   - {name: gather}
   - {name: sparse}
   - {name: fused}
-  tolerances: {}
   cases:
   - label: v1-b{batch}
     device: cuda
@@ -30,6 +35,4 @@ currents:
     neurons: 10000
     edges: 1000000
     batch: [1, 8, 32]
-    calls: 5
-  - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false,
-    calls: 16}
+  - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false}
