@@ -1,18 +1,31 @@
 """The `spikefuse` command."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from spikefuse import __version__
-from spikefuse.doctor import findings
+from spikefuse.commands import diagnose, doctor, inspect, simulate
+from spikefuse.errors import InputError
+from spikefuse.runtime import KernelError
+
+_COMMANDS = {"inspect": inspect, "simulate": simulate, "diagnose": diagnose, "doctor": doctor}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("spikefuse", description="Fused kernels for spiking networks.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("doctor", help="say what works here, and why the rest does not")
-    parser.parse_args(arguments)
-    for line in findings():
-        print(line, flush=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    parsed = parser.parse_args(arguments)
+    try:
+        _COMMANDS[parsed.command].run(parsed)
+    except (InputError, KernelError, FloatingPointError) as error:
+        print(f"spikefuse {parsed.command}: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
     return 0

@@ -91,7 +91,7 @@ class Expansion:
         arms: Sequence[tuple[Variant, int | None]],
     ) -> None:
         files = {}
-        for key in (key for key in self._file_keys if values[key] is not None):
+        for key in (key for key in self._file_keys if values.get(key) is not None):
             if path := find_file(values[key], self._bases):
                 files[key] = path
             elif chosen.optional:
@@ -166,6 +166,8 @@ def _label(
 ) -> str:
     """Swept values that the template leaves out are appended, so that labels differ."""
     if template is None:
-        return " ".join(f"{key}={values[key]}" for key in keys) or "default"
+        return " ".join(f"{key}={values.get(key)}" for key in keys) or "default"
     label = re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), template)
-    return label + "".join(f" {key}={values[key]}" for key in swept if f"{{{key}}}" not in template)
+    return label + "".join(
+        f" {key}={values.get(key)}" for key in swept if f"{{{key}}}" not in template
+    )

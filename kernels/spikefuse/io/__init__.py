@@ -1,6 +1,8 @@
-"""Readers for network files. None of them imports torch."""
+"""Readers for network files; docs/networks.md is their manual. None of them imports torch."""
 
-from spikefuse.io.matrix import read_matrix
-from spikefuse.io.network import Network, NetworkFileError
+from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.network import Network
+from spikefuse.io.options import ReadOptions
+from spikefuse.io.reading import read_network
 
-__all__ = ["Network", "NetworkFileError", "read_matrix"]
+__all__ = ["Network", "NetworkFileError", "ReadOptions", "read_network"]

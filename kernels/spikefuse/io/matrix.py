@@ -1,61 +1,70 @@
-"""Weight matrices saved by `scipy.sparse.save_npz`."""
+"""Matrices in SciPy's, NumPy's and Matrix Market's formats. Rows are sources."""
 
+import io
 import zipfile
-import zlib
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.io import mminfo, mmread
 
-from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Network, NetworkFileError
+from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.files import Content, require_size
+from spikefuse.io.rows import Rows, require_limits
 
-_MAX_UNPACKED_BYTES = 24 * MAX_CONNECTIONS  # two indices and a weight of 8 bytes each
+NOTE = "a matrix, with sources as rows"
+WRITERS = {".npz": "scipy.sparse.save_npz", ".npy": "numpy.save", ".mtx": "scipy.io.mmwrite"}
 _MALFORMED = (
-    *(AttributeError, EOFError, LookupError, NotImplementedError, TypeError, ValueError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(AttributeError, EOFError, LookupError, NotImplementedError, OverflowError, TypeError),
+    *(ValueError, zipfile.BadZipFile),
 )
 
 
-def read_matrix(path: str | Path) -> Network:
-    """Read a square matrix in any of SciPy's formats: rows are sources, columns are targets.
-
-    Repeated entries are added, and zeros are not connections.
-    """
+def read_matrix(content: Content) -> Rows:
     try:
-        matrix = _load(Path(path))
-    except NetworkFileError as error:
-        raise NetworkFileError(f"{path}: {error}") from None
-    except OSError as error:
-        raise NetworkFileError(f"{path}: {error.strerror or error}") from None
+        return matrix_rows(_load(content))
+    except NetworkFileError:
+        raise
     except _MALFORMED as error:
-        raise NetworkFileError(
-            f"{path}: not a matrix written by scipy.sparse.save_npz ({error})"
-        ) from None
-    neurons = matrix.shape[0]
-    targets = np.repeat(np.arange(neurons, dtype=np.int32), np.diff(matrix.indptr))
-    return Network(neurons, matrix.indices.astype(np.int32), targets, matrix.data)
+        writer = WRITERS[content.suffix]
+        raise NetworkFileError(f"not a matrix written by {writer} ({error})") from None
 
 
-def _load(path: Path) -> sparse.csc_array:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-            raise NetworkFileError(f"unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
-    stored = sparse.load_npz(path)
+def matrix_rows(stored: Any) -> Rows:
+    """Zeros are not connections."""
     if stored.ndim != 2 or stored.shape[0] != stored.shape[1]:
         raise NetworkFileError(f"the matrix must be square, not {stored.shape}")
-    if stored.shape[0] > MAX_NEURONS or stored.nnz > MAX_CONNECTIONS:
-        raise NetworkFileError(
-            f"{stored.shape[0]:,} neurons and {stored.nnz:,} connections; "
-            f"the limits are {MAX_NEURONS:,} and {MAX_CONNECTIONS:,}"
-        )
     if stored.dtype.kind not in "biuf":
         raise NetworkFileError(f"weights must be real numbers, not {stored.dtype}")
+    is_sparse = sparse.issparse(stored)
+    require_limits(stored.shape[0], stored.nnz if is_sparse else int(np.count_nonzero(stored)))
     if hasattr(stored, "check_format"):
         stored.check_format(full_check=True)  # SciPy's conversions trust the indices
-    stored.data = stored.data.astype(np.float64)  # before repeats are added, or small types wrap
-    matrix = sparse.csc_array(stored)
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    if not np.isfinite(matrix.data).all():
-        raise NetworkFileError("a weight is NaN or infinite")
-    return matrix
+    if is_sparse:
+        entries = stored.tocoo()
+        sources, targets, weights = (x[entries.data != 0] for x in (*entries.coords, entries.data))
+    else:
+        sources, targets = np.nonzero(stored)
+        weights = stored[sources, targets]
+    return Rows(
+        np.arange(stored.shape[0]),
+        sources.astype(np.int32),
+        targets.astype(np.int32),
+        weights.astype(np.float64),  # before repeats are added, or small types wrap
+        notes=(NOTE,),
+        by_position=True,
+        complete=True,
+    )
+
+
+def _load(content: Content) -> Any:
+    stream = io.BytesIO(content.data)
+    if content.suffix == ".npy":
+        return np.lib.format.read_array(stream)
+    if content.suffix == ".mtx":
+        rows, _, entries, *_ = mminfo(io.BytesIO(content.data))
+        require_limits(rows, entries)
+        return mmread(stream, spmatrix=False)
+    with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
+        require_size(sum(member.file_size for member in archive.infolist()))
+    return sparse.load_npz(stream)

@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,7 @@ from numpy.typing import NDArray
 MAX_NEURONS = 100_000_000
 MAX_CONNECTIONS = 500_000_000
 
-
-class NetworkFileError(ValueError):
-    """The file is not a network that can be read; the message says why."""
+Ids = NDArray[Any]  # int64, or text
 
 
 @dataclass(frozen=True)
@@ -21,3 +20,11 @@ class Network:
     sources: NDArray[np.int32]
     targets: NDArray[np.int32]
     weights: NDArray[np.float64]
+    ids: Ids | None = None  # of each neuron; None if it is known only by its number
+    rows: int | None = None  # that were kept of a file, before repeated pairs were summed
+    synapses: float | None = None  # the sum of those rows' weights, without their signs
+    notes: tuple[str, ...] = ()  # how the file was understood
+
+    @property
+    def connections(self) -> int:
+        return len(self.weights)

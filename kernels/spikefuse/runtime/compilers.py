@@ -33,7 +33,7 @@ class Binary:
 def build_cuda(source: Source, capability: int) -> Binary:
     """Compile to a cubin for `sm_<capability>`. This needs neither a GPU nor a toolkit."""
     compiler, headers = _find_nvrtc()
-    flags = (*CUDA_FLAGS, f"--gpu-architecture=sm_{capability}", *source.define_flags())
+    flags = (*CUDA_FLAGS, f"--gpu-architecture=sm_{capability}", *source.flags())
 
     def write(cubin: Path) -> None:
         from cupy_backends.cuda.libs import nvrtc
@@ -54,7 +54,7 @@ def build_cuda(source: Source, capability: int) -> Binary:
 
 def build_cpu(source: Source) -> Binary:
     """Compile to a shared library for this processor, with `$CXX` or the `c++` on `PATH`."""
-    flags = (*CPU_FLAGS, *source.define_flags())
+    flags = (*CPU_FLAGS, *source.flags())
 
     def write(library: Path) -> None:
         files = (str(source.path.absolute()), "-o", str(library))

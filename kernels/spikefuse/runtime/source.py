@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spikefuse.runtime.errors import CompileError
@@ -16,6 +16,7 @@ class Source:
 
     path: Path
     defines: tuple[tuple[str, str | int], ...] = ()
+    strict: bool = False  # round each operation on its own, as NumPy does: no fused multiply-add
 
     @property
     def name(self) -> str:
@@ -26,10 +27,11 @@ class Source:
         return self.path.suffix == ".cu"
 
     def specialised(self, **defines: str | int) -> "Source":
-        return Source(self.path, tuple(sorted({**dict(self.defines), **defines}.items())))
+        return replace(self, defines=tuple(sorted({**dict(self.defines), **defines}.items())))
 
-    def define_flags(self) -> list[str]:
-        return [f"-D{name}={value}" for name, value in self.defines]
+    def flags(self) -> list[str]:
+        unfused = "--fmad=false" if self.is_cuda else "-ffp-contract=off"
+        return [unfused] * self.strict + [f"-D{name}={value}" for name, value in self.defines]
 
     def files(self) -> list[Path]:
         """The source, then every header that it reaches through `#include "..."`."""

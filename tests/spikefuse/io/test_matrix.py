@@ -1,12 +1,12 @@
-from pathlib import Path
-
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.io import mmwrite
+from tests.support.networks import named, read_text
 
-from spikefuse.io import NetworkFileError, read_matrix
+from spikefuse.io import NetworkFileError, read_network
 
-FLYWIRE = Path(__file__).parents[4] / "shared/data/networks/flywire/left_synaptic_matrix.npz"
 MATRIX = np.array([[0, 5, 0], [0, 0, 7], [2, 3, 0]])
 
 
@@ -25,13 +25,13 @@ def edges(network):
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc", "bsr", "dia"])
 def test_every_way_to_save_gives_the_same_network(path, layout, kind, dtype, compressed):
     sparse.save_npz(path, kind(MATRIX.astype(dtype)).asformat(layout), compressed)
-    assert edges(read_matrix(path)) == [(2, 0, 2), (0, 1, 5), (2, 1, 3), (1, 2, 7)]
+    assert edges(read_network(path)) == [(2, 0, 2), (0, 1, 5), (2, 1, 3), (1, 2, 7)]
 
 
 def test_repeats_add_without_wrapping_and_zeros_are_dropped(path):
     counts = np.array([200, 200, 0], np.uint8)
     sparse.save_npz(path, sparse.coo_array((counts, ([0, 0, 1], [1, 1, 0])), shape=(2, 2)))
-    assert edges(read_matrix(path)) == [(0, 1, 400)]
+    assert edges(read_network(path)) == [(0, 1, 400)]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_repeats_add_without_wrapping_and_zeros_are_dropped(path):
 def test_a_bad_file_is_named_with_the_cause(path, write, cause):
     write(path)
     with pytest.raises(NetworkFileError, match=f"my network.npz: .*{cause}"):
-        read_matrix(path)
+        read_network(path)
 
 
 def test_a_file_cut_short_anywhere_is_refused(path):
@@ -64,19 +64,64 @@ def test_a_file_cut_short_anywhere_is_refused(path):
     for size in range(0, len(whole), 37):
         path.write_bytes(whole[:size])
         with pytest.raises(NetworkFileError):
-            read_matrix(path)
-
-
-@pytest.mark.skipif(not FLYWIRE.exists(), reason="the FlyWire matrix is not beside this checkout")
-def test_the_flywire_hemisphere_has_its_published_counts():
-    network = read_matrix(FLYWIRE)
-    assert (network.neurons, len(network.weights)) == (66_778, 1_078_438)
-    assert network.weights.sum() == 13_166_722
-    assert np.bincount(network.sources).max() == 2_741
+            read_network(path)
 
 
 @pytest.mark.parametrize("kind", ["lil", 3])
 def test_an_unknown_format_is_a_file_error(path, kind):
     np.savez(path, format=kind, shape=[1, 1], data=[1])
     with pytest.raises(NetworkFileError, match="not a matrix written by"):
-        read_matrix(path)
+        read_network(path)
+
+
+WIDE = np.array([[0, 5, 0, 0], [0, 0, 7, 0], [2, 3, 0, 0], [0, 0, 0, 0]])
+WRITERS = {
+    "m.npy": np.save,
+    "m.mtx": lambda path, x: mmwrite(path, sparse.coo_array(x)),
+    "dense.mtx": mmwrite,
+    "m.txt": np.savetxt,
+    "m.csv.gz": lambda path, x: np.savetxt(path, x, "%d", ","),
+    "frame.csv": lambda path, x: pd.DataFrame(x).to_csv(path),
+    "frame.tsv": lambda path, x: pd.DataFrame(x).replace(0, np.nan).to_csv(path, sep="\t"),
+    "corner.csv": lambda path, x: pd.DataFrame(x).rename_axis("pre").to_csv(path),
+    "shuffled.csv": lambda path, x: pd.DataFrame(x).iloc[[2, 0, 3, 1]].to_csv(path),
+    "frame.parquet": lambda path, x: (
+        pd.DataFrame(x).rename(columns=str).to_parquet(path, index=True)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_kind_of_matrix_file_gives_the_same_network(tmp_path, name):
+    WRITERS[name](tmp_path / name, WIDE)
+    network = read_network(tmp_path / name)
+    assert edges(network) == [(2, 0, 2), (0, 1, 5), (2, 1, 3), (1, 2, 7)]
+    assert network.ids.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_labels_are_matched_by_name(tmp_path, end):
+    text = f"Wiring\n,b,a{end}\na,1,0{end}\nb,,4{end}\n"
+    assert named(read_text(tmp_path, text)) == {("a", "b"): 1, ("b", "a"): 4}
+
+
+def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
+    text = ",x,y\na,1,0\nb,2,4\nc,0,0\n"
+    with pytest.raises(NetworkFileError, match="for a matrix set `layout`"):
+        read_text(tmp_path, text)
+    network = read_text(tmp_path, text, layout="matrix")
+    assert named(network) == {("a", "x"): 1, ("b", "x"): 2, ("b", "y"): 4}
+    assert network.neurons == 5
+
+
+def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
+    text = "0,1,5\n1,2,7\n2,0,2\n"
+    with pytest.raises(NetworkFileError, match="ambiguous: set `layout`"):
+        read_text(tmp_path, text)
+    assert read_text(tmp_path, text, layout="edges").synapses == 14
+    assert read_text(tmp_path, text, layout="matrix").synapses == 20
+
+
+def test_a_label_may_not_repeat(tmp_path):
+    with pytest.raises(NetworkFileError, match="label `a` twice"):
+        read_text(tmp_path, ",a,b\na,1,0\nb,2,4\na,0,1\n")

@@ -1,6 +1,7 @@
 """Synaptic currents of a sparse spiking network: stock torch against `spikefuse.currents`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads._networks import NETWORK_FILES
 from fusebench.workloads.currents.parameters import Parameters, check
 
 # Outputs are rounded once to the compute dtype; this allows twice that rounding error.
@@ -32,7 +33,7 @@ WORKLOAD = Workload(
         "per sequence, is off."
     ),
     parameters=Parameters,
-    file_parameters=["network"],
+    file_parameters=NETWORK_FILES,
     check=check,
     gate=Gate(tolerances=_tolerances),
     dtypes=_dtypes,

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
+from fusebench.workloads._networks import read_case_network
 from fusebench.workloads.currents.parameters import Parameters
-from spikefuse.io import Network, read_matrix
+from spikefuse.io import Network
 
 # As in the Allen V1 model, 121 synapse types: one for each ordered pair of 11 cell classes.
 CLASS_SHARES = np.array([0.12] * 7 + [0.04] * 4)
@@ -23,7 +24,7 @@ WEIGHT_RMS = 0.1
 def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     wiring, activity = np.random.default_rng(parameters.seed).spawn(2)
     if files:
-        network = read_matrix(files["network"])
+        network = read_case_network(parameters, files)
     else:
         network = synthetic_network(*parameters.synthetic_size(), wiring)
     neurons, edges = network.neurons, len(network.weights)
@@ -37,7 +38,7 @@ def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
         types = wiring.integers(TYPE_COUNT, size=edges, dtype=np.uint8)
     weights = network.weights / np.abs(network.weights).max()
     weights = (weights * (WEIGHT_RMS / np.sqrt(np.mean(weights**2)))).astype(np.float32)
-    if weights.min() > 0:  # synapse counts carry no sign
+    if weights.min() >= 0:  # synapse counts carry no sign
         np.negative(weights, out=weights, where=source_classes >= EXCITATORY_CLASSES)
     delay_slots = wiring.integers(parameters.delay_slots, size=edges, dtype=np.int32)
     basis = wiring.standard_normal((TYPE_COUNT, parameters.receptors), dtype=np.float32)

@@ -1,6 +1,5 @@
 """What a currents case may set, and the limits on it."""
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,7 +8,8 @@ import psutil
 from pydantic import Field, model_validator
 
 from fusebench import InputError
-from fusebench.settings import Amount, Count, PositiveCount, Settings
+from fusebench.settings import Amount, Count, PositiveCount
+from fusebench.workloads._networks import NetworkParameters, read_case_network
 
 V1_NEURONS = 66_658
 V1_EDGES = 23_525_415
@@ -17,8 +17,7 @@ MAX_EDGES = 500_000_000
 MAX_VALUES = 2**31 - 1  # in any one tensor: the stock arms index with int32
 
 
-class Parameters(Settings):
-    network: str | None = None
+class Parameters(NetworkParameters):
     neurons: PositiveCount | None = None
     edges: Annotated[PositiveCount, Field(le=MAX_EDGES)] | None = None
     batch: PositiveCount = 8
@@ -49,7 +48,8 @@ class Parameters(Settings):
 
 def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     if files:
-        neurons, edges = _file_size(files["network"], files["network"].stat().st_mtime_ns)
+        network = read_case_network(parameters, files)
+        neurons, edges = network.neurons, network.connections
     else:
         neurons, edges = parameters.synthetic_size()
     if edges > MAX_EDGES:
@@ -64,17 +64,3 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
         raise InputError(
             f"the reference needs {needed / 2**30:.0f} GiB; this host has {memory / 2**30:.0f}"
         )
-
-
-@functools.cache
-def _file_size(path: Path, modified_ns: int) -> tuple[int, int]:
-    """Cached, since every case of a sweep asks."""
-    from spikefuse.io import NetworkFileError, read_matrix
-
-    try:
-        network = read_matrix(path)
-    except NetworkFileError as error:
-        raise InputError(str(error)) from None
-    if not len(network.weights):
-        raise InputError(f"{path} has no connections, so there is nothing to time")
-    return network.neurons, len(network.weights)

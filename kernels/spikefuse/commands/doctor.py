@@ -1,5 +1,6 @@
 """Say what works on this machine, and why the rest does not."""
 
+import argparse
 import platform
 import textwrap
 from collections.abc import Iterator
@@ -13,6 +14,15 @@ from spikefuse.runtime import (
     library_sources,
     visible_gpus,
 )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    for line in findings():
+        print(line, flush=True)
 
 
 def findings() -> Iterator[str]:

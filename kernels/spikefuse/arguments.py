@@ -1,0 +1,26 @@
+"""Checks of plain arguments."""
+
+import math
+from contextlib import suppress
+from numbers import Integral, Real
+
+from spikefuse.errors import InputError
+
+
+def require_real(name: str, value: object) -> float:
+    with suppress(OverflowError):
+        if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+            return float(value)
+    raise InputError(f"`{name}` must be a finite number, not {value!r:.60}")
+
+
+def require_integer(name: str, value: object, least: int, most: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(
+            f"`{name}` is a whole number from {least:,} to {most:,}, not {value!r:.60}"
+        )
+    return int(value)

@@ -1,0 +1,47 @@
+"""Run a small case edge by edge, as Brian2 does, and write every state and arrival."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from spikefuse.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("case", metavar="CASE", help="a folder with spec.json and arrays.npz")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a folder to create")
+    parser.add_argument(
+        "--precision", choices=["float32", "float64"], default="float64", help="default: float64"
+    )
+    parser.add_argument(
+        "--coefficients", type=Path, metavar="JSON", help="instead of those that Brian2 would use"
+    )
+    parser.add_argument("--weights", type=Path, metavar="NPY", help="in volts, for each edge")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from numpy.lib.format import read_array
+
+    from spikefuse.connectome.exact import diagnose
+
+    metrics = diagnose(
+        arguments.case,
+        arguments.out,
+        arguments.precision,
+        coefficients=_read(arguments.coefficients, json.load),
+        weights=_read(arguments.weights, read_array),
+    )
+    counts = f"{metrics['total_spikes']:,} spikes and {metrics['arriving_edges']:,} arrivals"
+    print(f"{counts} in {metrics['steps']:,} steps: {arguments.out}")
+
+
+def _read(path: Path | None, parse: Callable[[Any], Any]) -> Any:
+    if path is None:
+        return None
+    try:
+        with path.open("rb") as file:
+            return parse(file)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None

@@ -1,0 +1,40 @@
+"""Count what a network file holds, and say how it was read."""
+
+import argparse
+import json
+import sys
+
+from spikefuse.commands.networks import add_network_arguments, network_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print only the three counts, as JSON")
+    add_network_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    network = network_from(arguments)
+    assert network.synapses is not None and network.rows is not None
+    counts = {
+        "neurons": network.neurons,
+        "connections": network.connections,
+        "synapses": _shortest(network.synapses),
+    }
+    if arguments.json:
+        print(json.dumps(counts))
+    else:
+        counts |= {
+            "rows": network.rows,
+            "rows that repeat a pair": network.rows - network.connections,
+            "self-connections": int((network.sources == network.targets).sum()),
+            "inhibitory connections": int((network.weights < 0).sum()),
+            "sum of signed weights": _shortest(float(network.weights.sum())),
+        }
+        for name, count in counts.items():
+            print(f"{name:<24}{count:>14,}")
+    for note in network.notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _shortest(number: float) -> float:
+    return int(number) if number.is_integer() else float(f"{number:.12g}")

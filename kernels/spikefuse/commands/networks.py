@@ -1,0 +1,64 @@
+"""The arguments that name a network file and say how to read it."""
+
+import argparse
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spikefuse.io import Network
+
+
+def add_network_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="an edge list or a matrix")
+    group = parser.add_argument_group("reading FILE", "A COLUMN is a name, or a number from 1.")
+    for name, metavar, meaning in (
+        ("source", "COLUMN", "the presynaptic id"),
+        ("target", "COLUMN", "the postsynaptic id"),
+        ("weight", "COLUMN", "the synapse count, or `none` for one a row"),
+        ("sign", "COLUMN", "the sign or transmitter, or `none`"),
+        ("signs", "TABLE", "a file with each neuron's sign or transmitter"),
+        ("neurons", "TABLE", "a file that lists all neurons in order, such as Shiu's completeness"),
+        ("id-column", "COLUMN", "the ids in those two files"),
+        ("member", "NAME", "which file of a zip archive"),
+    ):
+        group.add_argument(f"--{name}", metavar=metavar, help=meaning)
+    group.add_argument(
+        "--inhibitory",
+        type=comma_separated,
+        action="extend",
+        metavar="NAME,...",
+        help="the transmitters that inhibit (default: GABA,GLUT)",
+    )
+    group.add_argument(
+        "--where",
+        type=_condition,
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE,...",
+        help="keep only these rows; may be repeated",
+    )
+    group.add_argument(
+        "--min-synapses", type=float, default=0, metavar="N", help="drop pairs with fewer"
+    )
+    group.add_argument("--layout", choices=["edges", "matrix"], help="where it is ambiguous")
+
+
+def network_from(arguments: argparse.Namespace) -> "Network":
+    from spikefuse.io import ReadOptions, read_network
+
+    given = {option.name: getattr(arguments, option.name) for option in fields(ReadOptions)}
+    given["where"] = {}
+    for column, values in arguments.where:
+        given["where"].setdefault(column.casefold(), []).extend(values)
+    return read_network(arguments.file, ReadOptions(**given))
+
+
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _condition(text: str) -> tuple[str, list[str]]:
+    column, equals, values = text.partition("=")
+    if not (column.strip() and equals):
+        raise argparse.ArgumentTypeError(f"expected COLUMN=VALUE, not {text!r}")
+    return column.strip(), values.split(",")

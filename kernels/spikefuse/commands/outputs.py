@@ -1,0 +1,39 @@
+"""Output files that appear whole, together, and in place of nothing unless that is asked for."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from spikefuse.errors import InputError
+
+
+@contextmanager
+def new_files(
+    paths: Sequence[Path], inputs: Sequence[str | Path | None], overwrite: bool
+) -> Iterator[dict[Path, Path]]:
+    """Yields a scratch file for each path, once it is known that all of them can be written."""
+
+    def require_free() -> None:
+        taken = {Path(path).resolve() for path in inputs if path}
+        for path in paths:
+            if path.resolve() in taken or path.is_dir():
+                raise InputError(f"{path} is a folder, an input, or another output")
+            if path.exists() and not overwrite:
+                raise InputError(f"{path} exists; choose another name, or add --overwrite")
+            taken.add(path.resolve())
+
+    try:
+        require_free()
+        with ExitStack() as stack:
+            scratch = {}
+            for path in paths:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                folder = tempfile.TemporaryDirectory(prefix=".spikefuse-", dir=path.parent)
+                scratch[path] = Path(stack.enter_context(folder)) / path.name
+            yield scratch
+            require_free()  # a long run leaves time for another to take a name
+            for path in paths:
+                scratch[path].replace(path)
+    except OSError as error:
+        raise InputError(f"the output cannot be written: {error}") from None

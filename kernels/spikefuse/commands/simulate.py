@@ -1,0 +1,142 @@
+"""Run the leaky integrate-and-fire model of Shiu et al. on a network file."""
+
+import argparse
+import sys
+import time
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spikefuse.commands.networks import add_network_arguments, comma_separated, network_from
+from spikefuse.commands.outputs import new_files
+from spikefuse.errors import InputError
+
+if TYPE_CHECKING:
+    from spikefuse.connectome import Experiment, Model
+
+_PLOTS = (".png", ".pdf", ".svg")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    one = parser.add_argument_group("the experiment").add_argument
+    ids: dict[str, Any] = {"type": comma_separated, "action": "extend", "metavar": "ID,..."}
+    one("--activate", help="neurons that get Poisson kicks", **ids)
+    one("--rate", dest="rate_hz", type=float, metavar="HZ", help="of those kicks (default: 150)")
+    one("--activate2", help="a second such set", **ids)
+    one("--rate2", dest="rate2_hz", type=float, metavar="HZ", help="default: 0")
+    one("--silence", help="neurons whose outgoing connections are cut", **ids)
+    one("--name", help="for the column exp_name (default: the name of --out)")
+    one("--experiments", type=Path, metavar="TOML", help="many, for which the above are defaults")
+
+    run = parser.add_argument_group("the run").add_argument
+    run("--duration", type=float, default=1, metavar="S", help="default: 1")
+    run("--trials", type=int, default=30, metavar="N", help="default: 30")
+    run("--seed", type=int, default=0, help="default: 0")
+    run("--precision", choices=["float32", "float64"], default="float32", help="default: float32")
+    run("--threads", type=int, metavar="N", help="default: all")
+    run("--set", action="append", default=[], metavar="NAME=VALUE", help="as in delay_ms=2")
+
+    out = parser.add_argument_group("output").add_argument
+    out("--out", type=Path, default=Path("spikes.parquet"), help="default: spikes.parquet")
+    out("--rates", type=Path, metavar="CSV", help="default: that name, ending in .rates.csv")
+    out("--raster", type=Path, metavar="PNG", help="plot the first trial; also PDF or SVG")
+    out("--overwrite", action="store_true", help="replace these files if they exist")
+    add_network_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from pyarrow import csv, parquet
+
+    from spikefuse.connectome import simulate
+
+    model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
+    model.steps(arguments.duration)
+    inputs = (arguments.file, arguments.neurons, arguments.signs, arguments.experiments)
+    with new_files(paths, inputs, arguments.overwrite) as scratch:
+        network = network_from(arguments)
+        for note in (*network.notes, *_idle(experiments)):
+            print(f"note: {note}", file=sys.stderr)
+        started = time.perf_counter()
+        options = {x: getattr(arguments, x) for x in ("trials", "seed", "precision", "threads")}
+        spikes = simulate(network, experiments, arguments.duration, model=model, **options)
+        seconds = time.perf_counter() - started
+        parquet.write_table(
+            spikes.table(), scratch[paths[0]], compression="brotli", compression_level=4
+        )
+        csv.write_csv(spikes.rates(), scratch[paths[1]])
+        if arguments.raster:
+            from spikefuse.connectome.raster import save_raster
+
+            save_raster(spikes, scratch[arguments.raster])
+    print(
+        f"{network.neurons:,} neurons, {network.connections:,} connections, "
+        f"{network.synapses:,.0f} synapses\n"
+        f"{len(spikes):,} spikes in {len(experiments) * spikes.trials:,} trial(s) of "
+        f"{spikes.duration_s:g} s, which took {seconds:.2f} s on the CPU\n"
+        f"Wrote {', '.join(map(str, paths))}"
+    )
+
+
+def _paths(arguments: argparse.Namespace) -> list[Path]:
+    out, raster = arguments.out, arguments.raster
+    rates = arguments.rates or out.parent / f"{out.stem}.rates.csv"
+    for flag, path, endings in (
+        ("--out", out, (".parquet", ".pq")),
+        ("--rates", rates, (".csv",)),
+        ("--raster", raster, _PLOTS),
+    ):
+        if path and path.suffix.lower() not in endings:
+            raise InputError(f"{flag} must end in {' or '.join(endings)}, and {path} does not")
+    return [out, rates, raster] if raster else [out, rates]
+
+
+def _model(settings: Iterable[str]) -> "Model":
+    from spikefuse.connectome import Model
+
+    values = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        try:
+            values[name.strip()] = float(value)
+        except ValueError:
+            raise InputError(f"--set takes NAME=NUMBER, not {setting!r}") from None
+    _require_known(values, [field.name for field in fields(Model)])
+    return Model(**values)
+
+
+def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
+    from spikefuse.connectome import Experiment
+
+    keys = [field.name for field in fields(Experiment) if field.name != "name"]
+    flags = {key: x for key in keys if (x := getattr(arguments, key)) is not None}
+    if (path := arguments.experiments) is None:
+        return [Experiment(name=arguments.name or arguments.out.stem, **flags)]
+    if arguments.name:
+        raise InputError("--experiments names each experiment, so leave out --name")
+    where, found = str(path), []
+    try:
+        for name, table in tomllib.loads(path.read_text("utf-8-sig")).items():
+            where = f"{path}: {name}"
+            if not isinstance(table, dict):
+                raise InputError("each experiment starts with its [name]")
+            _require_known(table, keys)
+            found.append(Experiment(name=name, **flags | table))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{where}: {getattr(error, 'strerror', error)}") from None
+    return found
+
+
+def _require_known(given: Mapping[str, Any], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"`{name}` is none of {', '.join(known)}")
+
+
+def _idle(experiments: Iterable["Experiment"]) -> Iterable[str]:
+    for x in experiments:
+        if not (x.activate or x.activate2):
+            yield f"`{x.name}` activates no neuron"
+        elif x.activate2 and not x.rate2_hz:
+            yield f"the second set of `{x.name}` is activated at 0 Hz"

@@ -1,0 +1,5 @@
+"""Exact mode: small cases, edge by edge, equal to Brian2 in every bit. See docs/diagnose.md."""
+
+from spikefuse.connectome.exact.diagnosis import diagnose
+
+__all__ = ["diagnose"]

@@ -1,0 +1,98 @@
+"""Which neurons are activated and which are silenced."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.arguments import require_real
+from spikefuse.connectome.model import Model
+from spikefuse.connectome.wiring import Connectome
+from spikefuse.errors import InputError
+from spikefuse.io.ids import positions
+
+_SETS = ("activate", "activate2", "silence")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """Neurons go by their ids. An activated one has no refractory period, even at 0 Hz."""
+
+    name: str = "experiment"
+    activate: Sequence[int | str] = ()
+    rate_hz: float = 150
+    activate2: Sequence[int | str] = ()
+    rate2_hz: float = 0
+    silence: Sequence[int | str] = ()  # they still receive and spike, but reach nobody
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise InputError(f"an experiment's name is text, not {self.name!r:.60}")
+        for key in _SETS:
+            object.__setattr__(self, key, _distinct_ids(key, getattr(self, key)))
+        for key in ("rate_hz", "rate2_hz"):
+            if require_real(key, getattr(self, key)) < 0:
+                raise InputError(f"`{key}` cannot be negative")
+        both = sorted(map(str, {*self.activate} & {*self.activate2}))
+        if both and self.rate_hz != self.rate2_hz:
+            raise InputError(f"these ids are activated at two rates: {', '.join(both)}")
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """An experiment in terms of one connectome's neurons, each set ascending."""
+
+    driven: NDArray[np.int32]
+    odds: NDArray[np.int64]  # of a kick in one step, out of 2**32, for each driven neuron
+    silenced: NDArray[np.int32]
+
+    def mask(self, neurons: int, which: str) -> NDArray[np.bool_]:
+        chosen = np.zeros(neurons, bool)
+        chosen[getattr(self, which)] = True
+        return chosen
+
+
+def stimuli(
+    experiments: Sequence[Experiment], connectome: Connectome, model: Model
+) -> list[Stimulus]:
+    """Raises one error that lists the unknown ids of all the experiments."""
+    names = Counter(experiment.name for experiment in experiments)
+    if not names or max(names.values()) > 1:
+        raise InputError("there must be at least one experiment, and each needs a name of its own")
+    wanted = list(dict.fromkeys(x for e in experiments for key in _SETS for x in getattr(e, key)))
+    place = dict(
+        zip(wanted, positions(np.array(wanted, str), connectome.ids).tolist(), strict=True)
+    )
+    if unknown := [name for name in wanted if place[name] < 0]:
+        raise InputError(f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}")
+
+    def stimulus(experiment: Experiment) -> Stimulus:
+        odds: dict[int, int] = {}
+        for ids, rate_hz in (
+            (experiment.activate, experiment.rate_hz),
+            (experiment.activate2, experiment.rate2_hz),
+        ):
+            if ids and rate_hz * model.dt_s > 1 + 1e-9:
+                raise InputError(f"{rate_hz:g} Hz is more than one kick in each step")
+            odds |= {place[name]: round(min(1, rate_hz * model.dt_s) * 2**32) for name in ids}
+        driven = sorted(odds)
+        return Stimulus(
+            np.array(driven, np.int32),
+            np.array([odds[neuron] for neuron in driven], np.int64),
+            np.array(sorted(place[name] for name in experiment.silence), np.int32),
+        )
+
+    return [stimulus(experiment) for experiment in experiments]
+
+
+def _distinct_ids(key: str, ids: object) -> tuple[str, ...]:
+    if isinstance(ids, str | bytes | dict) or not isinstance(ids, Iterable):
+        raise InputError(f"`{key}` is a list of ids, not {ids!r:.60}")
+    given = list(ids)
+    for name in given:
+        if isinstance(name, bool) or not isinstance(name, Integral | str):
+            raise InputError(f"`{key}` has {name!r:.60}; an id is an integer or text")
+    return tuple(dict.fromkeys(str(name).strip() for name in given))

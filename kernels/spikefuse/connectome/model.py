@@ -1,0 +1,111 @@
+"""The model's constants, and the coefficients of its exact step at each precision."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spikefuse.arguments import require_real
+from spikefuse.errors import InputError
+
+MILLI = 0.001
+MAX_STEPS = 2_000_000_000  # with the longest refractory period, a step still fits an int32
+MAX_DELAY_STEPS = 1_000
+MAX_REFRACTORY_STEPS = 1_000_000
+
+
+class Coefficients(NamedTuple):
+    """In volts and in the working type. A step is v <- c0 + (cg g + cv v), then g <- gd g."""
+
+    gd: Any
+    c0: Any
+    cg: Any
+    cv: Any
+    threshold: Any
+    reset: Any
+    kick: Any
+    synapse: Any
+    rest: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """dv/dt = (rest - v + g) / tau_membrane and dg/dt = -g / tau_synapse, frozen if refractory."""
+
+    rest_mv: float = -52
+    reset_mv: float = -52
+    threshold_mv: float = -45
+    tau_membrane_ms: float = 20
+    tau_synapse_ms: float = 5
+    refractory_ms: float = 2.2
+    delay_ms: float = 1.8
+    synapse_mv: float = 0.275  # added to g by each synapse of a connection
+    kick_mv: float = 68.75  # added to v by each Poisson event
+    dt_ms: float = 0.1
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            object.__setattr__(self, name, require_real(name, value))
+        for name in ("dt_ms", "tau_membrane_ms", "tau_synapse_ms"):
+            if getattr(self, name) <= 0:
+                raise InputError(f"`{name}` must be above 0, not {getattr(self, name):g}")
+        if math.isclose(self.tau_membrane_ms, self.tau_synapse_ms, rel_tol=0.01):
+            raise InputError("the two time constants must differ by 1%, or the exact step cancels")
+        self._whole_steps("delay_ms", self.delay_ms, 1, MAX_DELAY_STEPS)
+        self._whole_steps("refractory_ms", self.refractory_ms, 0, MAX_REFRACTORY_STEPS)
+
+    @property
+    def dt_s(self) -> float:
+        return self.dt_ms * MILLI
+
+    @property
+    def delay_steps(self) -> int:
+        return round(self.delay_ms / self.dt_ms)
+
+    @property
+    def refractory_steps(self) -> int:
+        return round(self.refractory_ms / self.dt_ms)
+
+    def steps(self, duration_s: float) -> int:
+        duration_ms = require_real("duration", duration_s) / MILLI
+        return self._whole_steps("duration", duration_ms, 1, MAX_STEPS)
+
+    def coefficients(self, precision: str) -> Coefficients:
+        """Rounded where Brian2's C++ rounds: the float32 ones are not the float64 ones rounded."""
+        real = real_type(precision)
+        membrane, synapse = self.tau_membrane_ms * MILLI, self.tau_synapse_ms * MILLI
+        rest = self.rest_mv * MILLI
+        with np.errstate(all="ignore"):
+            a, b = real(self.dt_s / synapse), real(self.dt_s / membrane)
+            k = real(synapse / (membrane - synapse))
+
+            def exp(x: Any) -> Any:  # NumPy's own differs from the C library's in the last bit
+                return real(math.exp(x) if x < 700 else math.inf)
+
+            in_millivolts = (self.threshold_mv, self.reset_mv, self.kick_mv, self.synapse_mv)
+            found = Coefficients(
+                exp(-a),
+                real(rest - rest * float(exp(-b))),
+                k * (exp(a) - exp(b)) * exp(-b) * exp(-a),
+                exp(-b),
+                *(real(value * MILLI) for value in (*in_millivolts, self.rest_mv)),
+            )
+        if not np.isfinite(found).all():
+            raise InputError(f"the model's constants overflow {precision}")
+        return found
+
+    def _whole_steps(self, name: str, milliseconds: float, least: int, most: int) -> int:
+        steps = milliseconds / self.dt_ms
+        if not (least - 0.5 < steps < most + 0.5 and abs(steps - round(steps)) < 1e-4):
+            raise InputError(
+                f"`{name}` must be a whole number of steps of {self.dt_ms:g} ms, "
+                f"from {least} to {most:,}, not {steps:.10g}"
+            )
+        return round(steps)
+
+
+def real_type(precision: str) -> Any:
+    if precision not in ("float32", "float64"):
+        raise InputError(f"`precision` is `float32` or `float64`, not {precision!r}")
+    return np.dtype(precision).type

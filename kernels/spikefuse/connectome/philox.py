@@ -1,0 +1,29 @@
+"""Philox4x32-10 (Salmon et al. 2011), and the Poisson draws that are made from it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.connectome.experiment import Stimulus
+
+_LOW = 0xFFFFFFFF
+
+
+def philox(counter: tuple[Any, Any, Any, Any], key: int) -> NDArray[np.uint64]:
+    """Four 32-bit words, on the first axis, for each counter of four such words."""
+    a, b, c, d = np.broadcast_arrays(*(np.asarray(word, np.uint64) for word in counter))
+    low, high = key & _LOW, key >> 32
+    for _ in range(10):
+        first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
+        a, b, c, d = (second >> 32) ^ b ^ low, second & _LOW, (first >> 32) ^ d ^ high, first & _LOW
+        low, high = (low + 0x9E3779B9) & _LOW, (high + 0xBB67AE85) & _LOW
+    return np.stack([a, b, c, d])
+
+
+def kicks(stimulus: Stimulus, seed: int, trial: int, start: int, stop: int) -> NDArray[np.bool_]:
+    """[step, driven neuron]. A draw depends only on the seed, trial, neuron and step."""
+    blocks = np.arange(start // 4, -(-stop // 4))[:, None]
+    words = philox((blocks, stimulus.driven, trial, 0), seed).swapaxes(0, 1)
+    by_step = words.reshape(4 * len(blocks), len(stimulus.driven))[start % 4 :][: stop - start]
+    return by_step.astype(np.int64) < stimulus.odds

@@ -1,0 +1,89 @@
+"""Turn a table's cells into numbers and words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.tables import Column, Table
+
+_DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+$"
+
+
+def is_text(column: Column) -> bool:
+    return column.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def plain(column: Column) -> Column:
+    """Without a dictionary, and if it is text, without nulls or padding."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return text(column) if is_text(column) or pa.types.is_null(column.type) else column
+
+
+def text(column: Column) -> Column:
+    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+
+
+def filled_rows(table: Table, places: Sequence[int]) -> list[Column]:
+    """These columns, without empty rows, and without the header where joined files repeat it."""
+    columns = [plain(column) for column in table.read(places)]
+    blank = [pc.equal(x, "") if is_text(x) else pc.is_null(x, nan_is_null=True) for x in columns]
+    dropped = _all(blank)
+    if table.header and all(map(is_text, columns)):
+        named = [pc.equal(x, table.header[at]) for x, at in zip(columns, places, strict=True)]
+        dropped = pc.or_(dropped, _all(named))
+    if not pc.any(dropped).as_py():
+        return columns
+    return [column.filter(pc.invert(dropped)) for column in columns]
+
+
+def is_numeric(column: Column) -> bool:
+    if not is_text(column):
+        return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+    filled = pc.replace_substring(column.filter(pc.not_equal(column, "")), ",", ".")
+    return bool(pc.all(pc.match_substring_regex(filled, _DECIMAL)).as_py())
+
+
+def numbers(column: Column, name: str, decimal_comma: bool) -> NDArray[np.float64]:
+    cells = column
+    if is_text(column) and decimal_comma and _has_decimal_commas(column):
+        cells = pc.replace_substring(column, ",", ".")
+    try:
+        values: NDArray[np.float64] = cells.cast(pa.float64(), safe=False).to_numpy()
+        wrong = ~np.isfinite(values)
+    except pa.ArrowException:
+        wrong = ~pc.match_substring_regex(text(cells), _DECIMAL).to_numpy()
+    else:
+        if not wrong.any():
+            return values
+    row = int(wrong.argmax())
+    cell = text(column.slice(row, 1))[0].as_py()
+    problem = f"`{cell:.60}` is not a plain, finite number" if cell else "a value is missing"
+    raise NetworkFileError(f"{problem} (column `{name}`, data row {row + 1:,})")
+
+
+def distinct(column: Column) -> tuple[Any, NDArray[np.int32]]:
+    """The column's different values, and each row's place among them."""
+    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _has_decimal_commas(column: Column) -> bool:
+    """1,234 alone could be either, and is then refused."""
+    commas = column.filter(pc.match_substring(column, ","))
+    if not len(commas) or pc.any(pc.match_substring(column, ".")).as_py():
+        return False
+    return not pc.all(pc.match_substring_regex(commas, _THOUSANDS)).as_py()
+
+
+def _all(masks: Sequence[Column]) -> Column:
+    result = masks[0]
+    for mask in masks[1:]:
+        result = pc.and_(result, mask)
+    return result

@@ -1,0 +1,151 @@
+"""Tables with a row for each connection, or for each synapse."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spikefuse.io import names
+from spikefuse.io.cells import filled_rows, is_numeric, numbers, text
+from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.ids import numbered
+from spikefuse.io.options import ReadOptions, is_none
+from spikefuse.io.rows import Rows, require_limits
+from spikefuse.io.signs import read_signs, sign_column
+from spikefuse.io.tables import Column, Table, key
+
+_SOURCES, _TARGETS = zip(*names.ENDS, *names.POSITION_ENDS, strict=True)
+
+
+def names_both_ends(cells: Sequence[str], options: ReadOptions) -> bool:
+    keys = set(map(key, cells))
+    given = (None if (x or "").isdecimal() else x for x in (options.source, options.target))
+    return all(
+        key(name) in keys if name else not keys.isdisjoint(known)
+        for name, known in zip(given, (_SOURCES, _TARGETS), strict=True)
+    )
+
+
+def read_edges(table: Table, options: ReadOptions) -> Rows:
+    source, target = ends = _ends(table, options)
+    weight = _weight(table, options, ends)
+    asks_for_signs = bool(options.sign or options.inhibitory)
+    has_signs = weight in table.among(names.SIGNED_WEIGHTS) and not asks_for_signs
+    sign = None if has_signs or options.signs else sign_column(table, options)
+    wanted = [place for place in (*ends, weight, sign) if place is not None]
+    columns = _kept_rows(table, wanted, options)
+    name = table.names
+
+    ids, (sources, targets) = numbered([(name[end], columns[end]) for end in ends])
+    require_limits(len(ids), len(sources))
+    if weight is None:
+        weights, counted = np.ones(len(sources)), "each row is one synapse"
+    else:
+        weights = numbers(columns[weight], name[weight], table.decimal_comma)
+        counted = f"weight `{name[weight]}`"
+    rows = Rows(
+        ids,
+        sources,
+        targets,
+        weights,
+        notes=(f"source `{name[source]}`, target `{name[target]}`, {counted}",),
+        by_position=(key(name[source]), key(name[target])) in names.POSITION_ENDS,
+        signed=has_signs,
+    )
+    if weight is None and options.weight is None:
+        _refuse_unknown_weight(table, rows, wanted)
+    if sign is None or (not asks_for_signs and (weights < 0).any()):
+        return rows
+    signs, note = read_signs(columns[sign], name[sign], options)
+    return rows.with_signs(signs, note)
+
+
+def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:
+    source = table.find(options.source, "source") if options.source else None
+    target = table.find(options.target, "target") if options.target else None
+    if table.header is None:
+        if None in (source, target) and (width := len(_filled(table))) not in (2, 3):
+            raise NetworkFileError(
+                f"it has {width} column(s) and no header, and is no square matrix; "
+                "set `source`, `target` and `weight` to the columns' numbers, from 1"
+            )
+        sources, targets = [0], [1]
+    else:
+        sources, targets = _recognised_ends(table)
+    source = table.only(sources, "source") if source is None else source
+    target = table.only(targets, "target") if target is None else target
+    if source is None or target is None:
+        raise NetworkFileError(
+            f"set `source` and `target`, since they are not recognised among {listed(table.names)}"
+            "; if that row is data, set them to 1 and 2, and for a matrix set `layout`"
+        )
+    if source == target:
+        raise NetworkFileError(f"`source` and `target` are both `{table.names[source]}`")
+    return source, target
+
+
+def _recognised_ends(table: Table) -> tuple[list[int], list[int]]:
+    for pairs in (names.ENDS, names.POSITION_ENDS):
+        if whole := [pair for pair in pairs if all(table.among([end]) for end in pair)]:
+            sources, targets = zip(*whole, strict=True)
+            return table.among(sources), table.among(targets)
+    return table.among(_SOURCES), table.among(_TARGETS)
+
+
+def _weight(table: Table, options: ReadOptions, ends: tuple[int, int]) -> int | None:
+    if is_none(options.weight):
+        return None
+    if options.weight:
+        if (weight := table.find(options.weight, "weight")) in ends:
+            raise NetworkFileError(f"`weight` is `{table.names[weight]}`, which holds ids")
+        return weight
+    if table.header is None:
+        return table.only([place for place in _filled(table) if place not in ends], "weight")
+    choices = [names.SIGNED_WEIGHTS, names.WEIGHTS][:: -1 if is_none(options.sign) else 1]
+    return table.only(table.among(choices[0]) or table.among(choices[1]), "weight")
+
+
+def _filled(table: Table) -> list[int]:
+    """The columns of a table without a header, less the empty one after a spare separator."""
+    last = table.width - 1
+    return list(range(last if last > 1 and not len(filled_rows(table, [last])[0]) else last + 1))
+
+
+def _kept_rows(table: Table, wanted: list[int], options: ReadOptions) -> dict[int, Column]:
+    filters = [(table.find(name, "where"), values) for name, values in options.where.items()]
+    places = [*wanted, *(place for place, _ in filters)]
+    columns = dict(zip(places, filled_rows(table, places), strict=True))
+    if not len(columns[wanted[0]]):
+        raise NetworkFileError("it has a header but no rows")
+    masks = [_matching(text(columns[x]), values, table.names[x]) for x, values in filters]
+    if not masks:
+        return columns
+    if not (keep := np.logical_and.reduce(masks)).any():
+        raise NetworkFileError("no row meets all of `where`")
+    return {place: column.filter(keep) for place, column in columns.items()}
+
+
+def _matching(cells: Column, values: Sequence[str], name: str) -> Column:
+    """A value that no row has is a slip, which would silently lose the rows that were meant."""
+    present = pc.unique(cells).to_pylist()
+    chosen: list[str] = []
+    for value in (str(value).strip() for value in values):
+        if not (same := [cell for cell in present if cell.casefold() == value.casefold()]):
+            raise NetworkFileError(f"no row has `{value}` in `{name}`, only {listed(present)}")
+        chosen += same
+    return pc.is_in(cells, pa.array(chosen, pa.string())).to_numpy()
+
+
+def _refuse_unknown_weight(table: Table, rows: Rows, used: Sequence[int]) -> None:
+    """A list of synapses repeats pairs. In other tables, any column of numbers may be a weight."""
+    others = [x for x in range(table.width) if x not in used and key(table.names[x])]
+    others = [x for x in others if x not in table.among(["indexlevel0"])]
+    if others[1:] and rows.summed().connections < len(rows.weights):
+        return
+    columns = filled_rows(table, others) if others else []
+    if numeric := [table.names[x] for x, y in zip(others, columns, strict=True) if is_numeric(y)]:
+        raise NetworkFileError(
+            f"the weight is ambiguous: set `weight` to one of {listed(numeric)}, "
+            "or to `none` if each row is one synapse"
+        )

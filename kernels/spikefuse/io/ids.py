@@ -1,0 +1,127 @@
+"""Neuron ids, kept exact: 64-bit integers if all are such, and text otherwise."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from spikefuse.io.cells import distinct, is_text, plain
+from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.network import Ids
+from spikefuse.io.tables import Column
+
+_INTEGER = r"^(0|-?[1-9]\d*)$"  # 007 is a name
+_FLOAT = r"^-?\d+([.,]\d*|([.,]\d*)?[eE][-+]\d{1,3})$"
+_MISSING = r"^(nan|na|n/a|<na>|null|none|#.*)$"
+_ADVICE = "export the ids again as integers or text"
+
+
+def numbered(columns: Sequence[tuple[str, Column]]) -> tuple[Ids, list[NDArray[np.int32]]]:
+    """All the ids of these named columns in ascending order, and each cell's place among them."""
+    parts, codes = [], []
+    for name, column in columns:
+        values, places = distinct(column)
+        try:
+            parts.append(_exact(plain(values)))
+        except _BadId as bad:
+            row = int(np.argmax(places == bad.place)) + 1
+            raise NetworkFileError(f"{bad} (column `{name}`, data row {row:,})") from None
+        codes.append(places)
+    if len({part.dtype.kind for part in parts}) > 1:
+        parts = [part.astype(str) for part in parts]
+    ids = np.unique(np.concatenate(parts))
+    return ids, [
+        np.searchsorted(ids, part).astype(np.int32)[places]
+        for part, places in zip(parts, codes, strict=True)
+    ]
+
+
+def positions(wanted: Ids, among: Ids) -> NDArray[np.int32]:
+    """Where each wanted id is, or -1."""
+    kind = pa.int64() if wanted.dtype.kind == among.dtype.kind == "i" else pa.string()
+    found = pc.index_in(pa.array(wanted).cast(kind), pa.array(among).cast(kind))
+    places: NDArray[np.int32] = found.fill_null(-1).to_numpy()
+    return places
+
+
+def doubts(ids: Ids) -> list[str]:
+    """Signs of damage that prove nothing."""
+    if ids.dtype.kind == "i":
+        long = ids[ids > 2**53]
+        rounded = len(long) > 3 and not (long % 1000).any()
+        return ["every long id ends in 000, as if a spreadsheet had rounded it"] * rounded
+    twins = len(ids) - len(np.unique(np.char.lower(ids)))
+    return [f"{twins:,} ids differ from another only in case, and are kept apart"] * bool(twins)
+
+
+class _BadId(Exception):
+    def __init__(self, place: int, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
+
+
+def _exact(values: Any) -> Ids:
+    _refuse(pc.is_null(values, nan_is_null=True), values, "an id is missing")
+    if pa.types.is_floating(values.type):
+        floats = values.to_numpy(zero_copy_only=False)
+        bits = np.finfo(floats.dtype).nmant + 1
+        lost = f"the id {{}} is a float of 2^{bits} or more, so it has lost digits; {_ADVICE}"
+        _refuse(np.abs(floats) >= 2.0**bits, values, lost)
+        _refuse(floats != np.trunc(floats), values, "the id {} is not a whole number")
+        return np.asarray(floats, np.int64)
+    if not (
+        is_text(values) or pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
+    ):
+        raise _BadId(0, f"ids are integers or text, not {values.type}")
+    return _from_text(values.cast(pa.string()))
+
+
+def _from_text(values: Any) -> Ids:
+    _refuse(pc.equal(values, ""), values, "an id is missing")
+    integer, floating, missing = (
+        pc.match_substring_regex(values, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
+        for pattern in (_INTEGER, _FLOAT, _MISSING)
+    )
+    if (integer | floating | missing).all():
+        _refuse(missing, values, "an id is missing: it reads `{}`")
+    _refuse(pc.starts_with(values, "#"), values, "`{}` is a comment or an error, not an id")
+    _refuse(pc.greater(pc.utf8_length(values), 200), values, "an id has over 200 characters")
+    if floating.any():
+        cells = values.to_pylist()
+        for place in np.flatnonzero(floating):
+            cells[place] = _whole(cells[place], int(place))
+        return _narrowest(pa.array(cells))
+    return _narrowest(values)
+
+
+def _narrowest(values: Any) -> Ids:
+    if pc.all(pc.match_substring_regex(values, _INTEGER), min_count=0).as_py():
+        try:
+            return np.asarray(values.cast(pa.int64()))
+        except pa.ArrowInvalid:  # too long
+            pass
+    return np.array(values.to_pylist(), str)
+
+
+def _whole(cell: str, place: int) -> str:
+    """12.0 and 1e+05 are whole numbers; 1.5e+09 is what is left of one."""
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", cell):  # 1,000 is not 1
+        return cell
+    number = Decimal(cell.replace(",", "."))
+    _, digits, exponent = number.as_tuple()
+    if abs(number) >= 2**53 or (int(exponent) > 0 and len(digits) > 1):
+        raise _BadId(place, f"the id {cell} was saved as a float, and has lost digits; {_ADVICE}")
+    if number != int(number):
+        raise _BadId(place, f"the id {cell} is not a whole number")
+    return str(int(number))
+
+
+def _refuse(wrong: Any, values: Any, problem: str) -> None:
+    if (wrong := np.asarray(wrong)).any():
+        place = int(wrong.argmax())
+        raise _BadId(place, problem.format(values[place].as_py()))

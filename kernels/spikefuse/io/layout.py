@@ -1,0 +1,120 @@
+"""Find the separator of a text table, its header, and where its rows begin."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from spikefuse.io.errors import NetworkFileError
+
+HeaderTest = Callable[[Sequence[str]], bool]
+SPACES = " "
+COMMENT_MARKS = ("#", "%")
+_SEPARATORS = ("\t", ";", ",", "|", SPACES)  # a comma may be a decimal mark between the first two
+_SAMPLE_LINES = 200
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    header: list[str] | None
+    start: int  # the first byte after the header, or of the first row
+    skipped: list[str]  # titles above it
+
+
+@dataclass(frozen=True)
+class _Line:
+    start: int
+    end: int
+    text: str
+
+    @property
+    def is_comment(self) -> bool:
+        return self.text.startswith(COMMENT_MARKS) and not self.text.startswith("#N/A")
+
+    def cells(self, separator: str) -> list[str]:
+        text = self.text.lstrip("#% ") if self.is_comment else self.text
+        text = " ".join(text.split()) if separator == SPACES else text
+        try:
+            row = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:  # one enormous cell, so this is not the separator
+            row = [text]
+        return [cell.strip() for cell in row]
+
+
+def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
+    """`by_number` settles a first row that could be a header or data, in favour of data."""
+    lines = _sample(data)
+    body = [line for line in lines if not line.is_comment]
+    if not body:
+        raise NetworkFileError("it is empty")
+    separator, width = _separator(body)
+    rows = {line: line.cells(separator) for line in lines}
+
+    def layout(first: _Line, header: list[str] | None) -> Layout:
+        skipped = [line for line in body if line.start < first.start]
+        for line in skipped:
+            if all(map(_NUMBER.fullmatch, filter(None, rows[line]))):
+                raise NetworkFileError(f"the line `{line.text:.80}` does not fit those below it")
+        start = first.start if header is None else first.end
+        return Layout(separator, width, header, start, [line.text for line in skipped])
+
+    def fits(line: _Line) -> bool:
+        """Either the header or the rows may end in a spare separator."""
+        below = (rows[x][len(rows[line]) :] for x in body if x.start > line.start)
+        return not any(rows[line][width:]) and (
+            len(rows[line]) >= width or not any(map(any, below))
+        )
+
+    known = [line for line in lines if is_header(rows[line])]
+    known.sort(key=lambda line: line.is_comment)
+    for line in known:
+        if fits(line) and (not line.is_comment or line.start < body[0].start):
+            return layout(line, (rows[line] + [""] * width)[:width])
+    if known and not known[0].is_comment:
+        raise NetworkFileError(f"the header `{known[0].text:.80}` is over rows of {width} columns")
+    full = [x for x in body if len(rows[x]) == width and sum(map(bool, rows[x])) >= min(2, width)]
+    first, *rest = full or body
+    is_data = _is_data(rows[first], [rows[line] for line in rest], by_number)
+    return layout(first, None if is_data else (rows[first] + [""] * width)[:width])
+
+
+def _sample(data: bytes) -> list[_Line]:
+    lines, start = [], 0
+    with io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="") as stream:
+        for raw in itertools.islice(stream, _SAMPLE_LINES):
+            end = start + len(raw.encode())
+            text = raw.removeprefix("\ufeff").strip(" \r\n")
+            if text.strip('\t;,| "'):
+                lines.append(_Line(start, end, text))
+            start = end
+    return lines
+
+
+def _separator(lines: Sequence[_Line]) -> tuple[str, int]:
+    """The one that gives most lines the same number of cells, and that number."""
+    best, most = (",", 1), 0
+    for separator in _SEPARATORS:
+        widths = Counter(len(line.cells(separator)) for line in reversed(lines))
+        width, count = widths.most_common(1)[0]
+        padding = separator == SPACES and most  # beside another separator, spaces separate nothing
+        if width > 1 and count > most and not padding:
+            best, most = (separator, width), count
+    return best
+
+
+def _is_data(first: list[str], below: list[list[str]], by_number: bool) -> bool:
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in first]
+    if not first[0] and len(first) > 1:  # the corner of a matrix, or the index of a data frame
+        return False
+    for place, is_number in enumerate(numbers):
+        if below and not is_number and all(_NUMBER.fullmatch(row[place]) for row in below):
+            return False
+    if len(first) > 3 and not numbers[0] and all(numbers[1:]):  # a corner with a name
+        return by_number
+    return by_number or any(numbers) or any(cell in row for row in below for cell in first)

@@ -1,0 +1,74 @@
+"""A file's connections as it lists them, before they are signed and summed."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Ids, Network
+
+
+@dataclass(frozen=True)
+class Rows:
+    ids: Ids
+    sources: NDArray[np.int32]  # places in `ids`
+    targets: NDArray[np.int32]
+    weights: NDArray[np.float64]
+    notes: tuple[str, ...] = ()
+    by_position: bool = False  # `ids` are places in a list of neurons, not names
+    complete: bool = False  # `ids` are all the neurons, with or without a connection
+    signed: bool = False
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def renumbered(self, places: NDArray[np.integer], ids: Ids) -> Self:
+        new = places.astype(np.int32)
+        return replace(self, ids=ids, sources=new[self.sources], targets=new[self.targets])
+
+    def with_signs(self, signs: NDArray[np.int8], note: str) -> Self:
+        return replace(self, weights=np.abs(self.weights) * signs, signed=True).noting(note)
+
+    def at_least(self, synapses: float) -> Self:
+        """The rows of pairs with this many synapses in all."""
+        pairs = self.sources.astype(np.int64) << 32 | self.targets
+        pair_of_row = np.unique(pairs, return_inverse=True)[1]
+        keep = np.bincount(pair_of_row, np.abs(self.weights))[pair_of_row] >= synapses
+        if not keep.any():
+            raise NetworkFileError(f"no pair has {synapses:g} synapses, as `min_synapses` asks")
+        kept = replace(
+            self, sources=self.sources[keep], targets=self.targets[keep], weights=self.weights[keep]
+        )
+        used = np.full(len(self.ids), self.complete)
+        used[kept.sources] = used[kept.targets] = True
+        return kept.renumbered(np.cumsum(used) - 1, self.ids[used])
+
+    def summed(self) -> Network:
+        neurons = len(self.ids)
+        matrix = sparse.csc_array((self.weights, (self.sources, self.targets)), (neurons, neurons))
+        matrix.sum_duplicates()
+        with np.errstate(over="ignore"):
+            synapses = float(np.abs(self.weights).sum())
+        if not np.isfinite(synapses):
+            raise NetworkFileError("a weight, or their sum, is NaN or infinite")
+        return Network(
+            neurons,
+            matrix.indices.astype(np.int32, copy=False),
+            np.repeat(np.arange(neurons, dtype=np.int32), np.diff(matrix.indptr)),
+            matrix.data,
+            ids=self.ids,
+            rows=len(self.weights),
+            synapses=synapses,
+            notes=self.notes,
+        )
+
+
+def require_limits(neurons: int, connections: int) -> None:
+    if neurons > MAX_NEURONS or connections > MAX_CONNECTIONS:
+        raise NetworkFileError(
+            f"{neurons:,} neurons and {connections:,} connections; "
+            f"the limits are {MAX_NEURONS:,} and {MAX_CONNECTIONS:,}"
+        )

@@ -1,0 +1,77 @@
+"""The parameters with which any built-in workload takes its wiring from a file."""
+
+import functools
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_serializer, model_validator
+
+from fusebench import InputError
+from fusebench.settings import Amount, Settings
+
+if TYPE_CHECKING:
+    from spikefuse.io import Network
+
+NETWORK_FILES = ("network", "network_neurons", "network_signs")
+_ADDITIONS = (*NETWORK_FILES[1:], "network_options")
+_Values = Annotated[list[str], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+
+
+class NetworkOptions(Settings):
+    """Those of spikefuse.io.ReadOptions that name no file."""
+
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    sign: str | None = None
+    where: dict[str, _Values] = {}  # noqa: RUF012
+    min_synapses: Amount = 0
+    inhibitory: _Values | None = None
+    id_column: str | None = None
+    member: str | None = None
+    layout: Literal["edges", "matrix"] | None = None
+
+
+class NetworkParameters(Settings):
+    network: str | None = None
+    network_neurons: str | None = None
+    network_signs: str | None = None
+    network_options: NetworkOptions | None = None
+
+    @model_validator(mode="after")
+    def _additions_need_a_network(self) -> Self:
+        for key in _ADDITIONS:
+            if self.network is None and getattr(self, key) is not None:
+                raise ValueError(f"`{key}` needs `network`")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_additions(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """A case is known by these values, in archives too."""
+        return {key: x for key, x in dump(self).items() if x is not None or key not in _ADDITIONS}
+
+
+def read_case_network(parameters: NetworkParameters, files: Mapping[str, Path]) -> "Network":
+    options = (parameters.network_options or NetworkOptions()).model_dump_json()
+    modified = tuple(path.stat().st_mtime_ns for path in files.values())
+    return _read(*map(files.get, NETWORK_FILES), options, modified)
+
+
+@functools.lru_cache(maxsize=1)
+def _read(
+    path: Path, neurons: Path | None, signs: Path | None, options: str, modified: tuple[int, ...]
+) -> "Network":
+    """Cached, since every case of a sweep asks."""
+    from spikefuse.io import NetworkFileError, ReadOptions, read_network
+
+    try:
+        network = read_network(
+            path, ReadOptions(neurons=neurons, signs=signs, **json.loads(options))
+        )
+    except NetworkFileError as error:
+        raise InputError(str(error)) from None
+    if not network.weights.any():
+        raise InputError(f"{path}: every weight is zero, so there is nothing to time")
+    return network
