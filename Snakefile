@@ -1,4 +1,5 @@
-# config -> build, fixture -> reference -> criteria, rounds -> gate -> tables -> archive -> outcome
+# config -> build, fixture -> program, reference -> criteria, rounds -> gate -> tables -> archive
+# -> outcome
 #
 # results/<stage>/<workload>/...   scratch; a case is named by a hash of its parameters
 # reports/<run>/                   one folder per run; reports/latest is the newest
@@ -36,6 +37,7 @@ except InputError as error:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/build.smk"
 include: "workflow/rules/fixture.smk"
+include: "workflow/rules/program.smk"
 include: "workflow/rules/reference.smk"
 include: "workflow/rules/rounds.smk"
 include: "workflow/rules/gate.smk"

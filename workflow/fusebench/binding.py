@@ -11,7 +11,9 @@ from typing import Any, cast
 from fusebench.errors import InputError
 from fusebench.workload import Arm, Deferred, Function, Workload
 
-_FROM_HARNESS = ("parameters", "files", "inputs", "device", "kernels", "forced", "replicate")
+_FROM_HARNESS = (
+    *("parameters", "files", "inputs", "device", "kernels", "built", "forced", "replicate"),
+)
 
 
 class Scope:

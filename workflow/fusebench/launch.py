@@ -22,10 +22,16 @@ Record = dict[str, Any]
 
 
 class Launcher:
-    def __init__(self, spec: Mapping[str, Any], device: Device, held_locks: Sequence[int] = ()):
+    def __init__(
+        self,
+        spec: Mapping[str, Any],
+        device: Device,
+        held_locks: Sequence[int] = (),
+        all_cpus: bool = False,
+    ) -> None:
         """Wardens share `held_locks`, which so stay taken until the last worker is gone."""
         self._spec, self._device, self._held_locks = spec, device, held_locks
-        self._cpus = choose_cpus(spec["threads"])
+        self._cpus = choose_cpus(sys.maxsize if all_cpus else spec["threads"])
 
     def run(
         self,

@@ -12,7 +12,7 @@ from typing import Any
 
 from fusebench.config import validate_config
 from fusebench.dependencies import generation
-from fusebench.digests import code_digests, file_digest
+from fusebench.digests import code_digests, data_digest, file_digest
 from fusebench.hardware import cluster_devices, cpu_model, select_devices
 from fusebench.isolation import choose_cpus
 from fusebench.software import versions
@@ -53,6 +53,16 @@ class Plan:
     def cases(self, workload: str) -> list[str]:
         return list(self._surveys[workload].cases)
 
+    def programs(self, workload: str) -> list[dict[str, str]]:
+        """A control shares its original's."""
+        found = self._surveys[workload]
+        return [
+            {"case": key, "arm": _arm_key(name)}
+            for key, case in found.cases.items()
+            for name in case.arm_warmups
+            if found.arms[name].has_build and not found.arms[name].copy_of
+        ]
+
     def threads(self, workload: str) -> int:
         wanted = self._surveys[workload].options.threads
         return wanted if self._on_cluster else len(choose_cpus(wanted))
@@ -79,6 +89,17 @@ class Plan:
                 }
                 for key, case in found.cases.items()
             ],
+        }
+
+    def program(self, workload: str, device: str, case: str, arm: str) -> Spec:
+        spec = self._on_device("program", workload, device)
+        ((name, own),) = (item for item in spec.pop("arms").items() if _arm_key(item[0]) == arm)
+        return spec | {
+            "name": name,
+            "arm": {key: own[key] for key in ("use", "options", "origin")},
+            "case": case,
+            "parameters": self._surveys[workload].cases[case].parameters,
+            "loaded": generation("program", workload, f"{device}-{case}-{arm}"),
         }
 
     def fixture(self, workload: str, case: str) -> Spec:
@@ -132,6 +153,7 @@ class Plan:
             "case": case,
             "parameters": self._surveys[workload].cases[case].parameters,
             "kinds": self._gate_kinds(workload, case),
+            "events": self._surveys[workload].gate["events"],
         }
 
     def tables(self) -> Spec:
@@ -216,6 +238,11 @@ class Plan:
             "versions": self._versions,
             "loaded": generation(stage, workload, device),
         }
+
+
+def _arm_key(name: str) -> str:
+    """For file names, since an arm's own may hold any character."""
+    return data_digest(name)[:8]
 
 
 def _arm_columns(arms: Sequence[Variant]) -> dict[str, Spec]:

@@ -157,6 +157,7 @@ def _figures(done: pd.DataFrame) -> Row:
         "setup_seconds": setup_seconds,
         "process_seconds": done.process_seconds.median(),
         "ceiling_share": first.floor_seconds / median,
+        "real_time_factor": first.simulated_seconds / median,
         "l2": first.l2,
         "code_digest": first.code_digest,
     }

@@ -23,13 +23,14 @@ from fusebench.loading import load_workload, workload_file, workload_module
 from fusebench.variants import Variant
 
 _IMPORT_SECONDS = 300
+_OF_THE_GATE = ("kind", "events", "forcing", "perturbation")
 
 
 @dataclass(frozen=True)
 class Survey:
     file: str | None  # None for a built-in workload
     description: str
-    gate: Mapping[str, Any]  # its kind, forcing and perturbation
+    gate: Mapping[str, Any]
     section: Section
     options: Options
     cases: Mapping[str, Case]
@@ -95,7 +96,7 @@ def _survey(
     return Survey(
         file=file,
         description=workload.description or (inspect.getdoc(module) or "").split("\n\n")[0],
-        gate={key: getattr(workload.gate, key) for key in ("kind", "forcing", "perturbation")},
+        gate={key: getattr(workload.gate, key) for key in _OF_THE_GATE},
         section=section,
         options=options,
         cases={case.key: case for case in found.cases},

@@ -44,6 +44,7 @@ class Variant:
     origin: Origin
     revision: str | None  # as it was typed
     has_sources: bool
+    has_build: bool
     probes: bool
     skip_reason: str
     copy_of: str | None = None
@@ -121,6 +122,7 @@ class Variants:
                 origin=origin,
                 revision=entry.revision,
                 has_sources=bool(arm.sources),
+                has_build=arm.build is not None,
                 probes=entry.probes,
                 skip_reason=skip_reason,
             )

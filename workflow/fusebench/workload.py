@@ -44,11 +44,20 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
+class SelfTimed:
+    """What a call returns if only a part of it, such as a peer's simulation loop, should count."""
+
+    outputs: Any
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Arm:
     role: Role
     call: Function | Deferred | None = None  # what is timed
     _: KW_ONLY
     prepare: Function | Deferred | None = None  # instead of `call`: sets up, and returns it
+    build: Function | Deferred | None = None  # once for each case: writes to the folder `built`
     data: Data = "numpy"  # how the inputs arrive
     device: DeviceChoice = "any"
     sources: Sequence[str] | Function | Deferred = ()  # .cu and .cpp files for the build rule
@@ -63,6 +72,8 @@ class Arm:
         if (self.call is None) == (self.prepare is None):
             raise InputError("an Arm needs either `call` or `prepare`")
         _require_function("an Arm's `call` or `prepare`", self.function)
+        if self.build is not None:
+            _require_function("an Arm's `build`", self.build)
         _require_list("sources", self.sources)
 
     @property
@@ -77,6 +88,7 @@ class Gate:
     tolerances: Mapping[str, Tolerance] | Function = field(default_factory=dict)  # by field
     near_zero: Sequence[str] | Function = ()  # fields whose tolerance may accept zeros
     perturbation: float | None = None  # the relative error that each field must reject
+    events: Mapping[str, Sequence[str]] = field(default_factory=dict)  # fields of rows -> columns
     forcing: Sequence[str] = ()  # the reference's fields that a forced call replays
     statistics: Function | Deferred | None = None  # outputs -> numbers by name
     replicates: int = 16  # runs of the reference whose spread sets the limits of those numbers
@@ -87,6 +99,9 @@ class Gate:
         _require_mapping("tolerances", self.tolerances, '{"output": Tolerance(rtol=1e-3)}')
         _require_list("near_zero", self.near_zero)
         _require_list("forcing", self.forcing)
+        _require_mapping("events", self.events, '{"spikes": ["step", "neuron"]}')
+        for columns in self.events.values():
+            _require_list("events", columns)
         if self.kind in ("forced", "statistical") and self.statistics is None:
             raise InputError(f"a {self.kind} gate needs `statistics`")
         if (self.kind == "forced") != bool(self.forcing):
@@ -110,6 +125,7 @@ class Workload:
     redraw: Function | Deferred | None = None  # inputs -> other values, to expose cached results
     bytes_moved: float | Function | None = None  # the least that one call must read and write
     operations: float | Function | None = None  # the least arithmetic of one call
+    simulated_seconds: float | Function | None = None  # by one call, for the real-time factor
     parameters: type[Any] | None = None  # a Settings class, instead of the fixture's signature
     file_parameters: Sequence[str] = ()
     check: Function | None = None  # raises InputError for a case that cannot run

@@ -16,6 +16,7 @@ wildcard_constraints:
     workload=NAME,
     device=r"cpu|gpu\d+",
     case=r"[0-9a-f]+",
+    arm=r"[0-9a-f]+",
 
 
 def spec(of_job):
@@ -42,6 +43,12 @@ def each_comparison_and_case(pattern):
         str(pattern).format(**comparison, case=case)
         for comparison in PLAN.comparisons()
         for case in PLAN.cases(comparison["workload"])
+    ]
+
+
+def each_program(pattern):
+    return lambda wildcards: [
+        str(pattern).format(**wildcards, **program) for program in PLAN.programs(wildcards.workload)
     ]
 
 

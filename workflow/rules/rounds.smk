@@ -4,6 +4,8 @@ rule rounds:
         kernels=rules.build.output.kernels,
         fixtures=each_case(rules.fixture.output.arrays),
         fixture_records=each_case(rules.fixture.output.record),
+        programs=each_program(rules.program.output.built),
+        program_records=each_program(rules.program.output.record),
         references=forced_references,
         # Only so that a refusal comes before any timing: a new tolerance measures nothing again.
         criteria=ancient(str(rules.criteria.output.criteria)),

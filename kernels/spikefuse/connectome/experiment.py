@@ -75,9 +75,9 @@ def stimuli(
             (experiment.activate, experiment.rate_hz),
             (experiment.activate2, experiment.rate2_hz),
         ):
-            if ids and rate_hz * model.dt_s > 1 + 1e-9:
-                raise InputError(f"{rate_hz:g} Hz is more than one kick in each step")
-            odds |= {place[name]: round(min(1, rate_hz * model.dt_s) * 2**32) for name in ids}
+            odds |= dict.fromkeys(
+                map(place.__getitem__, ids), kick_odds(rate_hz, model) if ids else 0
+            )
         driven = sorted(odds)
         return Stimulus(
             np.array(driven, np.int32),
@@ -86,6 +86,12 @@ def stimuli(
         )
 
     return [stimulus(experiment) for experiment in experiments]
+
+
+def kick_odds(rate_hz: float, model: Model) -> int:
+    if (chance := rate_hz * model.dt_s) > 1 + 1e-9:
+        raise InputError(f"{rate_hz:g} Hz is more than one kick in each step")
+    return round(min(1, chance) * 2**32)
 
 
 def _distinct_ids(key: str, ids: object) -> tuple[str, ...]:

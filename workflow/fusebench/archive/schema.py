@@ -17,11 +17,11 @@ SAMPLES = _CASE_AND_ARM | _typed(
     "measurement_id",
     int64="round position warmups calls pid origin",
     float64="seconds device_seconds build_seconds setup_seconds first_call_seconds "
-    "process_seconds floor_seconds margin required_speedup",
+    "process_seconds floor_seconds simulated_seconds margin required_speedup",
     Int64="peak_bytes memory_limit_bytes visible_gpus sm_clock_mhz memory_clock_mhz "
     "other_processes",
     boolean="huge_pages_disabled mps",
-    bool="probed redraw_shows compiled reused",
+    bool="probed redraw_shows compiled self_timed reused",
     object="cpus",
 )
 SAMPLES["measured_at"] = "datetime64[ns, UTC]"
@@ -31,14 +31,15 @@ SUMMARY = _CASE_AND_ARM | _typed(
     "ceiling code_digest",
     int64="rounds",
     float64="median_seconds median_wall_seconds median_device_seconds speedup speedup_low "
-    "speedup_high required_speedup compile_seconds setup_seconds process_seconds ceiling_share",
+    "speedup_high required_speedup compile_seconds setup_seconds process_seconds ceiling_share "
+    "real_time_factor",
     Int64="peak_bytes break_even_calls break_even_calls_compiled",
     bool="noisy reused",
 )
 TABLES = {"samples": SAMPLES, "checks": CHECKS, "summary": SUMMARY}
 _EMPTY = {
     **dict.fromkeys(["check", "failed_check", "problem", "warning", "requirement"], ""),
-    **dict.fromkeys(["probed", "redraw_shows", "compiled", "reused", "noisy"], False),
+    **dict.fromkeys(["probed", "redraw_shows", "compiled", "self_timed", "reused", "noisy"], False),
     "origin": 0,
 }
 

@@ -1,7 +1,7 @@
 """Check all the calls that a sample kept, and name the check that an arm fails."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fusebench.arrays import PLAIN, Stored
 from fusebench.gate.criteria import Criterion
+from fusebench.gate.events import first_divergence
 from fusebench.gate.fields import Finding, compare
 
 # A cause comes before the checks that fail as its effect.
@@ -38,6 +39,7 @@ def numeric_judge(
     first: Mapping[str, NDArray[Any]],
     second: Mapping[str, NDArray[Any]],
     rule: Criterion,
+    event_columns: Sequence[str] | None = None,
 ) -> Judge:
     """`second` is the reference for the redrawn inputs, which two of the calls had."""
 
@@ -55,6 +57,9 @@ def numeric_judge(
             (second if call in ("fresh", "poisoned") else first)[field],
         )
         found = compare(values, expected, rule.rtol, rule.atol)
+        if found.check and event_columns:
+            parted = first_divergence(values, expected, event_columns)
+            found = replace(found, check="values", problem=parted) if parted else found
         if call == "poisoned" and found.first and _is_poison(values[found.first]):
             return replace(found, check="poisoned_memory")
         if (

@@ -63,6 +63,9 @@ class Comparison:
             parts += [f"timed calls in a sample: {formats.span(done.calls)}"]
             parts += [f"L2: {_either(done.l2)}", f"clock: {_either(done.clock)}"]
             parts += [f"margin: {_either(done.margin.map(lambda share: f'{100 * share:g}%'))}"]
+        if done.self_timed.any():
+            arms = ", ".join(done.arm[done.self_timed].unique())
+            parts += [f"on their own clock, with the rest of the call as set-up: {arms}"]
         return "; ".join([*parts, f"gate: {_either(self.summary.gate_kind)}"])
 
     def origins(self) -> dict[str, str]:

@@ -61,9 +61,10 @@ def _case(
     gate: Record, case: Record, configured: Record, reference: Path, inputs: Mapping[str, str]
 ) -> Record:
     first, second = Stored(reference / "first"), Stored(reference / "second")
-    with located("the gate's `forcing`"):
-        for field in gate["forcing"]:
-            require_known(field, first, "field")
+    for key in ("events", "forcing"):
+        with located(f"the gate's `{key}`"):
+            for field in gate[key]:
+                require_known(field, first, "field")
     fields, redraw_shows = {}, False
     for field in first if gate["kind"] != "statistical" else []:
         expected = first[field]

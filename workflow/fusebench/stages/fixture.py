@@ -41,10 +41,10 @@ def run(job: Job) -> None:
             for name in _varying(workload, first)
             if name not in stored or np.array_equal(stored[name], first[name])
         ]
-        with users_code("`bytes_moved` or `operations`"):
+        with users_code("`bytes_moved`, `operations` or `simulated_seconds`"):
             cost = {
                 key: float(scope.evaluate(getattr(workload, key)) or 0)
-                for key in ("bytes_moved", "operations")
+                for key in ("bytes_moved", "operations", "simulated_seconds")
             }
     record = {
         "sha256": data_digest([file_digest(path) for path in sorted((folder / "first").iterdir())]),

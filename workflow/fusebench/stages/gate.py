@@ -36,6 +36,7 @@ def run(job: Job) -> None:
 
 class _CaseGate:
     def __init__(self, job: Job, criteria: Mapping[str, Any], workload: Workload | None) -> None:
+        self._events = job.spec["events"]
         self._job, self._workload, self._limits = job, workload, criteria["limits"]
         self._fields, self._statistics = (
             {name: Criterion(**rule) for name, rule in criteria[key].items()}
@@ -50,16 +51,23 @@ class _CaseGate:
         calls = {
             x.name: Stored(x) for x in (self._job.input("outputs") / sample["outputs"]).iterdir()
         }
+        has_steps = kind == "trajectory" and not self._events
         findings = list(_seen_by_worker(sample))
         if kind in ("numeric", "trajectory"):
-            findings += self._numeric(calls, kind == "trajectory")
+            findings += self._numeric(calls, has_steps)
         else:
             findings += [*self._forced(calls), *self._statistical(calls)]
 
         def urgency(item: tuple[str, Any, Finding]) -> tuple[Any, ...]:
             found = item[2]
-            step = found.first[:1] if kind == "trajectory" else ()
-            return not found.check, step, CHECKS.index(found.check or CHECKS[0])
+            step = found.first[:1] if has_steps else ()
+            is_effect = item[1] is not None and item[0] not in self._events  # of events that part
+            return (
+                not found.check,
+                step,
+                bool(self._events) and is_effect,
+                CHECKS.index(found.check or CHECKS[0]),
+            )
 
         return [
             {
@@ -73,7 +81,8 @@ class _CaseGate:
 
     def _numeric(self, calls: Mapping[str, Stored], has_steps: bool) -> Findings:
         for field, rule in self._fields.items():
-            found = diagnose(numeric_judge(field, calls, *self._references, rule), calls)
+            judge = numeric_judge(field, calls, *self._references, rule, self._events.get(field))
+            found = diagnose(judge, calls)
             if has_steps and found.first:
                 found = replace(
                     found, problem=f"it diverges at step {found.first[0]}: {found.problem}"

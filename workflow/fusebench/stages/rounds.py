@@ -32,6 +32,7 @@ _COMPILER_CACHES = (
     *("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR"),
     *("CUPY_CACHE_DIR", "NUMBA_CACHE_DIR"),
 )
+_NO_PROGRAM: Record = {"status": "ok", "folder": None, "files": {}}
 _PATIENCE_SECONDS = 10  # for a GPU that some process is just leaving
 
 
@@ -50,8 +51,16 @@ class _Comparison:
         records = map(read_json, job.inputs["fixture_records"])
         self._fixtures = dict(zip(self._cases, records, strict=True))
         self._built = read_json(job.input("kernels"))
+        self._programs = {
+            (record["case"], record["arm"]): record["result"] | {"folder": str(folder)}
+            for folder, record in zip(
+                job.inputs["programs"], map(read_json, job.inputs["program_records"]), strict=True
+            )
+        }
         self._caches = job.outputs["outputs"] / "caches"
-        self._fingerprints = Fingerprints([self._caches, cache_folder().absolute()])
+        self._fingerprints = Fingerprints(
+            [self._caches, cache_folder().absolute(), *job.inputs["programs"]]
+        )
         self._dependencies = Dependencies(job.spec["loaded"])
         self._given_up: set[tuple[str, str]] = set()  # (case, arm)
 
@@ -88,13 +97,13 @@ class _Comparison:
         caches = self._caches / str(list(self._spec["arms"]).index(original))
         variables = {name: str(caches / name) for name in _COMPILER_CACHES}
         cached_before = _file_count(caches)
-        results = self._launcher.run(
-            "measure", tasks, arm["origin"], variables, use=arm["use"], options=arm["options"]
-        )
+        programs = [self._programs.get((key, original), _NO_PROGRAM) for key in keys]
+        results = self._measure(arm, tasks, programs, variables)
         compiled = _file_count(caches) > cached_before
 
         samples = []
-        for key, task, result in zip(keys, tasks, results, strict=True):
+        for key, task, program, result in zip(keys, tasks, programs, results, strict=True):
+            kernel_seconds = self._built["seconds"].get(key, {}).get(original, 0.0)
             if result["status"] == "timeout" or "searched" in result:
                 self._given_up.add((key, original))  # it would only cost the same again
             sample = {
@@ -106,7 +115,7 @@ class _Comparison:
                 "gpu_uuid": self._device.uuid,
                 "round": turn.round,
                 "outputs": Path(task["outputs"]).name,
-                "build_seconds": self._built["seconds"].get(key, {}).get(original, 0.0),
+                "build_seconds": kernel_seconds + program.get("seconds", 0.0),
                 "compiled": compiled,
                 "lacks_package": "searched" in result,
                 "code_digest": self._note_code(result),
@@ -120,6 +129,27 @@ class _Comparison:
         with ThreadPoolExecutor() as pool:
             list(pool.map(compress, [file for folder in done for file in folder.rglob("*.npy")]))
         return samples
+
+    def _measure(
+        self, arm: Record, tasks: list[Record], programs: list[Record], variables: dict[str, str]
+    ) -> list[Record]:
+        """Where the arm's `build` failed, that failure is the result."""
+        runnable = [
+            task | {"built": program["folder"]}
+            for task, program in zip(tasks, programs, strict=True)
+            if program["status"] == "ok"
+        ]
+        shared = {key: arm[key] for key in ("use", "options")}
+        measured = iter(self._launcher.run("measure", runnable, arm["origin"], variables, **shared))
+        results = []
+        for program in programs:
+            if program["status"] != "ok":
+                results.append(program | {"error": f"in its build: {program['error']}"})
+                continue
+            results.append(result := next(measured))
+            if "files" in result:
+                result["files"] |= program["files"]
+        return results
 
     def _task(self, turn: Turn, key: str) -> Record:
         case, arm = self._cases[key], self._spec["arms"][turn.arm]

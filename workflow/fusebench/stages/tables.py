@@ -46,6 +46,7 @@ def _rows(comparison: Record, spec: Record, criteria: Mapping[str, Record]) -> I
             "status": "skipped" if absent_peer else sample["status"],
             "parameters": json.dumps(sample["parameters"]),
             "thread_pools": json.dumps(sample.get("thread_pools", {})),
+            "simulated_seconds": cost["simulated_seconds"] or None,
             "redraw_shows": criteria[sample["workload"]][sample["case"]]["redraw_shows"],
             **dict(zip(["floor_seconds", "ceiling"], least, strict=True)),
         }

@@ -13,6 +13,7 @@ from fusebench.worker import buffers
 from fusebench.worker.inputs import Inputs, difference
 from fusebench.worker.memory import torch_cuda
 from fusebench.worker.timer import Call, Timer
+from fusebench.workload import SelfTimed
 
 _STALL_SECONDS = 0.02  # long enough for the host to enqueue a call behind it
 _SETTLE_SECONDS = 0.05  # for a thread that is still writing
@@ -43,7 +44,9 @@ def probe(
         if timer.driver:
             timer.driver.stall(_STALL_SECONDS)
         load_first()  # work on a stream that does not wait for this reads the second inputs
-        outputs = by_name(call())
+        result = call()
+        outputs = by_name(result.outputs if isinstance(result, SelfTimed) else result)
+        del result
         copies = {name: _copy(x, copies.get(name)) for name, x in outputs.items()}
     timer.synchronise()
     time.sleep(_SETTLE_SECONDS)

@@ -67,6 +67,7 @@ class Bench:
         if case["warmups"] > 1:
             timer.sample(call, case["warmups"] - 1, 0, steps)
         timing = timer.sample(call, case["calls"], case["min_sample_seconds"], steps)
+        self_timed = timing.untimed_seconds is not None
         record = {
             **(self._watch.state() if self._watch else {}),
             "measured_at": time.time(),
@@ -74,9 +75,10 @@ class Bench:
             "device_seconds": timing.device_seconds,
             "calls": timing.calls,
             "l2": "flushed" if flushed else "warm",
-            "setup_seconds": setup_seconds,
+            "self_timed": self_timed,
+            "setup_seconds": setup_seconds + (timing.untimed_seconds or 0),
             "first_call_seconds": first_call_seconds,
-            "peak_bytes": memory.peak_bytes(),
+            "peak_bytes": None if self_timed else memory.peak_bytes(),  # it may lie in a subprocess
             "files": loaded_files(),
             "options": self._options(case, inputs),
         }
@@ -103,6 +105,7 @@ class Bench:
             "inputs": inputs,
             "kernels": kernels,
             "forced": None,
+            **({"built": Path(case["built"])} if case["built"] else {}),
         }
         return Scope(
             self._workload, case["parameters"], inputs, self._options(case, inputs), **special
@@ -117,7 +120,7 @@ class Bench:
     def _set_up(self, scope: Scope, inputs: Inputs) -> tuple[Any, float]:
         if self._arm.prepare is None:
             return self._function, 0.0
-        seconds, _, _, function = self._timer.block(scope.bind(self._function), 1)
+        seconds, _, _, function, _ = self._timer.block(scope.bind(self._function), 1)
         if not callable(function):
             raise InputError("`prepare` must return the function to time")
         taken = scope.names(self._function)

@@ -4,11 +4,13 @@ import gc
 import json
 import os
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fusebench.arrays import Stored
 from fusebench.binding import Scope, default_options
 from fusebench.errors import describe
 from fusebench.isolation import read_back
@@ -58,6 +60,22 @@ def _build(task: Record) -> Iterator[Record]:
         yield {"kernels": kernels, "files": loaded_files()}
 
 
+def _program(task: Record) -> Iterator[Record]:
+    (case,) = task["cases"]
+    with watching_code():
+        workload = load_workload(task["workload"], task["file"])
+        arm = workload.arms[task["use"]]
+        inputs = Stored(Path(case["fixture"]) / "first").copies()
+        options = default_options(arm, [*case["parameters"], *inputs]) | task["options"]
+        special = {"built": Path(case["built"]), "cpus": case["cpus"], "inputs": inputs}
+        scope = Scope(
+            workload, case["parameters"], inputs, options, device=task["device_type"], **special
+        )
+        started = time.perf_counter()
+        scope.evaluate(arm.build)
+    yield {"seconds": time.perf_counter() - started, "files": loaded_files()}
+
+
 def _compile(source: Any, capability: int) -> Record:
     from spikefuse.runtime import build_cpu, build_cuda
 
@@ -98,4 +116,4 @@ def _files_in(error: Exception) -> set[str]:
     return {name for name in names if is_foreign_code(name)}
 
 
-_TASKS = {"measure": _measure, "build": _build, "ceilings": _ceilings}
+_TASKS = {"measure": _measure, "build": _build, "program": _program, "ceilings": _ceilings}

@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from fusebench.errors import InputError
 from fusebench.worker.driver import Driver
+from fusebench.workload import SelfTimed
 
 Call = Callable[[], Any]
 MAX_CALLS = 1_000_000
@@ -18,6 +20,7 @@ class Timing(NamedTuple):
     device_seconds: float | None
     calls: int
     result: Any  # of the last call
+    untimed_seconds: float | None = None  # the rest of a call that timed itself
 
 
 class Timer:
@@ -70,6 +73,8 @@ class Timer:
             driver.record(self._events[1])
             driver.synchronise()
         seconds = (self._clock() - start) / calls
+        if isinstance(result, SelfTimed):
+            return _self_timed(result, seconds, calls, on_gpu=bool(driver))
         device_seconds = driver.seconds_between(*self._events) / calls if driver else None
         return Timing(seconds, device_seconds, calls, result)
 
@@ -79,12 +84,20 @@ class Timer:
             result = None
             for step in before_each:
                 step()
-            wall, device, _, result = self.block(call, 1)
+            wall, device, _, result, untimed = self.block(call, 1)
             seconds += wall / calls
             device_seconds += (device or 0) / calls
-        return Timing(seconds, device_seconds if self.driver else None, calls, result)
+        return Timing(seconds, device_seconds if self.driver else None, calls, result, untimed)
 
     @functools.cached_property
     def _scratch(self) -> int:
         assert self.driver is not None
         return self.driver.allocate(2 * self.driver.l2_bytes)
+
+
+def _self_timed(last: SelfTimed, wall_seconds: float, calls: int, on_gpu: bool) -> Timing:
+    """The block's last call speaks for it, on both clocks."""
+    if not 0 < (seconds := float(last.seconds)) < math.inf:
+        raise InputError(f"SelfTimed needs a time above 0, not {seconds}")
+    untimed = max(0, wall_seconds - seconds)
+    return Timing(seconds, seconds if on_gpu else None, calls, last.outputs, untimed)

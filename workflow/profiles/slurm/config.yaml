@@ -8,6 +8,7 @@ latency-wait: 30  # for a shared file system to show a finished job's files
 # One submission, and so one node, builds and times a whole comparison.
 groups:
   build: comparison
+  program: comparison
   rounds: comparison
 
 default-resources:

@@ -1,0 +1,60 @@
+"""The fly brain of Shiu et al.: torch and Brian2 against `spikefuse.connectome`."""
+
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads._networks import NETWORK_FILES
+from fusebench.workloads.connectome.parameters import Parameters, check
+
+
+def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
+    """A few roundings. The atol covers only a g that has decayed into the subnormals."""
+    rtol = {"float32": 1e-6, "float64": 1e-14}[parameters.precision]
+    return dict.fromkeys(["v", "g"], Tolerance(rtol, atol=1e-36))
+
+
+WORKLOAD = Workload(
+    description=(
+        "The leaky integrate-and-fire model of Shiu et al. (2024), from rest, with every spike "
+        "recorded. A call covers all trials. Every arm sorts its edges once, before timing."
+    ),
+    parameters=Parameters,
+    file_parameters=NETWORK_FILES,
+    check=check,
+    gate=Gate(
+        "trajectory",
+        events={"spikes": ["trial", "step", "neuron"]},
+        tolerances=_tolerances,
+        statistics=Deferred(f"{__name__}.reference", "statistics"),
+        replicates=32,
+    ),
+    constant=["sources", "targets", "counts", "driven"],
+    fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
+    redraw=Deferred(f"{__name__}.fixture", "redraw"),
+    reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    simulated_seconds=lambda duration_s, trials: duration_s * trials,
+    arms={
+        "eager": Arm(
+            "baseline",
+            prepare=Deferred(f"{__name__}.stock", "prepare_eager"),
+            data="torch",
+            description="Eager torch, in place, with one event-driven scatter for each delay "
+            "window. It is given its Poisson draws for free.",
+        ),
+        "brian2": Arm(
+            "peer",
+            prepare=Deferred(f"{__name__}.brian", "prepare"),
+            build=Deferred(f"{__name__}.brian", "build"),
+            device="cpu",
+            options={"openmp": False},
+            own_noise=True,
+            description="Brian2's C++ standalone with its default flags, on one thread or, with "
+            "openmp, on all of the process's CPUs. Only its simulation loop is timed.",
+        ),
+        "fused": Arm(
+            "fused",
+            prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
+            device="cpu",
+            description="spikefuse.connectome.Simulation, which draws its own kicks.",
+            sources=Deferred(f"{__name__}.fused", "kernels"),
+        ),
+    },
+)

@@ -1,0 +1,42 @@
+"""The library's simulator, called as a user would call it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusebench.workload import Arrays
+from fusebench.workloads.connectome.parameters import Parameters
+from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_source
+from spikefuse.io import Network
+from spikefuse.runtime import Source
+
+
+def kernels(parameters: Parameters) -> list[Source]:
+    return [kernel_source(parameters.precision)]
+
+
+def prepare_fused(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
+    run = simulator(inputs, parameters)
+
+    def call(noise_seed: NDArray[np.int64]) -> Arrays:
+        return run(seed=noise_seed[0])
+
+    return call
+
+
+def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
+    """Returns a function of Simulation's other options."""
+    edges = (inputs[name] for name in ("sources", "targets", "counts"))
+    connectome = Connectome(Network(inputs["neuron_count"], *edges))
+    experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
+
+    def run(**options: Any) -> Arrays:
+        options |= {"trials": parameters.trials, "precision": parameters.precision}
+        simulation = Simulation(connectome, experiment, **options)
+        spikes = simulation.run(parameters.duration_s)
+        events = np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)
+        return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
+
+    return run

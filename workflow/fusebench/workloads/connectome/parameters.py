@@ -1,0 +1,65 @@
+"""What a connectome case may set, and the limits on it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import psutil
+from pydantic import Field, model_validator
+
+from fusebench import InputError
+from fusebench.settings import Count, PositiveAmount, PositiveCount
+from fusebench.workloads._networks import NetworkParameters, read_case_network
+
+BRAIN_NEURONS, BRAIN_CONNECTIONS = 138_639, 15_091_983  # FlyWire 783, as Shiu et al. use it
+SENSORY_NEURONS = 21  # as many as sense sugar
+DT_S = 1e-4
+MAX_DRAWS = 2**31
+
+
+class Parameters(NetworkParameters):
+    neurons: Annotated[Count, Field(ge=1_000, le=4_000_000)] | None = None
+    activate: str | None = None  # ids, with commas or spaces between them
+    scattered: PositiveCount | None = None
+    rate_hz: Annotated[PositiveAmount, Field(le=1 / DT_S)] = 200
+    duration_s: Annotated[PositiveAmount, Field(ge=0.01, le=1000)] = 1
+    trials: PositiveCount = 1
+    precision: Literal["float32", "float64"] = "float32"
+    seed: Annotated[Count, Field(le=2**31)] = 0
+
+    @model_validator(mode="after")
+    def _each_comes_from_one_place(self) -> Self:
+        if self.network is not None and self.neurons:
+            raise ValueError("`network` sets the size, so leave out `neurons`")
+        if self.activate is not None and self.scattered:
+            raise ValueError("set either `activate` or `scattered`")
+        if self.network is not None and not (self.ids or self.scattered):
+            raise ValueError("a `network` needs `activate` or `scattered`")
+        if abs(self.duration_s / DT_S - self.steps) > 1e-4:
+            raise ValueError("`duration_s` must be a whole number of steps of 0.1 ms")
+        return self
+
+    @property
+    def steps(self) -> int:
+        return round(self.duration_s / DT_S)
+
+    @property
+    def ids(self) -> list[str]:
+        return (self.activate or "").replace(",", " ").split()
+
+
+def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
+    if files:
+        network = read_case_network(parameters, files)
+        neurons, connections = network.neurons, network.connections
+    else:
+        neurons = parameters.neurons or BRAIN_NEURONS
+        connections = neurons * BRAIN_CONNECTIONS // BRAIN_NEURONS
+    driven = parameters.scattered or len(parameters.ids) or SENSORY_NEURONS
+    if driven > neurons:
+        raise InputError(f"{driven:,} neurons cannot be activated among {neurons:,}")
+    if (draws := parameters.steps * parameters.trials * driven) > MAX_DRAWS:
+        raise InputError(f"steps x trials x activated is {draws:,}; the limit is {MAX_DRAWS:,}")
+    needed = 64 * connections + 200 * neurons * parameters.trials + 3 * draws
+    if needed > (memory := psutil.virtual_memory().total):
+        raise InputError(f"it needs {needed / 2**30:.0f} GiB; this host has {memory / 2**30:.0f}")
