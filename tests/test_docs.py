@@ -22,6 +22,14 @@ def test_the_currents_example_runs():
     assert names["currents"].shape == (2, 2)
 
 
+def test_the_connectome_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "connections.csv").write_text("pre,post,weight\n1,2,50\n2,3,90\n")
+    names = {}
+    exec(example("docs/connectome.md", "python"), names)
+    assert len(names["spikes"]) == len(names["first"]) + len(names["second"]) > 0
+
+
 def test_the_config_example_is_valid():
     config = default_config(device="cpu", **yaml.safe_load(example("config/README.md", "yaml")))
     assert len(Plan(config).cases("currents")) == 7

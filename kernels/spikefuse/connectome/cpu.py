@@ -7,7 +7,7 @@ import numpy as np
 from spikefuse.connectome.trial import Events, Setup, Trial
 from spikefuse.runtime import Source, load_cpu
 
-_MAX_WINDOW = 32  # as in windows.cpp
+_MAX_WINDOW = 32  # the kernel has a bit for each step of a window
 _SPARE_EVENTS = 1 << 20
 
 

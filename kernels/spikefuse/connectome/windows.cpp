@@ -2,8 +2,8 @@
 // On each step, for each neuron that is awake (step >= wake), in volts and rounding each operation:
 //   v <- c0 + (cg g + cv v);  g <- gd g + synapse * (sum of the signed counts that arrive)
 //   if v > threshold: spike, v <- reset, g <- 0, wake <- step + refractory;  else v += any kick
-// All arrivals of a window come from earlier windows, so a tile of neurons runs a whole window in
-// the L1 cache, and threads meet once a window. The sums are integers, so their order is free.
+// All arrivals of a window come from earlier windows, so a neuron runs a whole window in
+// registers, and threads meet once a window. The sums are integers, so their order is free.
 // Spikes go to `log` as step << 32 | neuron, after those still in flight, in no order within a
 // window. The call stops early rather than let the log overflow; `progress` is {step, log length}.
 // Needs -ffp-contract=off. Saves a pass over all state, and a barrier, for each step of a window.
@@ -11,17 +11,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
-#include <limits>
 #include <vector>
 
+#include "neurons.h"
 #include "philox.h"
-#include "tile.h"
 
 namespace {
 
-constexpr int64_t kMinTilesPerThread = 16;    // fewer would not pay for the barriers
-constexpr int64_t kArrivalBudget = 1 << 22;  // a window shrinks rather than queue more
+constexpr int kRegion = 8192;            // neurons whose arrivals fit the L2 cache together
+constexpr int64_t kMinPerThread = 4096;  // fewer neurons would not pay for the barriers
 
 struct Job {
   const Coefficients* k;
@@ -37,26 +35,33 @@ struct Job {
   int64_t trial;
 };
 
-// One thread's consecutive tiles.
+// A spike that arrives in this window. Its edges are sorted, so each region takes the next few.
+struct Due {
+  int64_t edge, end;
+  int32_t step;   // within the window
+  int32_t taken;  // by the latest region
+};
+
+// One thread's consecutive neurons.
 class Share {
  public:
-  Share(const Job& job, int64_t first_tile, int64_t last_tile)
+  Share(const Job& job, int64_t first, int64_t last)
       : job_(job),
-        first_(std::min(first_tile * kTile, job.neurons)),
-        last_(std::min(last_tile * kTile, job.neurons)),
+        first_(first),
+        last_(last),
         driven_(std::lower_bound(job.driven, job.driven + job.driven_count, first_)),
         kick_steps_(std::lower_bound(driven_, job.driven + job.driven_count, last_) - driven_),
-        queues_(last_tile - first_tile) {}
+        counts_(std::min<int64_t>(kRegion, last - first + kGroup) * job.window + 16) {}
 
   void run() {
     int64_t step = job_.progress[0], logged = job_.progress[1];
     while (step < job_.stop && logged + job_.neurons * job_.window <= job_.capacity) {
-      const int steps = find_due(step, logged);
-      queue_arrivals(step, steps);
-      draw_kicks(step, steps);
-      advance_tiles(step, steps);
+      const Window window{int32_t(step), int32_t(std::min(job_.window, job_.stop - step))};
+      find_due(window, logged);
+      draw_kicks(step, window.steps);
+      advance_regions(window);
       logged = publish_spikes();
-      step += steps;
+      step += window.steps;
     }
 #pragma omp barrier
 #pragma omp master
@@ -64,48 +69,23 @@ class Share {
   }
 
  private:
-  // Returns the window's length, on which all threads agree because they read the same log.
-  int find_due(int64_t step, int64_t logged) {
-    const int64_t sent = step - job_.delay, longest = std::min(job_.window, job_.stop - step);
+  void find_due(Window window, int64_t logged) {
+    const int64_t sent = window.first_step - job_.delay;
     while (oldest_ < logged && job_.log[oldest_] >> 32 < sent) ++oldest_;
-    int64_t arrivals[kMaxWindow] = {};
     due_.clear();
     for (int64_t at = oldest_; at < logged; ++at) {
-      const int64_t offset = (job_.log[at] >> 32) - sent;
-      const int32_t source = int32_t(job_.log[at]);
-      if (offset < 0 || offset >= longest ||
-          std::binary_search(job_.silenced, job_.silenced + job_.silenced_count, source))
-        continue;
-      arrivals[offset] += job_.starts[source + 1] - job_.starts[source];
-      due_.push_back(job_.log[at]);
+      const int32_t step = int32_t((job_.log[at] >> 32) - sent), source = int32_t(job_.log[at]);
+      if (step >= 0 && step < window.steps &&
+          !std::binary_search(job_.silenced, job_.silenced + job_.silenced_count, source))
+        due_.push_back({job_.starts[source], job_.starts[source + 1], step, 0});
     }
-    int steps = 1;
-    for (int64_t total = arrivals[0]; steps < longest; ++steps)
-      if ((total += arrivals[steps]) > kArrivalBudget) break;
-    return steps;
-  }
-
-  void queue_arrivals(int64_t step, int steps) {
-    for (size_t at = 0; at < due_.size(); ++at) {
-      if (at + 4 < due_.size()) prefetch_row(int32_t(due_[at + 4]));
-      const int64_t offset = (due_[at] >> 32) + job_.delay - step, source = int32_t(due_[at]);
-      if (offset >= steps) continue;
-      const int32_t *edge = job_.targets + job_.starts[source],
-                    *end = job_.targets + job_.starts[source + 1];
-      if (first_) edge = std::lower_bound(edge, end, first_);
-      for (; edge < end && *edge < last_; ++edge) {
-        const uint32_t local = uint32_t(*edge - first_);
-        queues_[local / kTile].push_back(
-            {int32_t(offset * kTile + local % kTile), job_.counts[edge - job_.targets]});
-      }
-    }
-  }
-
-  void prefetch_row(int32_t source) const {
-    const int64_t end = std::min(job_.starts[source + 1], job_.starts[source] + 128);
-    for (int64_t edge = job_.starts[source]; edge < end; edge += 16) {
-      __builtin_prefetch(job_.targets + edge);
-      __builtin_prefetch(job_.counts + edge);
+    const int32_t* targets = job_.targets;
+    for (size_t at = 0; first_ && at < due_.size(); ++at) {
+      const Due ahead = due_[std::min(at + 8, due_.size() - 1)];
+      for (int quarter = 1; quarter < 4; ++quarter)
+        __builtin_prefetch(targets + ahead.edge + (ahead.end - ahead.edge) * quarter / 4);
+      Due& due = due_[at];
+      due.edge = std::lower_bound(targets + due.edge, targets + due.end, first_) - targets;
     }
   }
 
@@ -129,19 +109,70 @@ class Share {
     for (int64_t i = 0; i < count; ++i) bits[i] = bits[i] >> step % 4 & ((1ull << steps) - 1);
   }
 
-  void advance_tiles(int64_t step, int steps) {
-    const int32_t *driven = driven_, *driven_end = driven_ + kick_steps_.size();
-    for (int64_t first = first_; first < last_; first += kTile) {
-      const int size = int(std::min<int64_t>(kTile, last_ - first));
-      std::vector<Arrival>& queue = queues_[(first - first_) / kTile];
-      tile_.load(job_.v + first, job_.g + first, job_.wake + first, size, queue);
-      for (; driven < driven_end && *driven < first + size; ++driven)
-        tile_.drive(int(*driven - first), uint32_t(kick_steps_[driven - driven_]));
-      tile_.advance(*job_.k, int32_t(step), steps, int32_t(job_.refractory),
-                    [&](int64_t at, int local) { spikes_.push_back(at << 32 | (first + local)); });
-      tile_.store(job_.v + first, job_.g + first, job_.wake + first, size, queue);
-      queue.clear();
+  void advance_regions(Window window) {
+    int32_t* counts = counts_.data() + -reinterpret_cast<uintptr_t>(counts_.data()) % 64 / 4;
+    const int32_t *targets = job_.targets, *weights = job_.counts;
+    next_driven_ = 0;
+    for (int32_t first = first_; first < last_; first += kRegion) {
+      const int32_t last = std::min<int64_t>(first + kRegion, last_);
+      const auto slot = [=](int64_t edge, int step) -> int32_t& {  // [group, step, neuron]
+        const uint32_t local = targets[edge] - first;
+        return counts[(local / kGroup * window.steps + step) * kGroup + local % kGroup];
+      };
+      int64_t arrivals = 0;
+      for (size_t at = 0; at < due_.size(); ++at) {
+        const int64_t ahead = due_[std::min(at + 8, due_.size() - 1)].edge;
+        for (const int32_t* array : {targets, weights}) {
+          __builtin_prefetch(array + ahead);
+          __builtin_prefetch(array + ahead + 16);
+        }
+        const Due due = due_[at];
+        int64_t edge = due.edge;
+        for (; edge < due.end && targets[edge] < last; ++edge) slot(edge, due.step) += weights[edge];
+        due_[at].edge = edge;
+        arrivals += due_[at].taken = int32_t(edge - due.edge);
+      }
+      const bool is_dense = arrivals > (last - first) * window.steps / 64;
+      for (int32_t group = first; group < last; group += kGroup) {
+        int32_t* own = counts + (group - first) * window.steps;
+        advance_group(window, group, own);
+        if (is_dense) std::fill_n(own, kGroup * window.steps, 0);
+      }
+      if (is_dense) continue;
+      for (const Due due : due_)
+        for (int64_t edge = due.edge - due.taken; edge < due.edge; ++edge) slot(edge, due.step) = 0;
     }
+  }
+
+  void advance_group(Window window, int64_t first, const int32_t* counts) {
+    Real *v = job_.v + first, *g = job_.g + first;
+    int32_t* wake = job_.wake + first;
+    const int size = int(std::min<int64_t>(kGroup, last_ - first));
+    Group after;
+    uint64_t eventful = size == kGroup ? coast(*job_.k, window, v, g, wake, counts, after)
+                                       : (uint64_t(1) << size) - 1;
+    uint64_t driven = 0;
+    uint32_t kicks[kGroup];
+    for (; next_driven_ < kick_steps_.size() && driven_[next_driven_] < first + size; ++next_driven_) {
+      const int i = driven_[next_driven_] - first;
+      kicks[i] = kick_steps_[next_driven_];
+      driven |= uint64_t(1) << i;
+      eventful |= uint64_t(kicks[i] != 0) << i;
+    }
+    for (; eventful; eventful &= eventful - 1) {
+      const int i = __builtin_ctzll(eventful);
+      const bool is_driven = driven >> i & 1;
+      const int32_t pause = is_driven ? 1 : std::max<int32_t>(job_.refractory, 1);
+      Real own_v = v[i], own_g = g[i];
+      uint32_t spikes = step_through(*job_.k, window, counts + i, is_driven ? kicks[i] : 0, pause,
+                                     own_v, own_g, wake[i]);
+      after.v[i] = own_v;
+      after.g[i] = own_g;
+      for (; spikes; spikes &= spikes - 1)
+        spikes_.push_back(int64_t(window.first_step + __builtin_ctz(spikes)) << 32 | (first + i));
+    }
+    for (int i = 0; i < size; ++i) v[i] = after.v[i];
+    for (int i = 0; i < size; ++i) g[i] = after.g[i];
   }
 
   // The first barrier lets every thread read the log's old length before it grows.
@@ -163,10 +194,11 @@ class Share {
   const int64_t first_, last_;
   const int32_t* driven_;
   std::vector<uint64_t> kick_steps_;
-  std::vector<std::vector<Arrival>> queues_;
-  std::vector<int64_t> due_, spikes_;
+  std::vector<int32_t> counts_;  // zero between regions, with room to align it to a cache line
+  std::vector<Due> due_;
+  std::vector<int64_t> spikes_;
   int64_t oldest_ = 0;  // the log before this has arrived
-  Tile tile_;
+  size_t next_driven_ = 0;
 };
 
 }  // namespace
@@ -183,11 +215,12 @@ extern "C" void advance(const Coefficients* k, const int64_t* starts, const int3
   const Job job{k, starts, targets, counts, driven, odds, silenced, v, g, wake, log, progress,
                 neurons, driven_count, silenced_count, capacity, stop, window, delay, refractory,
                 seed, trial};
-  const int64_t tiles = (neurons + kTile - 1) / kTile;
-#pragma omp parallel num_threads(std::clamp<int64_t>(tiles / kMinTilesPerThread, 1, threads))
+  const int64_t groups = (neurons + kGroup - 1) / kGroup;
+#pragma omp parallel num_threads(std::clamp<int64_t>(neurons / kMinPerThread, 1, threads))
   {
     const FlushSubnormals flush;
     const int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
-    Share(job, tiles * thread / team, tiles * (thread + 1) / team).run();
+    const int64_t last = std::min(groups * (thread + 1) / team * kGroup, neurons);
+    Share(job, groups * thread / team * kGroup, last).run();
   }
 }

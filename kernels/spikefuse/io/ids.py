@@ -42,7 +42,9 @@ def numbered(columns: Sequence[tuple[str, Column]]) -> tuple[Ids, list[NDArray[n
 
 
 def positions(wanted: Ids, among: Ids) -> NDArray[np.int32]:
-    """Where each wanted id is, or -1."""
+    """Where each wanted id is, or -1. `among` has no id twice."""
+    if among.dtype.kind == "i" != wanted.dtype.kind:  # hashing all ids as text takes far longer
+        wanted = _narrowest(pa.array(wanted))
     kind = pa.int64() if wanted.dtype.kind == among.dtype.kind == "i" else pa.string()
     found = pc.index_in(pa.array(wanted).cast(kind), pa.array(among).cast(kind))
     places: NDArray[np.int32] = found.fill_null(-1).to_numpy()

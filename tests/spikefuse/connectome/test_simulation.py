@@ -86,7 +86,7 @@ def test_fused_equals_plain(precision, neurons, delay, refractory, reset_mv, see
 
 
 @both_precisions
-@pytest.mark.parametrize(("threads", "delay_ms"), [(2, 1.8), (3, 5)])
+@pytest.mark.parametrize(("threads", "delay_ms"), [(1, 1.8), (2, 1.8), (3, 5)])
 def test_threads_that_share_a_trial_give_the_same_spikes(precision, threads, delay_ms):
     network, drive = random_network(13_001, 10), Experiment(activate=range(0, 13_001, 7))
     options = {"precision": precision, "model": Model(delay_ms=delay_ms)}
@@ -105,7 +105,6 @@ def test_no_spike_is_dropped_when_every_neuron_fires_on_every_step():
 
 
 def test_a_flood_of_arrivals_gives_the_same_spikes():
-    """Over four million arrive in a window, which then shrinks."""
     network = Connectome(random_network(2_000, 600))
     drive = Experiment(activate=range(1_500), rate_hz=EVERY_STEP)
     assert_same_run(Simulation(network, drive), Simulation(network, drive, fused=False), 0.005)

@@ -45,7 +45,7 @@ def synthetic_brain(neurons: int, random: Generator) -> Network:
 
 def sensory_neurons(network: Network) -> NDArray[np.int64]:
     """The candidates that excite the most."""
-    first = network.sources < _CANDIDATES * network.neurons / BRAIN_NEURONS
+    first = network.sources < max(100, _CANDIDATES * network.neurons / BRAIN_NEURONS)
     sent = np.bincount(network.sources[first], network.weights[first])
     return np.argsort(-sent, kind="stable")[:SENSORY_NEURONS]
 

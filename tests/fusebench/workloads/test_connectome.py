@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from tests.support.networks import A, B, C, written
+from tests.support.project import ROOT, default_config
+
+from fusebench import InputError
+from fusebench.config_file import read_config
+from fusebench.plan import Plan
+from fusebench.workloads.connectome.fixture import make_fixture
+from fusebench.workloads.connectome.parameters import Parameters
+from fusebench.workloads.connectome.synthetic import sensory_neurons, synthetic_brain
+from spikefuse.connectome import Experiment, simulate
+
+
+def test_the_synthetic_brain_has_the_published_statistics_and_activity():
+    brain = synthetic_brain(138_639, np.random.default_rng(0).spawn(2)[0])
+    assert (np.diff(brain.targets.astype(np.int64) << 32 | brain.sources) > 0).all()
+    assert (brain.sources != brain.targets).all()
+    sizes = np.bincount(np.abs(brain.weights).astype(int))
+    histogram = [7_496_016, 2_679_736, 1_379_004, 836_714, 1_633_691, 699_958, 366_864]
+    assert np.add.reduceat(sizes, [1, 2, 3, 4, 5, 10, 20]).tolist() == histogram
+    assert np.abs(brain.weights).sum() == pytest.approx(54_492_922, rel=0.001)
+    assert (brain.weights < 0).mean() == pytest.approx(0.4, abs=0.005)
+    sent, received = np.bincount(brain.sources), np.bincount(brain.targets)
+    assert [np.median(sent), sent.max()] == pytest.approx([79, 9_783], rel=0.01)
+    assert received.max() == pytest.approx(10_356, rel=0.1)
+    spikes = simulate(brain, Experiment(activate=sensory_neurons(brain), rate_hz=200), trials=4)
+    assert len(spikes) / 4 == pytest.approx(17_000, rel=0.05)
+
+
+def test_a_case_reads_its_network_with_all_three_files(tmp_path):
+    files = {
+        "network": written(
+            tmp_path, "e.csv", f"a;b;n;roi\n{A};{B};5;AL\n{B};{A};7;AL\n{B};{B};1;LH"
+        ),
+        "network_neurons": written(tmp_path, "ids.csv", f"root_id\n{C}\n{B}\n{A}\n"),
+        "network_signs": written(tmp_path, "nt.csv", f"root_id,nt_type\n{B},GABA\n"),
+    }
+    options = {"source": "a", "target": "b", "weight": 3, "where": {"roi": "AL"}}
+    given = {key: path.name for key, path in files.items()} | {"network_options": options}
+    inputs = make_fixture(Parameters(**given, activate=A, duration_s=0.01), files)
+    edges = np.stack([inputs[name] for name in ("sources", "targets", "counts")], axis=1)
+    assert (edges.tolist(), inputs["driven"].tolist()) == ([[2, 1, 5], [1, 2, -7]], [2])
+    with pytest.raises(InputError, match="not in the network: 1, 2"):
+        make_fixture(Parameters(**given, activate="1, 2"), files)
+
+    config = default_config(device="cpu", currents={"cases": [given]})
+    plan = Plan(config, [tmp_path])
+    assert len(plan.fixture("currents", *plan.cases("currents"))["file_digests"]) == 3
+
+
+def test_the_shipped_config_is_valid(tmp_path):
+    plan = Plan(default_config(**read_config(ROOT / "config/connectome.yaml")), [tmp_path])
+    assert len(plan.cases("connectome")) == 3 and len(plan.programs("connectome")) == 4
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        ({"network": "a.csv"}, "needs `activate` or `scattered`"),
+        ({"network_signs": "a.csv"}, "`network_signs` needs `network`"),
+        ({"network": "a.csv", "network_options": {"wieght": "n"}}, "weight"),
+        ({"activate": "1", "scattered": 2}, "either"),
+        ({"duration_s": 0.01005}, "whole number of steps"),
+        ({"neurons": 1000, "scattered": 1001}, "cannot be activated"),
+        ({"scattered": 100_000, "trials": 30}, "the limit is"),
+    ],
+)
+def test_a_bad_case_is_refused_in_planning(case, cause):
+    config = default_config(device="cpu", workloads=["connectome"], connectome={"cases": [case]})
+    with pytest.raises(InputError, match=cause):
+        Plan(config)
