@@ -103,22 +103,31 @@ class Expansion:
                 raise InputError(f"`{label}` has the same parameters as `{other.label}`")
             if other.label == label:
                 raise InputError(f"two cases have the label `{label}`")
-        if not (warmups := dict(self._running(arms, options))):
+        scope = Scope(self._workload, values, files=files)
+        able = [pair for pair in arms if self._can_run(pair[0], scope, label)]
+        if not (warmups := dict(self._running(able, options))):
             return None
-        declared = _declared(self._workload, Scope(self._workload, values, files=files))
+        declared = _declared(self._workload, scope)
         self.cases.append(
             Case(label, sweep, chosen.note, values, files, options, warmups, *declared)
         )
         return None
 
+    def _can_run(self, variant: Variant, scope: Scope, label: str) -> bool:
+        if variant.skip_reason:
+            self._skip(f"arm {variant.name} of {self._name}: {variant.skip_reason}")
+            return False
+        with users_code(f"`skip` of arm {variant.use}"):
+            reason = scope.evaluate(self._workload.arms[variant.use].skip)
+        if reason:
+            self._skip(f"arm {variant.name} of {self._name}/{label}: {reason}")
+        return not reason
+
     def _running(
         self, arms: Sequence[tuple[Variant, int | None]], options: Options
     ) -> Iterator[tuple[str, int]]:
-        """The arms that can run here, then the control, each with its warm-ups."""
-        running = [pair for pair in arms if not pair[0].skip_reason]
-        for variant, _ in arms:
-            if variant.skip_reason:
-                self._skip(f"arm {variant.name} of {self._name}: {variant.skip_reason}")
+        """The arms, then the control, each with its warm-ups."""
+        running = list(arms)
         fused = [pair for pair in running if pair[0].role == "fused"]
         if options.require_speedup and not 0 < len(fused) < len(running):
             raise InputError("`require_speedup` needs a fused arm and a baseline that can run here")

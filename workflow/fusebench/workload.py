@@ -62,6 +62,7 @@ class Arm:
     device: DeviceChoice = "any"
     sources: Sequence[str] | Function | Deferred = ()  # .cu and .cpp files for the build rule
     options: Mapping[str, Any] = field(default_factory=dict)  # defaults that a config may change
+    skip: Function | None = None  # parameters -> why it cannot run that case, if it cannot
     own_noise: bool = False  # it draws its own random numbers, so its gate is statistical
     description: str = ""
 
@@ -72,8 +73,9 @@ class Arm:
         if (self.call is None) == (self.prepare is None):
             raise InputError("an Arm needs either `call` or `prepare`")
         _require_function("an Arm's `call` or `prepare`", self.function)
-        if self.build is not None:
-            _require_function("an Arm's `build`", self.build)
+        for key in ("build", "skip"):
+            if getattr(self, key) is not None:
+                _require_function(f"an Arm's `{key}`", getattr(self, key))
         _require_list("sources", self.sources)
 
     @property

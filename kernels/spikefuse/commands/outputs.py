@@ -1,5 +1,6 @@
 """Output files that appear whole, together, and in place of nothing unless that is asked for."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,13 +16,13 @@ def new_files(
     """Yields a scratch file for each path, once it is known that all of them can be written."""
 
     def require_free() -> None:
-        taken = {Path(path).resolve() for path in inputs if path}
+        taken = {os.path.realpath(path) for path in inputs if path}
         for path in paths:
-            if path.resolve() in taken or path.is_dir():
+            if os.path.realpath(path) in taken or path.is_dir():
                 raise InputError(f"{path} is a folder, an input, or another output")
-            if path.exists() and not overwrite:
+            if os.path.lexists(path) and not overwrite:
                 raise InputError(f"{path} exists; choose another name, or add --overwrite")
-            taken.add(path.resolve())
+            taken.add(os.path.realpath(path))
 
     try:
         require_free()

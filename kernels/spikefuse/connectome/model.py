@@ -48,8 +48,8 @@ class Model:
         for name, value in asdict(self).items():
             object.__setattr__(self, name, require_real(name, value))
         for name in ("dt_ms", "tau_membrane_ms", "tau_synapse_ms"):
-            if getattr(self, name) <= 0:
-                raise InputError(f"`{name}` must be above 0, not {getattr(self, name):g}")
+            if getattr(self, name) < 1e-9:
+                raise InputError(f"`{name}` must be at least 1e-9, not {getattr(self, name):g}")
         if math.isclose(self.tau_membrane_ms, self.tau_synapse_ms, rel_tol=0.01):
             raise InputError("the two time constants must differ by 1%, or the exact step cancels")
         self._whole_steps("delay_ms", self.delay_ms, 1, MAX_DELAY_STEPS)

@@ -27,7 +27,8 @@ def plain(column: Column) -> Column:
 
 
 def text(column: Column) -> Column:
-    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    """Quotes that follow padding are still there."""
+    return pc.utf8_trim(column.cast(pa.string()), ' \t\r\n\xa0"').fill_null("")
 
 
 def filled_rows(table: Table, places: Sequence[int]) -> list[Column]:
@@ -50,9 +51,11 @@ def is_numeric(column: Column) -> bool:
     return bool(pc.all(pc.match_substring_regex(filled, _DECIMAL)).as_py())
 
 
-def numbers(column: Column, name: str, decimal_comma: bool) -> NDArray[np.float64]:
+def numbers(column: Column, name: str, separator: str) -> NDArray[np.float64]:
     cells = column
-    if is_text(column) and decimal_comma and _has_decimal_commas(column):
+    if is_text(column) and separator == ";":
+        _refuse_thousands_points(column, name)
+    if is_text(column) and separator != "," and _has_decimal_commas(column):
         cells = pc.replace_substring(column, ",", ".")
     try:
         values: NDArray[np.float64] = cells.cast(pa.float64(), safe=False).to_numpy()
@@ -80,6 +83,16 @@ def _has_decimal_commas(column: Column) -> bool:
     if not len(commas) or pc.any(pc.match_substring(column, ".")).as_py():
         return False
     return not pc.all(pc.match_substring_regex(commas, _THOUSANDS)).as_py()
+
+
+def _refuse_thousands_points(column: Column, name: str) -> None:
+    """Where semicolons separate, 1.234 among whole numbers is as likely to be a thousand."""
+    points = column.filter(pc.match_substring(column, "."))
+    grouped = pc.match_substring_regex(pc.replace_substring(points, ".", ","), _THOUSANDS)
+    if 0 < len(points) < len(column) and pc.all(grouped).as_py():
+        raise NetworkFileError(
+            f"`{points[0]}` in column `{name}` is ambiguous; save it without thousands separators"
+        )
 
 
 def _all(masks: Sequence[Column]) -> Column:

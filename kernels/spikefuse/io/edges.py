@@ -1,5 +1,6 @@
 """Tables with a row for each connection, or for each synapse."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from spikefuse.io.ids import numbered
 from spikefuse.io.options import ReadOptions, is_none
 from spikefuse.io.rows import Rows, require_limits
 from spikefuse.io.signs import read_signs, sign_column
-from spikefuse.io.tables import Column, Table, key
+from spikefuse.io.tables import Column, Table, counts_up, key
 
 _SOURCES, _TARGETS = zip(*names.ENDS, *names.POSITION_ENDS, strict=True)
 
@@ -42,7 +43,7 @@ def read_edges(table: Table, options: ReadOptions) -> Rows:
     if weight is None:
         weights, counted = np.ones(len(sources)), "each row is one synapse"
     else:
-        weights = numbers(columns[weight], name[weight], table.decimal_comma)
+        weights = numbers(columns[weight], name[weight], table.separator)
         counted = f"weight `{name[weight]}`"
     rows = Rows(
         ids,
@@ -54,7 +55,9 @@ def read_edges(table: Table, options: ReadOptions) -> Rows:
         signed=has_signs,
     )
     if weight is None and options.weight is None:
-        _refuse_unknown_weight(table, rows, wanted)
+        _refuse_unknown_weight(table, wanted)
+    if table.header is None and not options.source:
+        _refuse_numbering(rows, weight is not None)
     if sign is None or (not asks_for_signs and (weights < 0).any()):
         return rows
     signs, note = read_signs(columns[sign], name[sign], options)
@@ -78,7 +81,8 @@ def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:
     if source is None or target is None:
         raise NetworkFileError(
             f"set `source` and `target`, since they are not recognised among {listed(table.names)}"
-            "; if that row is data, set them to 1 and 2, and for a matrix set `layout`"
+            "; if that row is data, set them to 1 and 2; if it is a matrix whose axes have "
+            "different ids, set `layout`"
         )
     if source == target:
         raise NetworkFileError(f"`source` and `target` are both `{table.names[source]}`")
@@ -137,15 +141,33 @@ def _matching(cells: Column, values: Sequence[str], name: str) -> Column:
     return pc.is_in(cells, pa.array(chosen, pa.string())).to_numpy()
 
 
-def _refuse_unknown_weight(table: Table, rows: Rows, used: Sequence[int]) -> None:
-    """A list of synapses repeats pairs. In other tables, any column of numbers may be a weight."""
-    others = [x for x in range(table.width) if x not in used and key(table.names[x])]
-    others = [x for x in others if x not in table.among(["indexlevel0"])]
-    if others[1:] and rows.summed().connections < len(rows.weights):
+def _refuse_unknown_weight(table: Table, used: Sequence[int]) -> None:
+    """Unless the rows are plainly single synapses, any column of numbers may be their count."""
+    keys = list(map(key, table.names))
+    if any(re.fullmatch(names.OF_ONE_SYNAPSE, name) for name in keys):
         return
+    others = [x for x, name in enumerate(keys) if name not in ("", "id")]
+    others = [x for x in others if x not in (*used, table.index)]
     columns = filled_rows(table, others) if others else []
     if numeric := [table.names[x] for x, y in zip(others, columns, strict=True) if is_numeric(y)]:
         raise NetworkFileError(
             f"the weight is ambiguous: set `weight` to one of {listed(numeric)}, "
             "or to `none` if each row is one synapse"
         )
+
+
+def _refuse_numbering(rows: Rows, has_weights: bool) -> None:
+    """pandas numbers rows and columns, which can pass for data in a file without a header."""
+    if len(rows.weights) < 4 or rows.ids.dtype.kind != "i":
+        return
+    sources, targets = rows.ids[rows.sources], rows.ids[rows.targets]
+    first = [sources[0], targets[0], *([f"{rows.weights[0]:g}"] if has_weights else [])]
+    if counts_up(first) and min(sources[1:].min(), targets[1:].min()) > 3:
+        doubt = "its first row may be the numbers of the columns"
+    elif has_weights and (np.diff(sources) == 1).all() and sources[0] in (0, 1):
+        if np.isin(targets, sources).any() or not np.isin(targets, rows.weights).any():
+            return
+        doubt = "its first column may be the numbers of the rows"
+    else:
+        return
+    raise NetworkFileError(f"{doubt}; add a header, or set `source` and `target` to numbers")

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import filled_rows, is_numeric, is_text, numbers, text
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import NetworkFileError, listed
 from spikefuse.io.ids import numbered
 from spikefuse.io.matrix import NOTE, matrix_rows
 from spikefuse.io.rows import Rows
-from spikefuse.io.tables import Column, Table
+from spikefuse.io.tables import Column, Table, counts_up
 
-_PANDAS_INDEX = "__index_level_0__"
+_TOTALS = ("all", "total", "sum", "grand total")
 
 
 def is_grid(table: Table) -> bool:
@@ -23,15 +23,14 @@ def is_grid(table: Table) -> bool:
     places = _places(table)
     first = filled_rows(table, places[:3])
     if table.header:
-        labels = [table.header[place] for place in places]
-        return set(text(first[0]).to_pylist()) == set(labels[1:]) or (
-            len(first[0]) == len(labels) > 3 and bool(labels[0]) and all(map(is_numeric, first))
-        )
-    if len(first[0]) != len(places) or not all(map(is_numeric, first)):
+        return _is_labelled([table.header[place] for place in places], first)
+    if len(places) < 2 or not all(map(is_numeric, first)):
         return False
     if len(places) > 3:
-        return True
-    ends = np.concatenate([numbers(x, "1 or 2", table.decimal_comma) for x in first[:2]])
+        return len(first[0]) - len(places) in (0, 1)
+    if len(first[0]) != len(places):
+        return False
+    ends = np.concatenate([numbers(x, "1 or 2", table.separator) for x in first[:2]])
     if (ends < 0).any() or (ends % 1).any():
         return True
     if ends.min() > 100_000:  # far more than a connection has synapses
@@ -42,30 +41,70 @@ def is_grid(table: Table) -> bool:
     )
 
 
-def read_grid(table: Table) -> Rows:
+def read_grid(table: Table, declared: bool) -> Rows:
     places = _places(table)
     columns, names = filled_rows(table, places), [table.names[place] for place in places]
     if not table.header:
-        return matrix_rows(_values(table, columns, names))
+        return _unlabelled(_values(table, columns, names), declared)
     # A header as long as the columns names both axes, unless the rows have labels too.
-    has_labels = not (names[0] and len(columns[0]) == len(names) and is_numeric(columns[0]))
+    has_labels = places[0] == table.index or not (
+        names[0] and len(columns[0]) == len(names) and is_numeric(columns[0])
+    )
     if has_labels:
         (labels, *columns), names = columns, names[1:]
-    header = pa.chunked_array([names], pa.string())
+    values, header = _values(table, columns, names), pa.chunked_array([names], pa.string())
     ids, ends = numbered([("1", labels if has_labels else header), ("the header", header)])
     for axis in ends:
         if len(repeated := ids[np.bincount(axis, minlength=len(ids)) > 1]):
             raise NetworkFileError(f"the matrix has the label `{repeated[0]}` twice on one axis")
-    values = _values(table, columns, names)
+        if len(axis) and str(last := ids[axis[-1]]).casefold() in _TOTALS:
+            raise NetworkFileError(f"`{last}` holds totals, not a neuron; save it without them")
+    notes = [NOTE]
+    if lone := len(np.setxor1d(ends[0], ends[1])):
+        notes.append(f"{lone:,} of its {len(ids):,} ids are on only one axis")
     rows, across = np.nonzero(values)
-    return Rows(ids, ends[0][rows], ends[1][across], values[rows, across], (NOTE,), complete=True)
+    return Rows(ids, ends[0][rows], ends[1][across], values[rows, across], (*notes,), complete=True)
+
+
+def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
+    down, across = set(text(first[0]).to_pylist()), set(header[1:])
+    if len(header) < 2 or not down:
+        return False
+    if down == across:
+        return True
+    if down & across and len(down & across) * 2 >= len(across):
+        raise NetworkFileError(
+            f"the matrix has {listed(sorted(down ^ across), 5)} on only one axis; "
+            "if that is meant, set `layout` to `matrix`"
+        )
+    return len(first[0]) == len(header) > 3 and bool(header[0]) and all(map(is_numeric, first))
+
+
+def _unlabelled(values: NDArray[Any], declared: bool) -> Rows:
+    if len(values) == values.shape[1] + 1 and counts_up([f"{x:g}" for x in values[0]]):
+        return matrix_rows(values[1:])
+    if not declared and len(values) > 3:
+        top, left = values[0, 1:], values[1:, 0]
+        if np.array_equal(top, left) and len(set(top)) == len(top) and not (top % 1).any():
+            raise NetworkFileError(
+                "its first row and column may be ids: if so, empty the corner cell, "
+                "and if not, set `layout` to `matrix`"
+            )
+    return matrix_rows(values)
 
 
 def _places(table: Table) -> list[int]:
-    """Row labels first, and without the empty column that a spare separator makes."""
-    places = sorted(range(table.width), key=lambda place: table.names[place] != _PANDAS_INDEX)
-    unnamed = table.width > 1 and not (table.header and table.header[-1])
-    return places[:-1] if unnamed and not len(filled_rows(table, places[-1:])[0]) else places
+    """Row labels first, and without the empty columns that spare separators make."""
+    places = sorted(range(table.width), key=lambda place: place != table.index)
+    header = table.header or [*table.names[:-1], ""]
+    unnamed = [place for place in places[1:] if not header[place]]
+    cells = table.read(unnamed) if unnamed else []
+    empty = {
+        x
+        for x, y in zip(unnamed, cells, strict=True)
+        if not pc.any(pc.not_equal(text(y), "")).as_py()
+    }
+    return [place for place in places if place not in empty]
 
 
 def _values(table: Table, columns: Sequence[Column], names: Sequence[str]) -> NDArray[Any]:
@@ -76,5 +115,5 @@ def _values(table: Table, columns: Sequence[Column], names: Sequence[str]) -> ND
         pc.if_else(pc.equal(x, ""), "0", x) if is_text(x) else x.cast(pa.float64()).fill_null(0)
         for x in columns
     )
-    read = [numbers(x, name, table.decimal_comma) for x, name in zip(filled, names, strict=True)]
+    read = [numbers(x, name, table.separator) for x, name in zip(filled, names, strict=True)]
     return np.stack(read, axis=1)

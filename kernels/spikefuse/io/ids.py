@@ -1,6 +1,5 @@
 """Neuron ids, kept exact: 64-bit integers if all are such, and text otherwise."""
 
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -85,14 +84,15 @@ def _exact(values: Any) -> Ids:
 
 def _from_text(values: Any) -> Ids:
     _refuse(pc.equal(values, ""), values, "an id is missing")
-    integer, floating, missing = (
+    floating, missing = (
         pc.match_substring_regex(values, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
-        for pattern in (_INTEGER, _FLOAT, _MISSING)
+        for pattern in (_FLOAT, _MISSING)
     )
-    if (integer | floating | missing).all():
-        _refuse(missing, values, "an id is missing: it reads `{}`")
-    _refuse(pc.starts_with(values, "#"), values, "`{}` is a comment or an error, not an id")
+    _refuse(missing, values, "an id is missing: it reads `{}`")
     _refuse(pc.greater(pc.utf8_length(values), 200), values, "an id has over 200 characters")
+    if not floating.all():
+        grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}[.,]\d{3}$")
+        _refuse(grouped, values, "the id {} is ambiguous; save it without thousands separators")
     if floating.any():
         cells = values.to_pylist()
         for place in np.flatnonzero(floating):
@@ -112,8 +112,6 @@ def _narrowest(values: Any) -> Ids:
 
 def _whole(cell: str, place: int) -> str:
     """12.0 and 1e+05 are whole numbers; 1.5e+09 is what is left of one."""
-    if re.fullmatch(r"\d{1,3}[.,]\d{3}", cell):  # 1,000 is not 1
-        return cell
     number = Decimal(cell.replace(",", "."))
     _, digits, exponent = number.as_tuple()
     if abs(number) >= 2**53 or (int(exponent) > 0 and len(digits) > 1):

@@ -71,14 +71,19 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
             len(rows[line]) >= width or not any(map(any, below))
         )
 
+    if _has_row_names(body, rows, width):
+        return layout(body[0], ["", *rows[body[0]]])
     known = [line for line in lines if is_header(rows[line])]
     known.sort(key=lambda line: line.is_comment)
     for line in known:
         if fits(line) and (not line.is_comment or line.start < body[0].start):
             return layout(line, (rows[line] + [""] * width)[:width])
     if known and not known[0].is_comment:
-        raise NetworkFileError(f"the header `{known[0].text:.80}` is over rows of {width} columns")
-    full = [x for x in body if len(rows[x]) == width and sum(map(bool, rows[x])) >= min(2, width)]
+        raise NetworkFileError(
+            f"the header `{known[0].text:.80}` is over rows of {width} columns; name each"
+        )
+    # A title fills only its first cell.
+    full = [x for x in body if len(rows[x]) == width and (width == 1 or any(rows[x][1:]))]
     first, *rest = full or body
     is_data = _is_data(rows[first], [rows[line] for line in rest], by_number)
     return layout(first, None if is_data else (rows[first] + [""] * width)[:width])
@@ -106,6 +111,13 @@ def _separator(lines: Sequence[_Line]) -> tuple[str, int]:
         if width > 1 and count > most and not padding:
             best, most = (separator, width), count
     return best
+
+
+def _has_row_names(body: list[_Line], rows: dict[_Line, list[str]], width: int) -> bool:
+    """R quotes its header and its row names, and gives those no heading."""
+    if len(body) < 2 or not all(line.text.startswith('"') for line in body[:2]):
+        return False
+    return 1 < len(rows[body[0]]) == width - 1 and bool(rows[body[1]][-1])
 
 
 def _is_data(first: list[str], below: list[list[str]], by_number: bool) -> bool:

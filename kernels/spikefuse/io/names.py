@@ -20,9 +20,20 @@ WEIGHTS = (
     *("numsynapses", "syncount", "synapsecount", "synapses", "synapseweight", "synweight"),
 )
 SIGNS = (
-    *("sign", "excitatory", "nt", "nttype", "neurotransmitter", "transmitter", "topnt"),
+    *(
+        "sign",
+        "excitatory",
+        "inhibitory",
+        "nt",
+        "nttype",
+        "neurotransmitter",
+        "transmitter",
+        "topnt",
+    ),
     *("consensusnt", "predictednt"),
 )
+# A table with such a column has a row for each synapse.
+OF_ONE_SYNAPSE = r".*(supervoxel|position|cleftscore|synapseid).*|(pre|post|ctr)?[xyz](pre|post)?"
 # A neuron table's id, from the most telling names to the least.
 IDS = (
     ("rootid", "ptrootid", "flywireid", "bodyid", "neuronid", "cellid", "nodeid"),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io import names
-from spikefuse.io.cells import filled_rows, numbers
+from spikefuse.io.cells import filled_rows, is_numeric, numbers
 from spikefuse.io.errors import NetworkFileError, listed
 from spikefuse.io.files import read_content
 from spikefuse.io.ids import numbered, positions
@@ -75,7 +75,7 @@ class NeuronTable:
             raise NetworkFileError(f"it lists {listed(repeated, 5)} more than once")
         if order:
             name = self.table.names[order[0]]
-            index = numbers(index_cells[0], name, self.table.decimal_comma)
+            index = numbers(index_cells[0], name, self.table.separator)
             if not np.array_equal(np.sort(index), np.arange(len(ids))):
                 raise NetworkFileError(f"`{name}` must hold 0 to {len(ids) - 1:,}, once each")
             codes = codes[np.argsort(index)]
@@ -91,12 +91,21 @@ class NeuronTable:
 def _id_place(table: Table, given: str) -> int:
     if given:
         return table.find(given, "id_column")
-    for tier in (*names.IDS, ["indexlevel0"]):
+    for tier in names.IDS:
         if (place := table.only(table.among(tier), "id_column")) is not None:
             return place
-    # Shiu et al. leave the id column without a name.
-    if table.header is None or not key(table.header[0]) or table.header[0] == "Unnamed: 0":
-        return 0
+    first = key(table.header[0]) if table.header else ""
+    unnamed = 0 if first in ("", "unnamed0") else table.index  # as Shiu's id column is
+    if unnamed is not None and not _may_number_the_rows(table, unnamed):
+        return unnamed
     raise NetworkFileError(
         f"set `id_column` to one of {listed(table.names)}, or to 1 if that row is data"
     )
+
+
+def _may_number_the_rows(table: Table, place: int) -> bool:
+    """Whether it holds small integers, beside a column that could hold the real ids."""
+    if {place, *table.among(["completed", *names.SIGNS])} == set(range(table.width)):
+        return False
+    (cells,) = filled_rows(table, [place])
+    return is_numeric(cells) and numbers(cells, "1", ",").max() <= 100 * len(cells)

@@ -44,6 +44,8 @@ def read_network(path: str | Path, options: ReadOptions | None = None) -> Networ
 
 
 def _rows(content: Content, options: ReadOptions) -> Rows:
+    if content.data.startswith(b"%%MatrixMarket"):
+        content = content._replace(suffix=".mtx")
     is_matrix = content.suffix in matrix.WRITERS
     if (is_matrix or options.layout == "matrix") and (
         options.names_columns or options.layout == "edges"
@@ -60,7 +62,9 @@ def _rows(content: Content, options: ReadOptions) -> Rows:
     if layout is None:
         named = names_both_ends(table.header or [], options)
         layout = "matrix" if not named and is_grid(table) else "edges"
-    rows = read_grid(table) if layout == "matrix" else read_edges(table, options)
+    rows = (
+        read_grid(table, bool(options.layout)) if layout == "matrix" else read_edges(table, options)
+    )
     return rows.noting(*table.notes)
 
 

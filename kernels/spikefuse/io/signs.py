@@ -14,8 +14,8 @@ _SHORT |= {"histamine": "hist", "octopamine": "oct", "serotonin": "ser", "5ht": 
 _SHORT |= {"1.0": "1", "+1": "1", "-1.0": "-1", "1,0": "1", "-1,0": "-1", "0.0": "0"}
 _SHORT |= dict.fromkeys(("unknown", "unclear", "unk", "na", "n/a", "nan", "none", "null"), "")
 # Glutamate inhibits, as it does in the fly's brain.
-_INHIBITORY = {"gaba", "glut", "-1", "-", "i", "inh", "inhibitory", "false"}
-_EXCITATORY = {"ach", "da", "oct", "ser", "1", "+", "e", "exc", "excitatory", "true", ""}
+_INHIBITORY = {"gaba", "glut", "-1", "-", "i", "inh", "inhibitory"}
+_EXCITATORY = {"ach", "da", "oct", "ser", "1", "+", "e", "exc", "excitatory", ""}
 
 
 def sign_column(table: Table, options: ReadOptions) -> int | None:
@@ -32,8 +32,8 @@ def read_signs(column: Column, name: str, options: ReadOptions) -> tuple[NDArray
     cells = values.to_pylist()
     words = [_word(cell) for cell in cells]
     if options.inhibitory is None:
-        inhibitory = _INHIBITORY
-        if unknown := [x for x in cells if _word(x) not in _INHIBITORY | _EXCITATORY]:
+        inhibitory, excitatory = _meanings(name)
+        if unknown := [x for x in cells if _word(x) not in inhibitory | excitatory]:
             raise NetworkFileError(
                 f"`{name}` has {listed(unknown)}, whose sign is not known; "
                 "list all that inhibit in `inhibitory`, or set `sign` to `none`"
@@ -49,6 +49,17 @@ def read_signs(column: Column, name: str, options: ReadOptions) -> tuple[NDArray
     if blank := int(np.array([not word for word in words])[places].sum()):
         note += f"; {blank:,} of its {len(places):,} rows have no value"
     return np.array([-1 if word in inhibitory else 1 for word in words], np.int8)[places], note
+
+
+def _meanings(name: str) -> tuple[set[str], set[str]]:
+    """The words that inhibit and those that excite. What yes means depends on the column's name."""
+    yes, no = {"true", "yes", "1"}, {"false", "no", "0"}
+    says_inhibitory, says_excitatory = ("inh" in name.casefold()), ("exc" in name.casefold())
+    if says_inhibitory and not says_excitatory:
+        return yes, no | {""}
+    if says_excitatory and not says_inhibitory:
+        return _INHIBITORY | no, _EXCITATORY | yes
+    return _INHIBITORY, _EXCITATORY
 
 
 def _word(cell: str) -> str:

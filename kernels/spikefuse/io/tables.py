@@ -14,6 +14,7 @@ from spikefuse.io.layout import COMMENT_MARKS, SPACES, HeaderTest, Layout, find_
 from spikefuse.io.network import MAX_CONNECTIONS
 
 Column = Any  # a pyarrow ChunkedArray
+_END = "\x03"
 _NOT_TABLES = (".xls", ".xlsx", ".ods", ".h5", ".hdf5", ".json", ".mat", ".pkl", ".tar", ".tgz")
 
 
@@ -22,7 +23,8 @@ class Table:
     header: list[str] | None
     width: int
     read: Callable[[Sequence[int]], list[Column]]  # by position; a text file's cells stay text
-    decimal_comma: bool = False  # whether a comma in a number could be one
+    separator: str = ","
+    index: int | None = None  # the column in which pandas stored its row labels
     notes: tuple[str, ...] = ()
 
     @property
@@ -53,6 +55,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def counts_up(cells: Sequence[object], first: int = 0) -> bool:
+    """As the names that pandas gives to rows and columns that have none."""
+    return all(str(cell) == str(number) for number, cell in enumerate(cells, first))
+
+
 def open_table(content: Content, is_header: HeaderTest, by_number: bool = False) -> Table:
     suffix, data = content
     if suffix in _NOT_TABLES:
@@ -61,13 +68,13 @@ def open_table(content: Content, is_header: HeaderTest, by_number: bool = False)
         return _parquet(parquet.ParquetFile(pa.BufferReader(data)))
     if suffix in (".feather", ".arrow"):
         whole = ipc.open_file(data).read_all()
-        return Table(whole.column_names, whole.num_columns, lambda x: [whole[i] for i in x])
+        return _typed(whole.schema, lambda places: [whole[place] for place in places])
     layout = find_layout(data, is_header, by_number)
     return Table(
         layout.header,
         layout.width,
         lambda places: _text_columns(data[layout.start :], layout, places),
-        decimal_comma=layout.separator != ",",
+        separator=layout.separator,
         notes=(f"skipped above the table: {listed(layout.skipped)}",) if layout.skipped else (),
     )
 
@@ -83,13 +90,23 @@ def _parquet(file: Any) -> Table:
         table = file.read([names[place] for place in set(places)])
         return [table[names[place]] for place in places]
 
-    return Table(names, len(names), read)
+    return _typed(file.schema_arrow, read)
+
+
+def _typed(schema: Any, read: Callable[[Sequence[int]], list[Column]]) -> Table:
+    if not (names := schema.names):
+        raise NetworkFileError("it is empty")
+    stored = (schema.pandas_metadata or {}).get("index_columns", [])
+    index = names.index(stored[0]) if len(stored) == 1 and stored[0] in names else None
+    return Table(None if counts_up(names) else names, len(names), read, index=index)
 
 
 def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Column]:
     if layout.separator == SPACES:
         body = re.sub(rb"(?m)^ | (?=\r|$)", b"", re.sub(rb"[ \t]+", b" ", body))
     names, misfits = [str(place) for place in range(layout.width)], []
+
+    last_row = layout.separator.join([_END] * layout.width)  # an open quote would swallow it
 
     def misfit(row: Any) -> str:
         if not row.text.strip("\t;,| \x1a") or row.text.lstrip().startswith(COMMENT_MARKS):
@@ -99,7 +116,7 @@ def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Co
 
     try:
         table = csv.read_csv(
-            pa.BufferReader(body + b"\n"),
+            pa.BufferReader(b"".join([body, b"\n", last_row.encode(), b"\n"])),
             csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
             csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=misfit
@@ -116,4 +133,6 @@ def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Co
             f"the row `{misfits[0].text:.80}` has {misfits[0].actual_columns} columns, "
             f"and the others {layout.width}"
         ) from None
-    return [table[names[place]] for place in places]
+    if table[0][-1].as_py() != _END:
+        raise NetworkFileError(f"a quote in data row {len(table):,} is never closed")
+    return [table[names[place]][:-1] for place in places]

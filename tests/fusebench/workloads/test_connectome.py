@@ -54,6 +54,13 @@ def test_the_shipped_config_is_valid(tmp_path):
     assert len(plan.cases("connectome")) == 3 and len(plan.programs("connectome")) == 4
 
 
+def test_brian_is_skipped_where_there_are_several_trials():
+    section = {"cases": [{"trials": [1, 2]}]}
+    plan = Plan(default_config(device="cpu", workloads=["connectome"], connectome=section))
+    assert plan.skipped == ["arm brian2 of connectome/trials=2: it runs one trial only"]
+    assert len(plan.programs("connectome")) == 1
+
+
 @pytest.mark.parametrize(
     ("case", "cause"),
     [

@@ -146,6 +146,7 @@ def test_rates_count_trials_in_which_a_neuron_was_silent():
         (lambda: Experiment(activate=[1], activate2=["1"]), "two rates: 1"),
         (lambda: Model(delay_ms=0), "`delay_ms` must be a whole number"),
         (lambda: Model(refractory_ms=2.25), "`refractory_ms` must be a whole number"),
+        (lambda: Model(tau_membrane_ms=1e-322), "at least"),
         (lambda: Model(tau_synapse_ms=20), "must differ"),
         (lambda: Model(kick_mv=1e99).coefficients("float32"), "overflow float32"),
         (lambda: simulate(wired(1), Experiment(), 0), "`duration` must be"),

@@ -37,6 +37,7 @@ SAVED = {
     "spare separator in rows": "pre,post,weight\n" + ROWS.replace("\n", ",\n"),
     "spare separator in header": "pre,post,weight,\n" + ROWS,
     "header as comment": f"# post pre weight\n{B} {A} 6\n{C} {B} 7\n{A} {C} 2\n",
+    "R": '"from" "to" "weight"\n' + FRAME.to_csv(sep=" ", header=False, quoting=1),
     "index": FRAME.to_csv(),
     "reordered": FRAME[["weight", "post", "pre"]].to_csv(index=False),
     "other cells": FRAME.assign(note='a;b,"c"\nd').to_csv(index=False),
@@ -85,7 +86,12 @@ def test_any_list_is_summed_by_pair(tmp_path_factory, rows, separator):
     ("text", "options", "expected"),
     [
         ("pre,post\n1.0,2e+05\n", {}, {(1, 200_000): 1}),
-        ("pre,post\n007,7\nNA,x\n", {}, {("007", "7"): 1, ("NA", "x"): 1}),
+        ("pre,post\n007,7\n", {}, {("007", "7"): 1}),
+        ("pre,post\n10.000,1000.000\n", {}, {(10, 1000): 1}),
+        ('pre, post\n"A", "B"\n"B", "A"\n', {}, {("A", "B"): 1, ("B", "A"): 1}),
+        ("pre,post,x,y\n1,2,7,8\n1,2,9,9\n", {}, {(1, 2): 2}),
+        ("0,1,2\n1,2,2\n2,3,2\n3,0,2\n", {}, {(0, 1): 2, (1, 2): 2, (2, 3): 2, (3, 0): 2}),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 5\n", {}, {(0, 1): 5}),
         ("a,b,3\nb,c,4\n", {}, {("a", "b"): 3, ("b", "c"): 4}),
         ("a,b\nb,c\n", {}, {("a", "b"): 1, ("b", "c"): 1}),
         ("a,b\nc,d\n", {"source": "1", "target": "2"}, {("a", "b"): 1, ("c", "d"): 1}),
@@ -115,6 +121,14 @@ def test_ids_and_options(tmp_path, text, options, expected):
         ("pre,post,strength\n1,2,3\n1,2,4\n", {}, "ambiguous: set `weight` to one of `strength`"),
         ("pre,post,roi,n\n1,2,AL,3\n", {}, "ambiguous: set `weight` to one of `n`"),
         ("pre,post,weight\n0,1,2,3\n", {}, "over rows of 4 columns"),
+        ("pre,post,roi,n\n1,2,AL,10\n1,2,MB,5\n", {}, "ambiguous: set `weight` to one of `n`"),
+        ("0,1,2\n10,20,3\n20,30,4\n30,10,5\n", {}, "may be the numbers of the columns"),
+        ("0,10,20\n1,20,30\n2,30,40\n3,10,40\n", {}, "may be the numbers of the rows"),
+        ('"V1" "V2"\n"1" 10 20\n"2" 20 30\n', {}, "not recognised among ``, `V1`, `V2`"),
+        ('pre,post,w,note\n1,2,3,"x\n2,3,4,y\n', {}, "a quote in data row 1 is never closed"),
+        ("pre;post;w\n1;2;5\n2;3;1.207\n", {}, "`1.207` in column `w` is ambiguous"),
+        ("pre;post\n5;2\n1.000;3\n", {}, "the id 1.000 is ambiguous"),
+        ("pre,post\nAVAL,NA\n", {}, "an id is missing: it reads `NA`"),
         (CLEAN + "1,2,1,000\n", {}, "the row `1,2,1,000` has 4 columns"),
         ("1,2\n" + ROWS, {}, "the line `1,2` does not fit"),
         (CLEAN + "1,2,many\n", {}, "`many` is not a plain, finite number .*data row 5"),
@@ -148,6 +162,15 @@ def test_float_ids_are_refused_from_where_they_collide(tmp_path, dtype, bits):
     assert named(read_network(path)) == {(2**bits - 1, 1): 1}
     pd.DataFrame({"pre": np.array([2**bits + 1], dtype), "post": [1]}).to_parquet(path)
     with pytest.raises(NetworkFileError, match="has lost digits"):
+        read_network(path)
+
+
+def test_a_frame_without_names_or_without_columns(tmp_path):
+    path = tmp_path / "a.parquet"
+    pd.DataFrame(FRAME.to_numpy()).rename(columns=str).to_parquet(path)
+    assert named(read_network(path, ReadOptions(source="1", target="2"))) == EXPECTED
+    pd.DataFrame().to_parquet(path)
+    with pytest.raises(NetworkFileError, match="it is empty"):
         read_network(path)
 
 

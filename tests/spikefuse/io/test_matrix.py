@@ -83,6 +83,10 @@ WRITERS = {
     "m.csv.gz": lambda path, x: np.savetxt(path, x, "%d", ","),
     "frame.csv": lambda path, x: pd.DataFrame(x).to_csv(path),
     "frame.tsv": lambda path, x: pd.DataFrame(x).replace(0, np.nan).to_csv(path, sep="\t"),
+    "no index.csv": lambda path, x: pd.DataFrame(x).to_csv(path, index=False),
+    "named.parquet": lambda path, x: (
+        pd.DataFrame(x).rename(columns=str).rename_axis("bodyId_pre").to_parquet(path, index=True)
+    ),
     "corner.csv": lambda path, x: pd.DataFrame(x).rename_axis("pre").to_csv(path),
     "shuffled.csv": lambda path, x: pd.DataFrame(x).iloc[[2, 0, 3, 1]].to_csv(path),
     "frame.parquet": lambda path, x: (
@@ -107,11 +111,11 @@ def test_labels_are_matched_by_name(tmp_path, end):
 
 def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
     text = ",x,y\na,1,0\nb,2,4\nc,0,0\n"
-    with pytest.raises(NetworkFileError, match="for a matrix set `layout`"):
+    with pytest.raises(NetworkFileError, match="different ids, set `layout`"):
         read_text(tmp_path, text)
     network = read_text(tmp_path, text, layout="matrix")
     assert named(network) == {("a", "x"): 1, ("b", "x"): 2, ("b", "y"): 4}
-    assert network.neurons == 5
+    assert "5 of its 5 ids are on only one axis" in network.notes
 
 
 def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
@@ -122,6 +126,15 @@ def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
     assert read_text(tmp_path, text, layout="matrix").synapses == 20
 
 
-def test_a_label_may_not_repeat(tmp_path):
-    with pytest.raises(NetworkFileError, match="label `a` twice"):
-        read_text(tmp_path, ",a,b\na,1,0\nb,2,4\na,0,1\n")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (",a,b\na,1,0\nb,2,4\na,0,1\n", "label `a` twice"),
+        (",a,All\na,1,1\nAll,1,1\n", "`All` holds totals"),
+        (",a,b\na,1,0\nB,2,4\n", "`B`, `b` on only one axis"),
+        ("0,10,20,30\n10,0,1,0\n20,1,0,0\n30,0,0,1\n", "first row and column may be ids"),
+    ],
+)
+def test_doubtful_labels_are_refused(tmp_path, text, cause):
+    with pytest.raises(NetworkFileError, match=cause):
+        read_text(tmp_path, text)

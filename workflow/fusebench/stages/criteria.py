@@ -84,16 +84,23 @@ def _case(
 
     limits, statistics = read_json(reference / "limits.json"), {}
     own = gate["perturbation"] if gate["kind"] == "statistical" else None
+    perturbation = own or STATISTICAL_PERTURBATION
     for name, (low, high) in limits.items():
-        with located(f"the gate cannot check the statistic `{name}`, from {low:.3g} to {high:.3g}"):
+        try:
             statistics[name] = criterion(
                 np.array([(low + high) / 2]),
                 rtol=case["rtol"],  # for rounding, where runs do not differ at all
                 atol=(high - low) / 2,
                 dtype="",
                 near_zero=bool({name, name.partition("[")[0]} & {*case["near_zero"]}),
-                perturbation=own or STATISTICAL_PERTURBATION,
+                perturbation=perturbation,
             )
+        except InputError:
+            raise InputError(
+                f"the gate cannot check the statistic `{name}`: its limits, {low:.3g} to "
+                f"{high:.3g}, would accept zero or values {perturbation:.0%} off; make the case "
+                "longer or larger, or leave out the arms that have their own noise"
+            ) from None
 
     compared = {name: rule for name, rule in fields.items() if name not in gate["forcing"]}
     for rules, needed in ((compared, gate["kind"] != "statistical"), (statistics, bool(limits))):

@@ -17,6 +17,9 @@ default-resources:
   # slurm_partition: gpu
   # slurm_account: mine
 set-resources:
+  program:  # each adds this to its comparison's request
+    mem_mb: 4000
+    runtime: 5
   rounds:
     slurm_extra: "'--exclusive'"  # other jobs on the node would disturb the timing
     # gpu_model: h100

@@ -45,6 +45,7 @@ WORKLOAD = Workload(
             build=Deferred(f"{__name__}.brian", "build"),
             device="cpu",
             options={"openmp": False},
+            skip=lambda trials: "it runs one trial only" if trials > 1 else "",
             own_noise=True,
             description="Brian2's C++ standalone with its default flags, on one thread or, with "
             "openmp, on all of the process's CPUs. Only its simulation loop is timed.",

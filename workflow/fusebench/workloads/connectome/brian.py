@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusebench import InputError, SelfTimed
+from fusebench import SelfTimed
 from fusebench.workload import Arrays
 from fusebench.workloads.connectome.parameters import Parameters
 
@@ -25,8 +25,6 @@ def build(inputs: Arrays, parameters: Parameters, built: Path, cpus: int, openmp
 
     from spikefuse.connectome import Model
 
-    if parameters.trials != 1:
-        raise InputError("this arm runs one trial only; leave it out of this case's `arms`")
     model, driven = Model(), inputs["driven"]
     b2.set_device("cpp_standalone", build_on_run=False)
     b2.prefs.core.default_float_dtype = np.dtype(parameters.precision).type
