@@ -72,6 +72,11 @@ def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
         return False
     if down == across:
         return True
+    if {x.casefold() for x in down} == {x.casefold() for x in across}:
+        raise NetworkFileError(
+            f"the matrix spells {listed(sorted(down ^ across), 5)} "
+            "in another letter case on each axis; spell them alike"
+        )
     if down & across and len(down & across) * 2 >= len(across):
         raise NetworkFileError(
             f"the matrix has {listed(sorted(down ^ across), 5)} on only one axis; "

@@ -131,7 +131,8 @@ def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
     [
         (",a,b\na,1,0\nb,2,4\na,0,1\n", "label `a` twice"),
         (",a,All\na,1,1\nAll,1,1\n", "`All` holds totals"),
-        (",a,b\na,1,0\nB,2,4\n", "`B`, `b` on only one axis"),
+        (",a,b\na,1,0\nc,2,4\n", "`b`, `c` on only one axis"),
+        (",A,B\na,1,0\nb,2,4\n", "in another letter case on each axis"),
         ("0,10,20,30\n10,0,1,0\n20,1,0,0\n30,0,0,1\n", "first row and column may be ids"),
     ],
 )
