@@ -24,3 +24,11 @@ def require_integer(name: str, value: object, least: int, most: int) -> int:
             f"`{name}` is a whole number from {least:,} to {most:,}, not {value!r:.60}"
         )
     return int(value)
+
+
+def is_gpu(device: object) -> bool:
+    if device not in ("cpu", "cuda"):
+        raise InputError(
+            f"`device` is `cpu` or `cuda`, not {device!r:.60}; CUDA_VISIBLE_DEVICES chooses the GPU"
+        )
+    return device == "cuda"

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=["float32", "float64"], default="float64", help="default: float64"
     )
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
     parser.add_argument(
         "--coefficients", type=Path, metavar="JSON", help="instead of those that Brian2 would use"
     )
@@ -30,6 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.case,
         arguments.out,
         arguments.precision,
+        device=arguments.device,
         coefficients=_read(arguments.coefficients, json.load),
         weights=_read(arguments.weights, read_array),
     )

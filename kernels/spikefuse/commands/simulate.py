@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spikefuse.connectome import Experiment, Model
 
 _PLOTS = (".png", ".pdf", ".svg")
+_OPTIONS = ("trials", "seed", "precision", "device", "threads")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     run("--trials", type=int, default=30, metavar="N", help="default: 30")
     run("--seed", type=int, default=0, help="default: 0")
     run("--precision", choices=["float32", "float64"], default="float32", help="default: float32")
-    run("--threads", type=int, metavar="N", help="default: all")
+    run("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    run("--threads", type=int, metavar="N", help="on the CPU (default: all)")
     run("--set", action="append", default=[], metavar="NAME=VALUE", help="as in delay_ms=2")
 
     out = parser.add_argument_group("output").add_argument
@@ -50,16 +52,19 @@ def run(arguments: argparse.Namespace) -> None:
     from pyarrow import csv, parquet
 
     from spikefuse.connectome import simulate
+    from spikefuse.runtime import find_gpu
 
     model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
     model.steps(arguments.duration)
+    if on_gpu := arguments.device == "cuda":
+        find_gpu(0).require_supported()  # before a large file is read
     inputs = (arguments.file, arguments.neurons, arguments.signs, arguments.experiments)
     with new_files(paths, inputs, arguments.overwrite) as scratch:
         network = network_from(arguments)
         for note in (*network.notes, *_idle(experiments)):
             print(f"note: {note}", file=sys.stderr)
         started = time.perf_counter()
-        options = {x: getattr(arguments, x) for x in ("trials", "seed", "precision", "threads")}
+        options = {name: getattr(arguments, name) for name in _OPTIONS}
         spikes = simulate(network, experiments, arguments.duration, model=model, **options)
         seconds = time.perf_counter() - started
         parquet.write_table(
@@ -74,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"{network.neurons:,} neurons, {network.connections:,} connections, "
         f"{network.synapses:,.0f} synapses\n"
         f"{len(spikes):,} spikes in {len(experiments) * spikes.trials:,} trial(s) of "
-        f"{spikes.duration_s:g} s, which took {seconds:.2f} s on the CPU\n"
+        f"{spikes.duration_s:g} s, which took {seconds:.2f} s on the {'GPU' if on_gpu else 'CPU'}\n"
         f"Wrote {', '.join(map(str, paths))}"
     )
 

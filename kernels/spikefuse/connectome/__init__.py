@@ -1,9 +1,8 @@
 """The leaky integrate-and-fire brain of Shiu et al. (2024); docs/connectome.md is its manual."""
 
-from spikefuse.connectome.cpu import kernel_source
 from spikefuse.connectome.experiment import Experiment
 from spikefuse.connectome.model import Model
-from spikefuse.connectome.simulation import Simulation, simulate
+from spikefuse.connectome.simulation import Simulation, kernel_source, simulate
 from spikefuse.connectome.spikes import Spikes
 from spikefuse.connectome.wiring import Connectome
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spikefuse.connectome.model import strict_source
 from spikefuse.connectome.trial import Events, Setup, Trial
 from spikefuse.runtime import Source, load_cpu
 
@@ -12,8 +13,7 @@ _SPARE_EVENTS = 1 << 20
 
 
 def kernel_source(precision: str) -> Source:
-    source = Source(Path(__file__).with_name("windows.cpp"), strict=True)
-    return source.specialised(REAL="float" if precision == "float32" else "double")
+    return strict_source(Path(__file__).with_name("windows.cpp"), precision)
 
 
 def default_threads(precision: str) -> int:
@@ -25,7 +25,7 @@ def default_threads(precision: str) -> int:
 def advance(setup: Setup, trial: Trial, start: int, stop: int, threads: int) -> Events:
     """Run the steps from `start` to before `stop`, and return their spikes in order."""
     connectome, model, stimulus = setup.connectome, setup.model, trial.stimulus
-    kernel = load_cpu(kernel_source(trial.v.dtype.name)).kernel("advance")
+    kernel = load_cpu(kernel_source(setup.precision)).kernel("advance")
     neurons = connectome.neurons
     # The log has room for every neuron to fire on each step of a window. Untouched, it is free.
     window = max(1, min(model.delay_steps, _MAX_WINDOW, (1 << 26) // neurons))

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spikefuse.arguments import require_real
 from spikefuse.errors import InputError
+from spikefuse.runtime import Source
 
 MILLI = 0.001
 MAX_STEPS = 2_000_000_000  # with the longest refractory period, a step still fits an int32
@@ -109,3 +111,9 @@ def real_type(precision: str) -> Any:
     if precision not in ("float32", "float64"):
         raise InputError(f"`precision` is `float32` or `float64`, not {precision!r}")
     return np.dtype(precision).type
+
+
+def strict_source(path: Path, precision: str) -> Source:
+    """A kernel in that precision, which rounds each operation as NumPy does."""
+    real = "float" if real_type(precision) is np.float32 else "double"
+    return Source(path, strict=True).specialised(REAL=real)

@@ -9,10 +9,7 @@
 #include <immintrin.h>
 #endif
 
-#ifndef REAL
-#define REAL float
-#endif
-using Real = REAL;
+#include "coefficients.h"
 
 #if defined(__AVX512F__)
 constexpr int kVectorBytes = 64;
@@ -24,10 +21,6 @@ constexpr int kVectorBytes = 16;
 constexpr int kLanes = kVectorBytes / sizeof(Real);
 constexpr int kVectors = 4;  // independent chains, which hide the latency of a step
 constexpr int kGroup = kVectors * kLanes;
-
-struct Coefficients {  // as in model.py
-  Real gd, c0, cg, cv, threshold, reset, kick, synapse, rest;
-};
 
 struct Window {
   int32_t first_step, steps;

@@ -1,20 +1,34 @@
-// Philox4x32-10 (Salmon et al. 2011): four random words from a counter and a key, as philox.py.
+// Philox4x32-10 (Salmon et al. 2011) and the Poisson kicks that are drawn from it, as philox.py.
 #pragma once
-#include <cstdint>
+
+#ifdef __CUDACC__
+#define ON_EITHER __device__ inline
+#define TEN_TIMES _Pragma("unroll")
+#else
+#define ON_EITHER inline
+#define TEN_TIMES _Pragma("GCC unroll 10")
+#endif
 
 struct Words {
-  uint32_t a, b, c, d;
+  unsigned a, b, c, d;
 };
 
-inline Words philox(Words x, uint64_t key) {
-  uint32_t low = uint32_t(key), high = uint32_t(key >> 32);
-#pragma GCC unroll 10
+ON_EITHER Words philox(Words x, unsigned long long key) {
+  unsigned low = unsigned(key), high = unsigned(key >> 32);
+  TEN_TIMES
   for (int round = 0; round < 10; ++round) {
-    const uint64_t first = uint64_t(x.a) * 0xD2511F53u, second = uint64_t(x.c) * 0xCD9E8D57u;
-    x = {uint32_t(second >> 32) ^ x.b ^ low, uint32_t(second), uint32_t(first >> 32) ^ x.d ^ high,
-         uint32_t(first)};
+    const unsigned long long first = x.a * 0xD2511F53ull, second = x.c * 0xCD9E8D57ull;
+    x = {unsigned(second >> 32) ^ x.b ^ low, unsigned(second), unsigned(first >> 32) ^ x.d ^ high,
+         unsigned(first)};
     low += 0x9E3779B9u;
     high += 0xBB67AE85u;
   }
   return x;
+}
+
+// Bit j: the neuron is kicked on step 4 * quartet + j. `odds` is out of 2^32.
+ON_EITHER unsigned four_kicks(unsigned quartet, unsigned neuron, unsigned trial,
+                              unsigned long long seed, long long odds) {
+  const Words x = philox({quartet, neuron, trial, 0}, seed);
+  return (x.a < odds) | (x.b < odds) << 1 | (x.c < odds) << 2 | (x.d < odds) << 3;
 }

@@ -1,33 +1,31 @@
 """Run trials of one or many experiments."""
 
-import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_integer
-from spikefuse.connectome import cpu, plain
-from spikefuse.connectome.experiment import Experiment, Stimulus, stimuli
-from spikefuse.connectome.model import MAX_STEPS, Model, real_type
+from spikefuse.arguments import is_gpu, require_integer
+from spikefuse.connectome import cpu, cuda
+from spikefuse.connectome.experiment import Experiment, stimuli
+from spikefuse.connectome.host import HostTrials
+from spikefuse.connectome.model import MAX_STEPS, Model
 from spikefuse.connectome.spikes import Spikes
-from spikefuse.connectome.trial import Events, Setup, Trial
+from spikefuse.connectome.trial import Events, Run, Setup, Trials
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
 from spikefuse.io import Network
+from spikefuse.runtime import Source
 
 MAX_TRIALS = 1_000_000  # of all experiments together
-_STEPS_AT_ONCE = 5_000  # Ctrl-C is seen between calls of the kernel
 
 
 class Simulation:
     """Trials from rest, which each `run` continues.
 
     The spikes depend on the seed, the trial's number and the precision. They do not depend on
-    `fused`, on `threads`, on the other experiments, or on how the time is cut into runs.
+    `device`, `fused` or `threads`, on the other experiments, or on how the time is cut into runs.
     """
 
     def __init__(
@@ -39,6 +37,7 @@ class Simulation:
         model: Model | None = None,
         seed: int = 0,
         precision: str = "float32",
+        device: str = "cpu",
         threads: int | None = None,
         fused: bool = True,
     ) -> None:
@@ -46,42 +45,45 @@ class Simulation:
         connectome = network if isinstance(network, Connectome) else Connectome(network)
         listed = [experiments] if isinstance(experiments, Experiment) else list(experiments)
         seed = require_integer("seed", seed, 0, 2**64 - 1)
-        self._setup = Setup(connectome, model, model.coefficients(precision), seed)
+        self._setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
-        self._precision, self._fused = precision, fused
+        self._on_gpu, self._fused = is_gpu(device), fused
+        if self._on_gpu and not fused:
+            raise InputError("the plain stepper runs only on the CPU")
         if threads is None:
-            threads = cpu.default_threads(precision) if fused else 1
+            threads = cpu.default_threads(precision) if fused and not self._on_gpu else 1
         self._threads = require_integer("threads", threads, 1, 1024)
-        self._trials: list[Trial] = []
+        self._trials: Trials | None = None
         self._step = 0
         self._interrupted = False
 
     @property
     def v(self) -> NDArray[Any]:
         """A copy of the membrane potentials in volts, as [experiment, trial, neuron]."""
-        return self._stacked([trial.v for trial in self._kept_trials()])
+        return self._state("v")
 
     @property
     def g(self) -> NDArray[Any]:
         """A copy of the synaptic inputs in volts, as [experiment, trial, neuron]."""
-        return self._stacked([trial.g for trial in self._kept_trials()])
+        return self._state("g")
 
     def run(self, duration_s: float) -> Spikes:
         steps = self._next_steps(duration_s)
         trials = self._kept_trials()
         self._interrupted = True
-        events = self._advance(trials, steps)
+        events = trials.advance(steps)
         self._step, self._interrupted = steps.stop, False
         return self._spikes(events, steps)
 
     def _run_and_forget(self, duration_s: float) -> Spikes:
         """Holds the state of a few trials at a time."""
-        steps, runs, at_once = self._next_steps(duration_s), self._runs(), 16 * self._threads
+        steps, runs = self._next_steps(duration_s), self._runs()
+        at_once = cuda.trials_at_once(self._setup) if self._on_gpu else 16 * self._threads
         events = []
         for first in range(0, len(runs), at_once):
-            events += self._advance(self._at_rest(runs[first : first + at_once]), steps)
+            events += self._at_rest(runs[first : first + at_once]).advance(steps)
         return self._spikes(events, steps)
 
     def _next_steps(self, duration_s: float) -> range:
@@ -90,48 +92,19 @@ class Simulation:
             raise InputError(f"a simulation may have {MAX_STEPS:,} steps in all")
         return range(self._step, stop)
 
-    def _runs(self) -> list[tuple[Stimulus, int]]:
+    def _runs(self) -> list[Run]:
         return [(x, number) for x in self._stimuli for number in range(self._trial_count)]
 
-    def _kept_trials(self) -> list[Trial]:
+    def _kept_trials(self) -> Trials:
         if self._interrupted:
             raise InputError("a run was interrupted, which left the trials at different steps")
         self._trials = self._trials or self._at_rest(self._runs())
         return self._trials
 
-    def _at_rest(self, runs: Sequence[tuple[Stimulus, int]]) -> list[Trial]:
-        neurons, real = self._setup.connectome.neurons, real_type(self._precision)
-        needed = len(runs) * neurons * (2 * np.dtype(real).itemsize + 4)
-        if needed > (memory := psutil.virtual_memory().total):
-            raise InputError(
-                f"the state of {len(runs):,} trials needs {needed / 2**30:,.0f} GiB; "
-                f"this host has {memory / 2**30:.0f}"
-            )
-        return [
-            Trial(
-                stimulus,
-                number,
-                v=np.full(neurons, self._setup.coefficients.rest, real),
-                g=np.zeros(neurons, real),
-                wake=np.zeros(neurons, np.int32),
-                in_flight=np.zeros(0, np.int64),
-            )
-            for stimulus, number in runs
-        ]
-
-    def _advance(self, trials: Sequence[Trial], steps: range) -> list[Events]:
-        """Threads take whole trials first, and share a trial only where there are too few."""
-        workers = min(self._threads, len(trials))
-        advance: Callable[..., Events] = plain.advance
-        if self._fused:
-            advance = functools.partial(cpu.advance, threads=self._threads // workers)
-        stretches = []
-        with ThreadPoolExecutor(workers) as pool:
-            for start in steps[::_STEPS_AT_ONCE]:
-                stop = min(start + _STEPS_AT_ONCE, steps.stop)
-                one = functools.partial(advance, self._setup, start=start, stop=stop)
-                stretches.append(list(pool.map(one, trials) if workers > 1 else map(one, trials)))
-        return [np.concatenate(parts) for parts in zip(*stretches, strict=True)]
+    def _at_rest(self, runs: Sequence[Run]) -> Trials:
+        if self._on_gpu:
+            return cuda.GpuTrials(self._setup, runs)
+        return HostTrials(self._setup, runs, self._threads, self._fused)
 
     def _spikes(self, events: Sequence[Events], steps: range) -> Spikes:
         runs = np.divmod(np.arange(len(events), dtype=np.int32), self._trial_count)
@@ -149,8 +122,8 @@ class Simulation:
             dt_s=self._setup.model.dt_s,
         )
 
-    def _stacked(self, states: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return np.stack(states).reshape(len(self._names), self._trial_count, -1)
+    def _state(self, name: str) -> NDArray[Any]:
+        return self._kept_trials().state(name).reshape(len(self._names), self._trial_count, -1)
 
 
 def simulate(
@@ -161,3 +134,7 @@ def simulate(
 ) -> Spikes:
     """One run from rest, with the options of Simulation. Memory does not limit the trials."""
     return Simulation(network, experiments, **options)._run_and_forget(duration_s)
+
+
+def kernel_source(precision: str, device: str = "cpu") -> Source:
+    return cuda.kernel_source(precision) if is_gpu(device) else cpu.kernel_source(precision)

@@ -1,7 +1,8 @@
-"""The state of one trial, which every simulator advances in the same way."""
+"""Trials, which every simulator advances in the same way."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,11 @@ from numpy.typing import NDArray
 from spikefuse.connectome.experiment import Stimulus
 from spikefuse.connectome.model import Coefficients, Model
 from spikefuse.connectome.wiring import Connectome
+from spikefuse.errors import InputError
 
 Events = NDArray[np.int64]  # spikes as step << 32 | neuron
+Run = tuple[Stimulus, int]  # an experiment, and the number of a trial
+_STEPS_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,18 @@ class Setup:
     connectome: Connectome
     model: Model
     coefficients: Coefficients
+    precision: str
     seed: int
+
+
+class Trials(Protocol):
+    """Runs that start from rest, on one device."""
+
+    def advance(self, steps: range) -> list[Events]:
+        """Each run's spikes, in order."""
+
+    def state(self, name: str) -> NDArray[Any]:
+        """A copy of `v` or `g`, as [run, neuron]."""
 
 
 @dataclass
@@ -36,3 +51,16 @@ class Trial:
         """Takes the ascending spikes of the steps just before `stop`."""
         both = np.concatenate([self.in_flight, events])
         self.in_flight = both[both >> 32 >= stop - delay_steps]
+
+
+def stretches(steps: range) -> Iterator[range]:
+    """Ctrl-C is seen only between calls of a kernel."""
+    return (steps[at : at + _STEPS_AT_ONCE] for at in range(0, len(steps), _STEPS_AT_ONCE))
+
+
+def require_memory(runs: int, needed_bytes: int, memory_bytes: int, holder: str) -> None:
+    if needed_bytes > memory_bytes:
+        raise InputError(
+            f"the state of {runs:,} trial(s) needs {needed_bytes / 2**30:,.1f} GiB; "
+            f"this {holder} has {memory_bytes / 2**30:.1f}"
+        )

@@ -99,12 +99,8 @@ class Share {
     std::fill_n(bits, count, 0);
     for (int64_t block = step / 4; 4 * block < step + steps; ++block) {
       const int shift = int(4 * (block - step / 4));
-      for (int64_t i = 0; i < count; ++i) {
-        const Words x = philox({uint32_t(block), uint32_t(driven[i]), trial, 0}, seed);
-        const int64_t limit = odds[i];
-        bits[i] |= uint64_t((x.a < limit) | (x.b < limit) << 1 | (x.c < limit) << 2 |
-                            (x.d < limit) << 3) << shift;
-      }
+      for (int64_t i = 0; i < count; ++i)
+        bits[i] |= uint64_t(four_kicks(block, driven[i], trial, seed, odds[i])) << shift;
     }
     for (int64_t i = 0; i < count; ++i) bits[i] = bits[i] >> step % 4 & ((1ull << steps) - 1);
   }

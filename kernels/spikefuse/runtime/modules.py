@@ -63,6 +63,26 @@ class CudaKernel:
         finally:
             self._nvtx.RangePop()
 
+    def launch_cooperative(
+        self, blocks: int, threads: int, arguments: Sequence[int], stream: int
+    ) -> None:
+        """All blocks are resident at once, and may wait for each other, or the launch fails."""
+        values = array("Q", (argument % 2**64 for argument in arguments))
+        first = values.buffer_info()[0]
+        addresses = array("Q", range(first, first + 8 * len(values), 8))
+        self._nvtx.RangePush(self.name)
+        try:
+            self._driver.launchCooperativeKernel(
+                self._handle, blocks, 1, 1, threads, 1, 1, 0, stream, addresses.buffer_info()[0]
+            )
+        except self._driver.CUDADriverError as error:
+            raise LaunchError(
+                f"{self.name} did not launch with {blocks} resident blocks of {threads} threads: "
+                f"{error}"
+            ) from None
+        finally:
+            self._nvtx.RangePop()
+
 
 class CudaModule:
     def __init__(self, source: Source, gpu: Gpu) -> None:

@@ -45,6 +45,19 @@ def test_the_file_has_shius_columns_in_his_order_with_exact_ids(simulate):
     assert Path("new/plot.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_gpu_writes_the_cpus_files(simulate, gpu):
+    simulate(f"--activate {B} --rate 3000")
+    expected = files()
+    simulate(f"--activate {B} --rate 3000 --device {gpu} --overwrite")
+    assert files() == expected and len(pd.read_parquet("spikes.parquet")) > 10
+
+
+def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
+    monkeypatch.setattr("cupy.cuda.runtime.driverGetVersion", lambda: 0)
+    assert "no NVIDIA driver" in simulate("--device cuda", status=1)
+    assert [*files()] == ["chain.csv"]
+
+
 def test_no_spikes_give_valid_empty_files(simulate):
     assert "activates no neuron" in simulate("--raster plot.svg")
     table = parquet.read_table("spikes.parquet")

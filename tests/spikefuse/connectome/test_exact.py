@@ -28,9 +28,10 @@ def test_the_coefficients_are_brians(precision):
 @pytest.mark.parametrize(
     ("name", "counts"), [("motifs-24", (16, 19, 15, 13)), ("mixed-96", (577, 10_598, 9_260, 391))]
 )
-def test_stored_cases_equal_brian_in_every_bit(tmp_path, name, counts, precision):
+def test_stored_cases_equal_brian_in_every_bit(tmp_path, name, counts, precision, device):
     case, out = PUBLIC / "lif-cases" / name, tmp_path / "out"
-    assert main(["diagnose", str(case), "--precision", precision, "--out", str(out)]) == 0
+    options = ["--precision", precision, "--device", device, "--out", str(out)]
+    assert main(["diagnose", str(case), *options]) == 0
     state, expected = np.load(out / "state.npz"), np.load(case / "expected.npz")
     for field in ("step", "neuron_idx", "v", "g"):
         assert state[field].tobytes() == expected[f"{field}_{precision}"].tobytes(), field
@@ -41,7 +42,7 @@ def test_stored_cases_equal_brian_in_every_bit(tmp_path, name, counts, precision
     assert used == expected[f"coefficients_{precision}"].tolist()
 
 
-def test_events_of_a_case_with_known_answers(tmp_path):
+def test_events_of_a_case_with_known_answers(tmp_path, device):
     spec, arrays = random_case(0, cells=3, edges=4, steps=30)
     requests = np.zeros((30, 3), np.uint8)
     requests[[0, 21, 22], 0] = requests[18, 1] = 1
@@ -55,7 +56,7 @@ def test_events_of_a_case_with_known_answers(tmp_path):
         "initial_g_mv": np.zeros(3),
     }
     case = write_case(tmp_path / "case", spec, arrays)
-    diagnose(case, tmp_path / "out", "float64", weights=[1e-3, 1, 2e-3, 1])
+    diagnose(case, tmp_path / "out", "float64", device=device, weights=[1e-3, 1, 2e-3, 1])
     state = np.load(tmp_path / "out/state.npz")
     assert (state["step"].tolist(), state["neuron_idx"].tolist()) == ([0, 18, 22], [7, 3, 7])
     assert (state["ref"].tolist(), state["counts"].tolist()) == ([15, 11, 0], [2, 1, 0])
@@ -69,6 +70,25 @@ def test_events_of_a_case_with_known_answers(tmp_path):
         "target_local": ("int32", [1, 2, 2]),
         "accepted": ("uint8", [0, 1, 1]),
     }
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(("cells", "edges", "steps"), [(1, 0, 1), (33, 900, 300), (511, 9000, 60)])
+def test_a_gpu_writes_the_cpus_bytes(tmp_path, gpu, precision, cells, edges, steps):
+    spec, arrays = random_case(3, cells, edges, steps)
+    arrays["initial_g_mv"][0] = 1e-37  # subnormal volts in float32
+    columns_first = {name: np.asfortranarray(x) for name, x in arrays.items()}
+    case = write_case(tmp_path / "case", spec, columns_first)
+    ours, theirs = (diagnose(case, tmp_path / x, precision, device=x) for x in (gpu, "cpu"))
+    for name in ("state.npz", "arrival-order.npz"):
+        found, expected = (
+            {key: (x.dtype, x.tobytes()) for key, x in np.load(tmp_path / folder / name).items()}
+            for folder in (gpu, "cpu")
+        )
+        assert found == expected
+    assert ours.keys() == theirs.keys() and (ours["device"], theirs["gpu"]) == ("cuda:0", None)
+    assert ours["peak_reserved_vram_bytes"] >= ours["peak_allocated_vram_bytes"] > steps * cells
+    assert [*ours["build"]["sources"]] == ["stepper.cu"]
 
 
 @pytest.mark.parametrize(("precision", "atol"), [("float32", 1e-6), ("float64", 1e-15)])

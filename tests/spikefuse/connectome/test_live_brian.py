@@ -105,12 +105,14 @@ def spikes_of(monitor, dt_ms):
 
 
 @pytest.mark.parametrize(("seed", "dt_ms"), RANDOM_CASES)
-def test_exact_mode_equals_brian_on_every_step(brian, seed, dt_ms, tmp_path):
+def test_exact_mode_equals_brian_on_every_step(brian, seed, dt_ms, tmp_path, device):
     precision, diagnostic, *_ = brian
     *_, spikes, states = diagnostic[seed, dt_ms]
     spec, arrays = random_case(seed, steps=STEPS, dt_ms=dt_ms)
     arrays["nodes"] = np.arange(len(arrays["nodes"]), dtype=np.int32)
-    diagnose(write_case(tmp_path / "case", spec, arrays), tmp_path / "out", precision)
+    diagnose(
+        write_case(tmp_path / "case", spec, arrays), tmp_path / "out", precision, device=device
+    )
     ours = np.load(tmp_path / "out/state.npz")
     assert ours["counts"].sum() > 2 * ours["request_accepted"].sum() > 0
     assert [ours["step"].tolist(), ours["neuron_idx"].tolist()] == spikes_of(spikes, dt_ms)
@@ -118,10 +120,9 @@ def test_exact_mode_equals_brian_on_every_step(brian, seed, dt_ms, tmp_path):
         assert ours["history"][:, place].tobytes() == theirs[:, :STEPS].T.tobytes()
 
 
-@pytest.mark.parametrize("fused", [True, False])
-def test_fast_mode_gives_brians_spikes(brian, fused):
+def test_fast_mode_gives_brians_spikes(brian, way):
     precision, _, setting, (group, _, monitor) = brian
-    ours = Simulation(*setting, precision=precision, fused=fused)
+    ours = Simulation(*setting, precision=precision, **way)
     spikes = ours.run(STEPS * 1e-4)
     assert len(spikes) > 3 * np.count_nonzero(spikes.neuron < 15)
     assert [spikes.step.tolist(), spikes.neuron.tolist()] == spikes_of(monitor, 0.1)

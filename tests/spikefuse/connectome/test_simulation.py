@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tests.support.brains import events, random_network, wired
 
@@ -11,7 +11,6 @@ from spikefuse.connectome.philox import philox
 from spikefuse.errors import InputError
 
 EVERY_STEP = 10_000  # Hz
-both_ways = pytest.mark.parametrize("fused", [True, False], ids=["fused", "plain"])
 both_precisions = pytest.mark.parametrize("precision", ["float32", "float64"])
 
 
@@ -29,11 +28,10 @@ def test_philox_gives_its_published_test_vectors():
     assert philox(*digits_of_pi).tolist() == [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1]
 
 
-@both_ways
 @pytest.mark.parametrize("delay", [1, 18, 45])
-def test_a_spike_reaches_g_after_the_delay_and_v_one_step_later(fused, delay):
+def test_a_spike_reaches_g_after_the_delay_and_v_one_step_later(way, delay):
     drive, model = Experiment(activate=[0], rate_hz=EVERY_STEP), Model(delay_ms=delay / 10)
-    pair = Simulation(wired(2, (0, 1, 3)), drive, model=model, precision="float64", fused=fused)
+    pair = Simulation(wired(2, (0, 1, 3)), drive, model=model, precision="float64", **way)
     assert pair.run((1 + delay) * 1e-4).step[0] == 1
     assert pair.g[0, 0, 1] == 0
     pair.run(1e-4)
@@ -43,19 +41,17 @@ def test_a_spike_reaches_g_after_the_delay_and_v_one_step_later(fused, delay):
     assert pair.v[0, 0, 1] + 0.052 == pytest.approx(rise, rel=1e-9)
 
 
-@both_ways
-def test_arrivals_in_the_refractory_period_are_lost(fused):
+def test_arrivals_in_the_refractory_period_are_lost(way):
     drive = Experiment(activate=[0], rate_hz=EVERY_STEP)
-    spikes = simulate(wired(2, (0, 1, 10_000)), drive, 0.01, fused=fused)
+    spikes = simulate(wired(2, (0, 1, 10_000)), drive, 0.01, **way)
     # Arrivals come on odd steps from 19. After the spike at 20, the first to count is that at 43.
     assert spikes.step[spikes.neuron == 1].tolist() == [20, 44, 68, 92]
 
 
-@both_ways
-def test_a_silenced_neuron_still_fires_but_reaches_nobody(fused):
+def test_a_silenced_neuron_still_fires_but_reaches_nobody(way):
     chain = wired(3, (0, 1, 10_000), (1, 2, 10_000))
     drive = Experiment(activate=[0], rate_hz=EVERY_STEP, silence=[1])
-    assert set(simulate(chain, drive, 0.01, fused=fused).neuron) == {0, 1}
+    assert set(simulate(chain, drive, 0.01, **way).neuron) == {0, 1}
 
 
 def test_each_set_fires_at_its_rate_and_an_id_given_twice_at_the_same():
@@ -66,21 +62,23 @@ def test_each_set_fires_at_its_rate_and_an_id_given_twice_at_the_same():
 
 
 @both_precisions
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     neurons=st.sampled_from([1, 31, 33, 256, 257, 700]),
-    delay=st.sampled_from([1, 2, 18, 31, 32, 33, 70]),
+    delay=st.sampled_from([1, 2, 17, 18, 19, 31, 32, 33, 70]),
     refractory=st.sampled_from([0, 1, 2, 22]),
     reset_mv=st.sampled_from([-52, -60, -40]),
     seed=st.sampled_from([0, 1, 2**32, 2**64 - 1]),
     stretches=st.lists(st.integers(1, 120), min_size=1, max_size=3),
 )
-def test_fused_equals_plain(precision, neurons, delay, refractory, reset_mv, seed, stretches):
+def test_fused_equals_plain(
+    device, precision, neurons, delay, refractory, reset_mv, seed, stretches
+):
     model = Model(delay_ms=delay / 10, refractory_ms=refractory / 10, reset_mv=reset_mv)
     drive = Experiment(activate=range(0, neurons, 3), rate_hz=900, silence=range(1, neurons, 5))
     network, options = random_network(neurons), {"model": model, "seed": seed, "trials": 2}
-    fused, plain = (
-        Simulation(network, drive, precision=precision, fused=x, **options) for x in (True, False)
-    )
+    fused = Simulation(network, drive, precision=precision, device=device, **options)
+    plain = Simulation(network, drive, precision=precision, fused=False, **options)
     for steps in stretches:
         assert_same_run(fused, plain, steps * 1e-4)
 
@@ -95,28 +93,34 @@ def test_threads_that_share_a_trial_give_the_same_spikes(precision, threads, del
     assert np.count_nonzero(spikes.neuron % 7) > 1000
 
 
-def test_no_spike_is_dropped_when_every_neuron_fires_on_every_step():
+def test_no_spike_is_dropped_when_every_neuron_fires_on_every_step(device):
     neurons, steps = 9_001, 300
     model = Model(threshold_mv=-1e6, refractory_ms=0)
     spikes = simulate(
-        random_network(neurons, 30), Experiment(), steps * 1e-4, model=model, threads=2
+        random_network(neurons, 30),
+        Experiment(),
+        steps * 1e-4,
+        model=model,
+        threads=2,
+        device=device,
     )
     assert np.array_equal(spikes.step * neurons + spikes.neuron, np.arange(neurons * steps))
 
 
-def test_a_flood_of_arrivals_gives_the_same_spikes():
+def test_a_flood_of_arrivals_gives_the_same_spikes(device):
     network = Connectome(random_network(2_000, 600))
     drive = Experiment(activate=range(1_500), rate_hz=EVERY_STEP)
-    assert_same_run(Simulation(network, drive), Simulation(network, drive, fused=False), 0.005)
+    fused = Simulation(network, drive, device=device)
+    assert_same_run(fused, Simulation(network, drive, fused=False), 0.005)
 
 
-def test_spikes_depend_on_seed_and_trial_but_not_on_cuts_or_company():
+def test_spikes_depend_on_seed_and_trial_but_not_on_device_cuts_or_company(device):
     network = random_network(300)
     one, other = Experiment(name="a", activate=range(20)), Experiment(name="b", activate=[40])
     whole = events(simulate(network, one, 0.6, trials=2, threads=1))
-    cut = Simulation(network, one, trials=2)
+    cut = Simulation(network, one, trials=2, device=device)
     assert sorted(events(cut.run(0.0123)) + events(cut.run(0.5877))) == whole
-    together = events(simulate(network, [other, one], 0.6, trials=20, threads=1))
+    together = events(simulate(network, [other, one], 0.6, trials=20, threads=1, device=device))
     assert [[0, *x[1:]] for x in together if x[0] == 1 and x[1] < 2] == whole
     first, second = ([x[2:] for x in whole if x[1] == trial] for trial in (0, 1))
     assert first != second and whole != events(simulate(network, one, 0.6, trials=2, seed=1))
@@ -154,6 +158,8 @@ def test_rates_count_trials_in_which_a_neuron_was_silent():
         (lambda: simulate(wired(1), Experiment(), trials=0), "`trials`"),
         (lambda: simulate(wired(1), Experiment(), seed=-1), "`seed`"),
         (lambda: simulate(wired(1), Experiment(), precision="half"), "`precision`"),
+        (lambda: simulate(wired(1), Experiment(), device="cuda:1"), "CUDA_VISIBLE_DEVICES"),
+        (lambda: simulate(wired(1), Experiment(), device="cuda", fused=False), "only on the CPU"),
         (lambda: simulate(wired(1), [Experiment()] * 2), "a name of its own"),
         (lambda: simulate(wired(1), Experiment(activate=[0], rate_hz=2e4)), "one kick in each"),
         (lambda: Simulation(wired(10**6), Experiment(), trials=10**6).run(1), "needs .* GiB"),

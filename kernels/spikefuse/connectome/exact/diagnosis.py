@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spikefuse.arguments import is_gpu
 from spikefuse.connectome.exact import stepper
 from spikefuse.connectome.exact.case import DELAY_STEPS, FILES, REFRACTORY_STEPS, Case, read_case
+from spikefuse.connectome.exact.cuda import GpuStepper
 from spikefuse.connectome.exact.operands import Operands, operands
 from spikefuse.errors import InputError
 
@@ -25,6 +27,7 @@ def diagnose(
     out: str | Path,
     precision: str,
     *,
+    device: str = "cpu",
     coefficients: Mapping[str, float] | None = None,
     weights: ArrayLike | None = None,
 ) -> dict[str, Any]:
@@ -37,19 +40,20 @@ def diagnose(
     case = read_case(folder)
     values = operands(case, precision, coefficients, weights)
     setup = _setup(folder, case, values, "signed_raw * 0.275 mV" if weights is None else "given")
+    gpu = GpuStepper(precision) if is_gpu(device) else None
     try:
         out.mkdir(parents=True)
     except OSError as error:
         raise InputError(f"{out} must be a new folder: {error.strerror}") from None
     try:
         prepared = time.perf_counter()
-        trace = stepper.trace(case, values)
+        trace = (gpu or stepper).trace(case, values)
         seconds = time.perf_counter() - prepared
         arrivals = _arrivals(case, trace)
         state = _state(case, values, trace, arrivals)
         for name, arrays in (("state.npz", state), ("arrival-order.npz", arrivals)):
             np.savez_compressed(out / name, allow_pickle=False, **arrays)
-        metrics = setup | _results(state, seconds, time.perf_counter() - started)
+        metrics = setup | _backend(gpu) | _results(state, seconds, time.perf_counter() - started)
         _write_json(out / "metrics.json", metrics)
         if not metrics["all_finite"]:
             step, _, cell = np.argwhere(~np.isfinite(trace.history))[0]
@@ -100,7 +104,6 @@ def _state(case: Case, values: Operands, trace: stepper.Trace, arrivals: Arrays)
 
 
 def _setup(folder: Path, case: Case, values: Operands, weights_origin: str) -> dict[str, Any]:
-    source = Path(stepper.__file__)
     return {
         "precision": values.v.dtype.name,
         "state_units": "volt",
@@ -114,13 +117,24 @@ def _setup(folder: Path, case: Case, values: Operands, weights_origin: str) -> d
         "refractory_steps": REFRACTORY_STEPS,
         "arrival_order_scope": "Only the order within one step and target is defined.",
         "input_sha256": {name: _sha256(folder / name) for name in FILES},
+    }
+
+
+def _backend(gpu: GpuStepper | None) -> dict[str, Any]:
+    sources = gpu.module.source.files() if gpu else [Path(stepper.__file__)]
+    return {
         "build": {
-            "sources": {source.name: _sha256(source)},
+            "sources": {path.name: _sha256(path) for path in sources},
             "torch": metadata.version("torch"),
-            "torch_cuda": None,
-            "arch_list": [],
-            "cuda_flags": [],
+            "torch_cuda": None,  # torch takes no part
+            "arch_list": [f"sm_{gpu.module.gpu.capability}"] if gpu else [],
+            "cuda_flags": list(gpu.module.binary.flags) if gpu else [],
         },
+        "build_or_cache_seconds": gpu.load_seconds if gpu else 0.0,
+        "gpu": gpu.module.gpu.name if gpu else None,
+        "device": f"cuda:{gpu.module.gpu.index}" if gpu else "cpu",
+        "peak_allocated_vram_bytes": gpu.allocated_bytes if gpu else 0,
+        "peak_reserved_vram_bytes": gpu.reserved_bytes if gpu else 0,
     }
 
 
@@ -133,13 +147,8 @@ def _results(state: Arrays, seconds: float, wall_seconds: float) -> dict[str, An
         "accepted_requests": int(state["request_accepted"].sum()),
         "rejected_requests": int(state["request_rejected"].sum()),
         "all_finite": bool(np.isfinite(state["history"]).all()),
-        "build_or_cache_seconds": 0.0,
         "diagnostic_simulation_seconds": seconds,
         "wall_seconds": wall_seconds,
-        "gpu": None,
-        "device": "cpu",
-        "peak_allocated_vram_bytes": 0,
-        "peak_reserved_vram_bytes": 0,
         # The format fixes these five.
         "performance_runtime_claim": False,
         "oracle_validation_claim": False,

@@ -32,7 +32,7 @@ def operands(
 
     def rounded(name: str, volts: Any) -> Any:
         with np.errstate(over="ignore"):
-            values = real(volts)
+            values = np.asarray(volts).astype(real)[()]
         if not np.isfinite(values).all():
             raise InputError(f"`{name}` must be finite in {precision}")
         return values

@@ -1,0 +1,143 @@
+"""Trials whose state stays on the GPU, and the driver of the fused CUDA kernel."""
+
+import math
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse import runtime
+from spikefuse.connectome.model import strict_source
+from spikefuse.connectome.trial import Events, Run, Setup, require_memory, stretches
+from spikefuse.connectome.wiring import Connectome
+from spikefuse.errors import InputError
+
+BLOCK = 1024
+_MAX_WINDOW = 18  # kWindow of arrivals.cuh
+_MAX_CELLS = 2**31 - 1
+_SILENCED, _DRIVEN = 1, 2  # as in windows.cu
+_BATCH_BYTES = 2 << 30
+_SPARE_EVENTS = 1 << 20
+_uploaded: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDictionary()
+
+
+def kernel_source(precision: str) -> runtime.Source:
+    return strict_source(Path(__file__).with_name("windows.cu"), precision).specialised(BLOCK=BLOCK)
+
+
+def trials_at_once(setup: Setup) -> int:
+    return max(1, _BATCH_BYTES // _bytes_per_trial(setup))
+
+
+class GpuTrials:
+    """On the first visible GPU. A cell is run * neurons + neuron, and a spike step << 32 | cell."""
+
+    def __init__(self, setup: Setup, runs: Sequence[Run]) -> None:
+        self._module = runtime.load_cuda(kernel_source(setup.precision))
+        self._setup, self._runs, connectome = setup, len(runs), setup.connectome
+        self._cells = cells = len(runs) * connectome.neurons
+        wiring = (connectome.starts, connectome.targets, connectome.counts)
+        needed = len(runs) * _bytes_per_trial(setup) + sum(x.nbytes for x in wiring)
+        require_memory(len(runs), needed, self._module.gpu.memory_bytes, "GPU")
+        if cells > _MAX_CELLS:
+            raise InputError(f"trials x neurons is {cells:,}; the limit is {_MAX_CELLS:,}")
+        self._in_flight: Events = np.zeros(0, np.int64)
+        self._spike_room = 0
+
+        import cupy
+
+        self._device = cupy.cuda.Device(self._module.gpu.index)
+        with self._device:
+            if connectome not in _uploaded:
+                _uploaded[connectome] = [cupy.asarray(x) for x in wiring]
+            k = setup.coefficients
+            tables = map(cupy.asarray, _tables(runs, connectome.neurons))
+            self._constants = [cupy.asarray(np.array(k)), *_uploaded[connectome], *tables]
+            self._state = {
+                "v": cupy.full(cells, k.rest, setup.precision),
+                "g": cupy.zeros(cells, setup.precision),
+                "wake": cupy.zeros(cells, np.int32),
+            }
+            places = _ring(setup)[1] * cells
+            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_MAX_WINDOW, 1)]
+
+    def state(self, name: str) -> NDArray[Any]:
+        with self._device:
+            values: NDArray[Any] = self._state[name].get()
+        return values.reshape(self._runs, -1)
+
+    def advance(self, steps: range) -> list[Events]:
+        with self._device:
+            events = np.concatenate([self._stretch(part) for part in stretches(steps)])
+        if self._runs == 1:
+            return [events]
+        neurons = self._setup.connectome.neurons
+        run = events.astype(np.uint32) // neurons
+        order = np.argsort(run.astype(np.min_scalar_type(self._runs)), kind="stable")
+        ends = np.bincount(run, minlength=self._runs).cumsum()
+        return np.split((events - run * neurons)[order], ends[:-1])
+
+    def _stretch(self, steps: range) -> Events:
+        """Where the log was too short, the same steps run again, with room for their spikes."""
+        import cupy
+
+        in_flight = cupy.asarray(self._in_flight)
+        room = max(self._spike_room, self._cells * len(steps) // 1000 + _SPARE_EVENTS)
+        state, log, count = self._attempt(steps, in_flight, room)
+        if count > room:
+            del state, log
+            self._spike_room = count + count // 4
+            state, log, count = self._attempt(steps, in_flight, self._spike_room)
+        self._state, found = state, log[:count]
+        if count:
+            found.sort()
+        events: Events = found.get()
+        oldest = steps.stop - self._setup.model.delay_steps << 32
+        self._in_flight = np.concatenate(
+            [x[np.searchsorted(x, oldest) :] for x in (self._in_flight, events)]
+        )
+        return events
+
+    def _attempt(self, steps: range, in_flight: Any, room: int) -> tuple[dict[str, Any], Any, int]:
+        """Advances a copy of the state. Returns it, the log, and how many spikes there were."""
+        import cupy
+
+        setup, model = self._setup, self._setup.model
+        state = {name: values.copy() for name, values in self._state.items()}
+        log, logged = cupy.empty(room, np.int64), cupy.zeros(1, np.int64)
+        buffers = (*self._constants, *state.values(), *self._arrivals, in_flight, log, logged)
+        arguments = (
+            *(x.data.ptr for x in buffers),
+            *(setup.connectome.neurons, self._cells, len(in_flight), room, steps.start, steps.stop),
+            *(*_ring(setup), model.delay_steps, model.refractory_steps, setup.seed),
+        )
+        blocks = min(self._module.gpu.multiprocessors, math.ceil(self._cells / BLOCK))
+        stream = cupy.cuda.get_current_stream().ptr
+        self._module.kernel("advance").launch_cooperative(blocks, BLOCK, arguments, stream)
+        return state, log, int(logged.get()[0])
+
+
+def _ring(setup: Setup) -> tuple[int, int]:
+    """The steps of a window, and how many windows are being read or filled at one time."""
+    window = min(setup.model.delay_steps, _MAX_WINDOW)
+    return window, math.ceil(setup.model.delay_steps / window) + 1
+
+
+def _bytes_per_trial(setup: Setup) -> int:
+    """Two copies of the state, the ring, an experiment's roles, and the first log."""
+    state = 2 * np.dtype(setup.precision).itemsize + 4
+    return setup.connectome.neurons * (2 * state + 4 * (_MAX_WINDOW + 1) * _ring(setup)[1] + 8 + 40)
+
+
+def _tables(runs: Sequence[Run], neurons: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+    """Each neuron's role in each experiment, and each run's experiment and trial."""
+    distinct = {id(stimulus): stimulus for stimulus, _ in runs}
+    roles = np.zeros((len(distinct), neurons), np.int64)
+    for role, stimulus in zip(roles, distinct.values(), strict=True):
+        role[stimulus.driven] = stimulus.odds << 2 | _DRIVEN
+        role[stimulus.silenced] |= _SILENCED
+    rows = {key: row for row, key in enumerate(distinct)}
+    return roles, np.array([(rows[id(stimulus)], number) for stimulus, number in runs], np.uint32)

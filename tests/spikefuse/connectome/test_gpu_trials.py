@@ -1,0 +1,59 @@
+"""What only the GPU's driver does. The model itself is tested on every device elsewhere."""
+
+import numpy as np
+import pytest
+from tests.support.brains import events, random_network, wired
+
+from spikefuse.connectome import Connectome, Experiment, Model, Simulation, cuda, simulate
+from spikefuse.errors import InputError
+
+SHIPPED_BLOCK = cuda.BLOCK
+
+
+def test_more_cells_than_resident_threads_with_hubs(gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "BLOCK", SHIPPED_BLOCK)
+    network = random_network(100_003, 3)
+    network.sources[:20_000] %= 3
+    brain, drive = Connectome(network), Experiment(activate=range(0, 100_003, 20), rate_hz=900)
+    ours, theirs = (Simulation(brain, drive, trials=3, device=x) for x in (gpu, "cpu"))
+    spikes = ours.run(0.015)
+    assert events(spikes) == events(theirs.run(0.015))
+    assert np.count_nonzero(spikes.neuron % 20) > 1000
+    assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
+
+
+def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "_SPARE_EVENTS", 1)
+    network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
+    ours, theirs = (Simulation(network, drive, trials=2, device=x) for x in (gpu, "cpu"))
+    for duration_s in (0.0011, 0.004, 0.02):
+        spikes = ours.run(duration_s)
+        assert len(spikes) > 600 * len(spikes.steps) / 1000 + 1
+        assert events(spikes) == events(theirs.run(duration_s))
+
+
+def test_experiments_keep_their_own_stimuli_across_batches(gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "trials_at_once", lambda setup: 4)
+    experiments = [
+        Experiment(name="quiet"),
+        Experiment(name="a", activate=range(9), activate2=[30], rate2_hz=10_000, silence=[2, 40]),
+        Experiment(name="b", activate=range(5, 25), rate_hz=400, silence=range(20, 33)),
+    ]
+    network = random_network(45)
+    ours, theirs = (simulate(network, experiments, 0.03, trials=3, device=x) for x in (gpu, "cpu"))
+    assert events(ours) == events(theirs) and set(ours.experiment) == {1, 2}
+
+
+def test_the_longest_delay_and_the_last_steps(gpu):
+    network, drive = random_network(70), Experiment(activate=range(30), rate_hz=500)
+    model = Model(delay_ms=100, refractory_ms=100_000)
+    ours, theirs = (Simulation(network, drive, model=model, device=x) for x in (gpu, "cpu"))
+    ours._step = theirs._step = 2_000_000_000 - 2_501
+    for duration_s in (0.0301, 0.22):
+        assert events(spikes := ours.run(duration_s)) == events(theirs.run(duration_s))
+    assert spikes.neuron.max() >= 30
+
+
+def test_trials_that_cannot_fit_are_refused_before_any_allocation(gpu):
+    with pytest.raises(InputError, match=r"needs [\d,.]+ GiB; this GPU has"):
+        Simulation(wired(10**6), Experiment(), trials=10**4, device=gpu).run(1)
