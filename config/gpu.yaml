@@ -19,3 +19,37 @@ currents:
         Wiring from the left hemisphere of FlyWire 783 (FlyWire Consortium; Dorkenwald et al. 2024,
         Schlegel et al. 2024). Signs, types, delays and spikes are synthetic.
       batch: [1, 8, 32]
+
+# Select it with --config "workloads=[connectome]". Cases without a network have the size of FlyWire 783.
+connectome:
+  warmups: 2
+  calls: 1
+  arms:
+    - {name: eager, warmups: 1}
+    - graph
+    # Each call of these is a fresh process, which loads the whole network.
+    - {name: brian2, warmups: 0, probes: false}
+    - {name: brian2cuda, warmups: 0, probes: false}
+    - fused
+  cases:
+    - {label: brain}
+    - {label: brain-30, trials: 30, arms: [graph, fused]}
+    - {label: busy, scattered: 3000, arms: [graph, brian2cuda, fused]}
+    # These files are not ours to ship; README.md says where to get them.
+    - label: flywire-left
+      network: data/left_synaptic_matrix.npz
+      network_neurons: data/left_root_id_to_index.csv
+      network_signs: data/neurons.csv.gz
+      arms: [graph, fused]
+      optional: true
+      note: >-
+        Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire Consortium;
+        Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024). The 21 sugar-sensing
+        neurons are activated.
+      activate: >-
+        720575940611875570 720575940612670570 720575940616885538 720575940617000768
+        720575940617937543 720575940639259967 720575940621502051 720575940621754367
+        720575940624963786 720575940628853239 720575940629176663 720575940630233916
+        720575940630797113 720575940632425919 720575940632889389 720575940633143833
+        720575940637568838 720575940638202345 720575940639198653 720575940639332736
+        720575940640649691

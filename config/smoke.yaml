@@ -6,3 +6,8 @@ min_sample_seconds: 0
 currents:
   cases:
     - {label: "tiny-b{batch}", neurons: 301, edges: 9001, rate: 0.05, batch: [1, 3]}
+
+connectome:
+  arms: [eager, graph, fused]
+  cases:
+    - {label: tiny, neurons: 1001, scattered: 40, duration_s: 0.05}

@@ -12,9 +12,9 @@ WRONG = {
 }
 
 
-def config(arms, *cases):
+def config(arms, *cases, device="cpu"):
     section = {"file": str(ROOT / "tests/gallery/connectome.py"), "arms": arms, "cases": [*cases]}
-    return QUICK | {"device": "cpu", "warmups": 0, "calls": 1, "fly": section}
+    return QUICK | {"device": device, "warmups": 0, "calls": 1, "fly": section}
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,21 @@ def test_the_report_gives_the_real_time_factor(project):
     assert list(rows.real_time_factor * rows.median_seconds) == pytest.approx([0.5, 0.15])
     assert "| Real time |" in project.text("summary.md")
     assert "Real time" in project.text("index.html")
+
+
+@pytest.mark.gpu
+def test_every_arm_passes_on_a_gpu(tmp_path):
+    has_peer = importlib.util.find_spec("brian2cuda") is not None
+    one = {"label": "one", "neurons": 2000, "duration_s": 0.5}
+    three = {"label": "three", "neurons": 1001, "duration_s": 0.05, "scattered": 40, "trials": 3}
+    arms = ["eager", "graph", "brian2cuda", "fused"]
+    project = Project(tmp_path)
+    done = project.fusebench(config(arms, one, three | {"precision": "float64"}, device="cuda"))
+    assert done.returncode == 0, done.stdout
+    assert {(x.label, x.arm): x.gate for x in project.table("summary").itertuples()} == {
+        **{(x, arm): "pass" for x in ("one", "three") for arm in ("eager", "graph", "fused")},
+        ("one", "brian2cuda"): "pass" if has_peer else "skipped",
+    }
 
 
 def test_a_silent_network_is_refused_before_any_timing(tmp_path):

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import torch
+from tests.support import emulator
 from tests.support.networks import A, B, C, written
 from tests.support.project import ROOT, default_config
 
@@ -7,7 +9,10 @@ from fusebench import InputError
 from fusebench.config_file import read_config
 from fusebench.plan import Plan
 from fusebench.workloads.connectome.fixture import make_fixture
+from fusebench.workloads.connectome.fused import prepare_fused
 from fusebench.workloads.connectome.parameters import Parameters
+from fusebench.workloads.connectome.reference import compute_reference
+from fusebench.workloads.connectome.stock import Windowed
 from fusebench.workloads.connectome.synthetic import sensory_neurons, synthetic_brain
 from spikefuse.connectome import Experiment, simulate
 
@@ -49,15 +54,34 @@ def test_a_case_reads_its_network_with_all_three_files(tmp_path):
     assert len(plan.fixture("currents", *plan.cases("currents"))["file_digests"]) == 3
 
 
-def test_the_shipped_config_is_valid(tmp_path):
-    plan = Plan(default_config(**read_config(ROOT / "config/connectome.yaml")), [tmp_path])
-    assert len(plan.cases("connectome")) == 3 and len(plan.programs("connectome")) == 4
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("arm", ["graph", "fused"])
+def test_gpu_arms_equal_the_reference_without_a_gpu(monkeypatch, arm, precision):
+    case = Parameters(neurons=1001, scattered=40, trials=2, duration_s=0.05, precision=precision)
+    inputs = make_fixture(case, {})
+    expected = compute_reference(inputs, case, 0)
+    if arm == "graph":
+        tensors = {name: torch.tensor(x) if np.ndim(x) else x for name, x in inputs.items()}
+        run, noise = Windowed(tensors, case).run, tensors["kicks"]
+    else:
+        emulator.install(monkeypatch)
+        run, noise = prepare_fused(inputs, case, "cuda"), inputs["noise_seed"]
+    found = [run(noise) for _ in range(2)]
+    assert not np.isin(expected["spikes"][:, 2], inputs["driven"]).all()
+    assert all(np.array_equal(x[name], expected[name]) for x in found for name in expected)
+
+
+@pytest.mark.parametrize(("name", "counts"), [("connectome", (3, 4)), ("gpu", (3, 1))])
+def test_the_shipped_configs_are_valid(tmp_path, name, counts):
+    config = read_config(ROOT / f"config/{name}.yaml") | {"workloads": ["connectome"]}
+    plan = Plan(default_config(**config | {"device": "cpu"}), [tmp_path])
+    assert (len(plan.cases("connectome")), len(plan.programs("connectome"))) == counts
 
 
 def test_brian_is_skipped_where_there_are_several_trials():
     section = {"cases": [{"trials": [1, 2]}]}
     plan = Plan(default_config(device="cpu", workloads=["connectome"], connectome=section))
-    assert plan.skipped == ["arm brian2 of connectome/trials=2: it runs one trial only"]
+    assert "arm brian2 of connectome/trials=2: it runs one trial only" in plan.skipped
     assert len(plan.programs("connectome")) == 1
 
 

@@ -11,6 +11,10 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     return dict.fromkeys(["v", "g"], Tolerance(rtol, atol=1e-36))
 
 
+def _beyond_brian(trials: int) -> str:
+    return "it runs one trial only" if trials > 1 else ""
+
+
 WORKLOAD = Workload(
     description=(
         "The leaky integrate-and-fire model of Shiu et al. (2024), from rest, with every spike "
@@ -39,22 +43,40 @@ WORKLOAD = Workload(
             description="Eager torch, in place, with one event-driven scatter for each delay "
             "window. It is given its Poisson draws for free.",
         ),
+        "graph": Arm(
+            "baseline",
+            prepare=Deferred(f"{__name__}.stock", "prepare_graph"),
+            data="torch",
+            device="cuda",
+            description="Torch with the steps of a delay window in one CUDA graph, and an "
+            "event-driven scatter between replays. It is given its Poisson draws for free.",
+        ),
         "brian2": Arm(
             "peer",
             prepare=Deferred(f"{__name__}.brian", "prepare"),
             build=Deferred(f"{__name__}.brian", "build"),
-            device="cpu",
             options={"openmp": False},
-            skip=lambda trials: "it runs one trial only" if trials > 1 else "",
+            skip=_beyond_brian,
             own_noise=True,
-            description="Brian2's C++ standalone with its default flags, on one thread or, with "
-            "openmp, on all of the process's CPUs. Only its simulation loop is timed.",
+            description="Brian2's C++ standalone with its default flags, always on the host: on "
+            "one thread or, with openmp, on all of the process's CPUs. Only its simulation loop is "
+            "timed.",
+        ),
+        "brian2cuda": Arm(
+            "peer",
+            prepare=Deferred(f"{__name__}.brian", "prepare"),
+            build=Deferred(f"{__name__}.brian", "build_for_gpu"),
+            device="cuda",
+            options={"partitions": 1},
+            skip=_beyond_brian,
+            own_noise=True,
+            description="Brian2CUDA with its default flags. Only its simulation loop is timed.",
         ),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
-            device="cpu",
-            description="spikefuse.connectome.Simulation, which draws its own kicks.",
+            description="spikefuse.connectome.Simulation, which draws its own kicks. Its time "
+            "includes setting up the trials, and bringing sorted spikes and states to the host.",
             sources=Deferred(f"{__name__}.fused", "kernels"),
         ),
     },

@@ -1,6 +1,7 @@
-"""The model in Brian2's C++ standalone: built once for each case, then run as a program."""
+"""The model in Brian2 and Brian2CUDA: built once for each case, then run as a program."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusebench import SelfTimed
+from fusebench import InputError, SelfTimed
 from fusebench.workload import Arrays
 from fusebench.workloads.connectome.parameters import Parameters
 
@@ -23,13 +24,40 @@ _MANIFEST = "spike-files.json"
 def build(inputs: Arrays, parameters: Parameters, built: Path, cpus: int, openmp: bool) -> None:
     import brian2 as b2
 
+    b2.set_device("cpp_standalone", build_on_run=False)
+    b2.prefs.devices.cpp_standalone.openmp_threads = cpus if openmp else 0
+    _build(inputs, parameters, built)
+
+
+def build_for_gpu(inputs: Arrays, parameters: Parameters, built: Path, partitions: int) -> None:
+    import brian2 as b2
+    import brian2cuda  # noqa: F401 (it registers the device)
+
+    from spikefuse.runtime import find_gpu
+
+    if partitions < 0:
+        raise InputError("`partitions` is a count, or 0 for one on each multiprocessor")
+    b2.set_device("cuda_standalone", build_on_run=False)
+    settings = b2.prefs.devices.cuda_standalone
+    settings.parallel_blocks = partitions or None
+    # Its own search asks nvidia-smi, which also lists GPUs that this process cannot see.
+    settings.cuda_backend.detect_gpus, settings.cuda_backend.gpu_id = False, 0
+    settings.cuda_backend.compute_capability = find_gpu(0).capability / 10
+    # CUDA 13's headers need C++17.
+    settings.cuda_backend.extra_compile_args_nvcc += ["-std=c++17"]
+    host = b2.prefs.codegen.cpp
+    host.extra_compile_args_gcc = [x for x in host.extra_compile_args_gcc if "-std=" not in x]
+    _build(inputs, parameters, built)
+
+
+def _build(inputs: Arrays, parameters: Parameters, built: Path) -> None:
+    import brian2 as b2
+
     from spikefuse.connectome import Model
 
     model, driven = Model(), inputs["driven"]
-    b2.set_device("cpp_standalone", build_on_run=False)
     b2.prefs.core.default_float_dtype = np.dtype(parameters.precision).type
-    b2.prefs.devices.cpp_standalone.openmp_threads = cpus if openmp else 0
-    b2.prefs.devices.cpp_standalone.extra_make_args_unix = [f"-j{cpus}"]
+    b2.prefs.devices.cpp_standalone.extra_make_args_unix = [f"-j{len(os.sched_getaffinity(0))}"]
     b2.defaultclock.dt = model.dt_ms * b2.ms
     b2.seed(parameters.seed)
     names = {x: getattr(model, f"{x}_mv") * b2.mV for x in ("rest", "reset", "threshold", "kick")}

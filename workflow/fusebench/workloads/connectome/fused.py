@@ -13,15 +13,15 @@ from spikefuse.io import Network
 from spikefuse.runtime import Source
 
 
-def kernels(parameters: Parameters) -> list[Source]:
-    return [kernel_source(parameters.precision)]
+def kernels(parameters: Parameters, device: str) -> list[Source]:
+    return [kernel_source(parameters.precision, device)]
 
 
-def prepare_fused(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
+def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callable[..., Arrays]:
     run = simulator(inputs, parameters)
 
     def call(noise_seed: NDArray[np.int64]) -> Arrays:
-        return run(seed=noise_seed[0])
+        return run(seed=noise_seed[0], device=device)
 
     return call
 
