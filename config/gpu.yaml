@@ -22,6 +22,7 @@ currents:
 
 # Select it with --config "workloads=[connectome]". Cases without a network have the size of FlyWire 783.
 connectome:
+  timeout_seconds: 1200  # for Brian2CUDA's builds, where there are few cores
   warmups: 2
   calls: 1
   arms:

@@ -26,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, KernelError, FloatingPointError) as error:
         print(f"spikefuse {parsed.command}: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except MemoryError as error:  # CuPy's is one too
+        print(f"spikefuse {parsed.command}: not enough memory. {error}".strip(), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0

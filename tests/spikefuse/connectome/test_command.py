@@ -58,6 +58,12 @@ def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
     assert [*files()] == ["chain.csv"]
 
 
+def test_a_lack_of_memory_is_named_and_nothing_is_written(simulate, monkeypatch):
+    monkeypatch.setattr("spikefuse.connectome.cpu._SPARE_EVENTS", 2**55)
+    assert "not enough memory. Unable to allocate" in simulate("", status=1)
+    assert [*files()] == ["chain.csv"]
+
+
 def test_no_spikes_give_valid_empty_files(simulate):
     assert "activates no neuron" in simulate("--raster plot.svg")
     table = parquet.read_table("spikes.parquet")

@@ -19,7 +19,7 @@ default-resources:
 set-resources:
   program:  # each adds this to its comparison's request
     mem_mb: 4000
-    runtime: 5
+    runtime: 15
   rounds:
     slurm_extra: "'--exclusive'"  # other jobs on the node would disturb the timing
     # gpu_model: h100

@@ -95,7 +95,10 @@ def prepare(built: Path) -> Callable[[], SelfTimed]:
 
     def call() -> SelfTimed:
         with tempfile.TemporaryDirectory() as name:
-            subprocess.run([built / "main", "--results_dir", f"{name}/"], cwd=built, check=True)
+            command = [str(built / "main"), "--results_dir", f"{name}/"]
+            done = subprocess.run(command, cwd=built, stderr=subprocess.PIPE, text=True)
+            if done.returncode:
+                raise RuntimeError(f"it ended with status {done.returncode}: {done.stderr[-500:]}")
             steps = np.rint(np.fromfile(Path(name, manifest["t"])) / manifest["dt_s"])
             neurons = np.fromfile(Path(name, manifest["i"]), np.int32)
             loop_seconds = float(Path(name, "last_run_info.txt").read_text().split()[0])

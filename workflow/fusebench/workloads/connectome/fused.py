@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
-from fusebench.workloads.connectome.parameters import Parameters
+from fusebench.workloads.connectome.parameters import DT_S, Parameters
 from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_source
 from spikefuse.io import Network
 from spikefuse.runtime import Source
@@ -19,6 +19,7 @@ def kernels(parameters: Parameters, device: str) -> list[Source]:
 
 def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callable[..., Arrays]:
     run = simulator(inputs, parameters)
+    run(duration_s=DT_S, device=device)  # loads the kernel, and copies the wiring to a GPU
 
     def call(noise_seed: NDArray[np.int64]) -> Arrays:
         return run(seed=noise_seed[0], device=device)
@@ -27,15 +28,15 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callab
 
 
 def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
-    """Returns a function of Simulation's other options."""
+    """Returns a function of the duration and of Simulation's other options."""
     edges = (inputs[name] for name in ("sources", "targets", "counts"))
     connectome = Connectome(Network(inputs["neuron_count"], *edges))
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
 
-    def run(**options: Any) -> Arrays:
+    def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
         simulation = Simulation(connectome, experiment, **options)
-        spikes = simulation.run(parameters.duration_s)
+        spikes = simulation.run(duration_s)
         events = np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
