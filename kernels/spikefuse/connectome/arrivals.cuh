@@ -1,54 +1,74 @@
-// The synapse counts that are on their way, in a ring of windows. A cell is one neuron of one trial.
-// Steps count from the start of the launch. What would arrive after its end is not sent, and each
-// cell clears what it takes, so the ring is all zero between launches.
+// The synapse counts and kicks that are on their way, in a ring of windows. A cell is one neuron of
+// one trial. What would arrive after the end of a launch is not sent, and each cell clears what it
+// takes, so the ring is all zero between launches.
 #pragma once
 
-constexpr int kWindow = 18;  // the most steps whose arrivals a thread holds in registers
+constexpr int kWindow = 18;                // the most steps whose arrivals a thread holds in registers
+constexpr int kQuads = (kWindow + 3) / 4;  // counts are read and cleared four at a time
 
 // One cell's spikes of one window.
 struct Volley {
   long long first_edge;
   int edges;
-  unsigned first_cell;  // of its trial
-  unsigned steps;       // a bit for each
+  unsigned cell, first_cell;  // the latter is that of its trial
+  unsigned steps;             // a bit for each
+};
+
+struct Window {
+  int slot, step;  // its place in the ring, and its first step
 };
 
 struct Arrivals {
   const int *targets, *weights;
-  int* counts;       // [slot, cell, kWindow]
-  unsigned* filled;  // [slot, cell]: a bit for each count that was added to
+  int4* counts;     // [slot, cell, kQuads]
+  unsigned* marks;  // [slot, cell]: a bit for each quad that was added to, then one for each kick
   long long cells;
-  int window, slots, delay, length;
+  int window, slots, delay, stop;
+  int hops = delay / window, lag = delay % window;
 
-  __device__ long long slot_of(int step) const { return step / window % slots * cells; }
+  __device__ int wrapped(int slot) const { return slot < slots ? slot : slot - slots; }
+  __device__ Window after(Window now) const { return {wrapped(now.slot + 1), now.step + window}; }
+  __device__ long long place(Window now, unsigned cell) const { return now.slot * cells + cell; }
 
-  // `lanes` threads share the edges. Bit 0 of the volley stands for `first_step`.
-  __device__ void send(const Volley volley, int first_step, int lane, int lanes) const {
+  // `lanes` threads share the edges.
+  __device__ void send(const Volley& volley, Window from, int lane, int lanes) const {
     if (lane >= volley.edges) return;
     for (unsigned left = volley.steps; left; left &= left - 1) {
-      const int due = first_step + __ffs(left) - 1 + delay;
-      if (due >= length) return;
-      const long long first = slot_of(due) + volley.first_cell;
-      const int step = due % window;
+      const int fired = __ffs(left) - 1, later = fired + lag >= window;
+      if (from.step + fired + delay >= stop) return;
+      const long long first = wrapped(from.slot + hops + later) * cells + volley.first_cell;
+      const int step = fired + lag - later * window;
 #pragma unroll 4
       for (int at = lane; at < volley.edges; at += lanes) {
-        const long long place = first + __ldg(targets + volley.first_edge + at);
-        atomicAdd(counts + place * kWindow + step, __ldg(weights + volley.first_edge + at));
-        atomicOr(filled + place, 1u << step);
+        const long long to = first + __ldg(targets + volley.first_edge + at);
+        atomicAdd(&counts[to * kQuads].x + step, __ldg(weights + volley.first_edge + at));
+        atomicOr(marks + to, 1u << step / 4);
       }
     }
   }
 
-  // `place` is a slot plus a cell. All loads come first, so that their latencies overlap.
-  __device__ void take(long long place, int (&arrived)[kWindow]) const {
-    const unsigned steps = filled[place];
-    int* own = counts + place * kWindow;
+  __device__ void kick(long long place, unsigned steps) const {
+    if (steps) atomicOr(marks + place, steps << kQuads);
+  }
+
+  // Returns the kicks. All loads come first, so that their latencies overlap.
+  template <class Real>
+  __device__ unsigned take(long long place, Real synapse, Real (&input)[kWindow]) const {
+    const unsigned marked = marks[place];
+    if (!marked) return 0;
+    int4 *own = counts + place * kQuads, quads[kQuads];
 #pragma unroll
-    for (int step = 0; step < kWindow; ++step) arrived[step] = steps >> step & 1 ? own[step] : 0;
-    if (!steps) return;
-    filled[place] = 0;
+    for (int at = 0; at < kQuads; ++at) quads[at] = marked >> at & 1 ? own[at] : int4{};
+    marks[place] = 0;
 #pragma unroll
-    for (int step = 0; step < kWindow; ++step)
-      if (steps >> step & 1) own[step] = 0;
+    for (int at = 0; at < kQuads; ++at)
+      if (marked >> at & 1) own[at] = int4{};
+#pragma unroll
+    for (int step = 0; step < kWindow; ++step) {
+      const int4 quad = quads[step / 4];
+      const int four[] = {quad.x, quad.y, quad.z, quad.w};
+      input[step] = Real(four[step % 4]) * synapse;
+    }
+    return marked >> kQuads;
   }
 };

@@ -11,21 +11,24 @@ from numpy.typing import NDArray
 
 from spikefuse import runtime
 from spikefuse.connectome.model import strict_source
-from spikefuse.connectome.trial import Events, Run, Setup, require_memory, stretches
+from spikefuse.connectome.trial import Events, Run, Setup, joined, require_memory, stretches
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
 
-BLOCK = 1024
-_MAX_WINDOW = 18  # kWindow of arrivals.cuh
+BLOCK = 576  # two of these take a fly's brain through a window in one pass, on 132 multiprocessors
+RESIDENT = {"float32": 2, "float64": 1}  # blocks on a multiprocessor, as its registers allow
+_MAX_WINDOW, _COUNTS = 18, 20  # kWindow and 4 * kQuads of arrivals.cuh
 _MAX_CELLS = 2**31 - 1
 _SILENCED, _DRIVEN = 1, 2  # as in windows.cu
 _BATCH_BYTES = 2 << 30
 _SPARE_EVENTS = 1 << 20
+_CELL_STEPS_AT_ONCE, _LEAST_STEPS, _MOST_STEPS = 1 << 32, 1_000, 50_000
 _uploaded: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDictionary()
 
 
 def kernel_source(precision: str) -> runtime.Source:
-    return strict_source(Path(__file__).with_name("windows.cu"), precision).specialised(BLOCK=BLOCK)
+    source = strict_source(Path(__file__).with_name("windows.cu"), precision)
+    return source.specialised(BLOCK=BLOCK, RESIDENT=RESIDENT[precision])
 
 
 def trials_at_once(setup: Setup) -> int:
@@ -54,15 +57,17 @@ class GpuTrials:
             if connectome not in _uploaded:
                 _uploaded[connectome] = [cupy.asarray(x) for x in wiring]
             k = setup.coefficients
-            tables = map(cupy.asarray, _tables(runs, connectome.neurons))
-            self._constants = [cupy.asarray(np.array(k)), *_uploaded[connectome], *tables]
+            driven, flagged, flags = _tables(runs, connectome.neurons)
+            self._constants = [cupy.asarray(np.array(k)), *_uploaded[connectome]]
+            self._driven = cupy.asarray(driven)
             self._state = {
                 "v": cupy.full(cells, k.rest, setup.precision),
                 "g": cupy.zeros(cells, setup.precision),
-                "wake": cupy.zeros(cells, np.int32),
+                "status": cupy.zeros(cells, np.int32),
             }
+            self._state["status"][cupy.asarray(flagged)] = cupy.asarray(flags)
             places = _ring(setup)[1] * cells
-            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_MAX_WINDOW, 1)]
+            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_COUNTS, 1)]
 
     def state(self, name: str) -> NDArray[Any]:
         with self._device:
@@ -70,8 +75,9 @@ class GpuTrials:
         return values.reshape(self._runs, -1)
 
     def advance(self, steps: range) -> list[Events]:
+        length = min(max(_CELL_STEPS_AT_ONCE // self._cells, _LEAST_STEPS), _MOST_STEPS)
         with self._device:
-            events = np.concatenate([self._stretch(part) for part in stretches(steps)])
+            events = joined([self._stretch(part) for part in stretches(steps, length)])
         if self._runs == 1:
             return [events]
         neurons = self._setup.connectome.neurons
@@ -108,13 +114,15 @@ class GpuTrials:
         setup, model = self._setup, self._setup.model
         state = {name: values.copy() for name, values in self._state.items()}
         log, logged = cupy.empty(room, np.int64), cupy.zeros(1, np.int64)
-        buffers = (*self._constants, *state.values(), *self._arrivals, in_flight, log, logged)
+        kept = (*self._constants, self._driven, *state.values(), *self._arrivals)
         arguments = (
-            *(x.data.ptr for x in buffers),
-            *(setup.connectome.neurons, self._cells, len(in_flight), room, steps.start, steps.stop),
-            *(*_ring(setup), model.delay_steps, model.refractory_steps, setup.seed),
+            *(x.data.ptr for x in (*kept, in_flight, log, logged)),
+            *(setup.connectome.neurons, self._cells, len(self._driven), len(in_flight), room),
+            *(steps.start, steps.stop, *_ring(setup)),
+            *(model.delay_steps, model.refractory_steps, setup.seed),
         )
-        blocks = min(self._module.gpu.multiprocessors, math.ceil(self._cells / BLOCK))
+        resident = self._module.gpu.multiprocessors * RESIDENT[setup.precision]
+        blocks = min(resident, math.ceil(self._cells / BLOCK))
         stream = cupy.cuda.get_current_stream().ptr
         self._module.kernel("advance").launch_cooperative(blocks, BLOCK, arguments, stream)
         return state, log, int(logged.get()[0])
@@ -127,17 +135,23 @@ def _ring(setup: Setup) -> tuple[int, int]:
 
 
 def _bytes_per_trial(setup: Setup) -> int:
-    """Two copies of the state, the ring, an experiment's roles, and the first log."""
+    """Two copies of the state, the ring, and the first log."""
     state = 2 * np.dtype(setup.precision).itemsize + 4
-    return setup.connectome.neurons * (2 * state + 4 * (_MAX_WINDOW + 1) * _ring(setup)[1] + 8 + 40)
+    return setup.connectome.neurons * (2 * state + 4 * (_COUNTS + 1) * _ring(setup)[1] + 8)
 
 
-def _tables(runs: Sequence[Run], neurons: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
-    """Each neuron's role in each experiment, and each run's experiment and trial."""
-    distinct = {id(stimulus): stimulus for stimulus, _ in runs}
-    roles = np.zeros((len(distinct), neurons), np.int64)
-    for role, stimulus in zip(roles, distinct.values(), strict=True):
-        role[stimulus.driven] = stimulus.odds << 2 | _DRIVEN
-        role[stimulus.silenced] |= _SILENCED
-    rows = {key: row for row, key in enumerate(distinct)}
-    return roles, np.array([(rows[id(stimulus)], number) for stimulus, number in runs], np.uint32)
+def _tables(
+    runs: Sequence[Run], neurons: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]:
+    """The driven cells with their trial and odds, and the cells with flags, and those flags."""
+    driven, flagged, flags = [], [], []
+    for run, (stimulus, number) in enumerate(runs):
+        first, trials = np.int64(run * neurons), np.full(len(stimulus.driven), number)
+        driven.append(np.stack([first + stimulus.driven, trials, stimulus.odds], axis=1))
+        either = np.union1d(stimulus.driven, stimulus.silenced)
+        own = np.zeros(len(either), np.int32)
+        own[either.searchsorted(stimulus.driven)] = _DRIVEN
+        own[either.searchsorted(stimulus.silenced)] |= _SILENCED
+        flagged.append(first + either)
+        flags.append(own)
+    return np.concatenate(driven), np.concatenate(flagged), np.concatenate(flags)

@@ -12,7 +12,6 @@ from spikefuse.arguments import require_real
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
-from spikefuse.io.ids import positions
 
 _SETS = ("activate", "activate2", "silence")
 
@@ -62,11 +61,9 @@ def stimuli(
     names = Counter(experiment.name for experiment in experiments)
     if not names or max(names.values()) > 1:
         raise InputError("there must be at least one experiment, and each needs a name of its own")
-    wanted = list(dict.fromkeys(x for e in experiments for key in _SETS for x in getattr(e, key)))
-    place = dict(
-        zip(wanted, positions(np.array(wanted, str), connectome.ids).tolist(), strict=True)
-    )
-    if unknown := [name for name in wanted if place[name] < 0]:
+    place = connectome.places
+    wanted = (x for experiment in experiments for key in _SETS for x in getattr(experiment, key))
+    if unknown := dict.fromkeys(name for name in wanted if name not in place):
         raise InputError(f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}")
 
     def stimulus(experiment: Experiment) -> Stimulus:

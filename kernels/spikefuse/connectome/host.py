@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from spikefuse.connectome import cpu, plain
 from spikefuse.connectome.trial import Events, Run, Setup, Trial, require_memory, stretches
 
+_STEPS_AT_ONCE = 5_000
+
 
 class HostTrials:
     def __init__(self, setup: Setup, runs: Sequence[Run], threads: int, fused: bool) -> None:
@@ -42,7 +44,7 @@ class HostTrials:
             advance = functools.partial(cpu.advance, threads=self._threads // workers)
         found = []
         with ThreadPoolExecutor(workers) as pool:
-            for part in stretches(steps):
+            for part in stretches(steps, _STEPS_AT_ONCE):
                 one = functools.partial(advance, self._setup, start=part.start, stop=part.stop)
                 found.append(list(pool.map(one, trials) if workers > 1 else map(one, trials)))
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]

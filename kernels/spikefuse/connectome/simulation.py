@@ -12,7 +12,7 @@ from spikefuse.connectome.experiment import Experiment, stimuli
 from spikefuse.connectome.host import HostTrials
 from spikefuse.connectome.model import MAX_STEPS, Model
 from spikefuse.connectome.spikes import Spikes
-from spikefuse.connectome.trial import Events, Run, Setup, Trials
+from spikefuse.connectome.trial import Events, Run, Setup, Trials, joined
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
 from spikefuse.io import Network
@@ -109,12 +109,12 @@ class Simulation:
     def _spikes(self, events: Sequence[Events], steps: range) -> Spikes:
         runs = np.divmod(np.arange(len(events), dtype=np.int32), self._trial_count)
         experiment, trial = (np.repeat(x, [len(part) for part in events]) for x in runs)
-        joined = np.concatenate(events)
+        neuron, step = joined(events).view("<i4").reshape(-1, 2).T.copy()
         return Spikes(
             experiment,
             trial,
-            step=(joined >> 32).astype(np.int32),
-            neuron=joined.astype(np.int32),
+            step,
+            neuron,
             names=self._names,
             trials=self._trial_count,
             steps=steps,

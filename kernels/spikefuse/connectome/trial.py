@@ -1,6 +1,6 @@
 """Trials, which every simulator advances in the same way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,7 +14,6 @@ from spikefuse.errors import InputError
 
 Events = NDArray[np.int64]  # spikes as step << 32 | neuron
 Run = tuple[Stimulus, int]  # an experiment, and the number of a trial
-_STEPS_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,14 @@ class Trial:
         self.in_flight = both[both >> 32 >= stop - delay_steps]
 
 
-def stretches(steps: range) -> Iterator[range]:
+def joined(parts: Sequence[Events]) -> Events:
+    """A copy of a single part would take about as long as a GPU took to find its spikes."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def stretches(steps: range, length: int) -> Iterator[range]:
     """Ctrl-C is seen only between calls of a kernel."""
-    return (steps[at : at + _STEPS_AT_ONCE] for at in range(0, len(steps), _STEPS_AT_ONCE))
+    return (steps[at : at + length] for at in range(0, len(steps), length))
 
 
 def require_memory(runs: int, needed_bytes: int, memory_bytes: int, holder: str) -> None:

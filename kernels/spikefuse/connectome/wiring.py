@@ -1,5 +1,7 @@
 """A network in the layout that the simulators walk."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -34,6 +36,11 @@ class Connectome:
     @property
     def neurons(self) -> int:
         return len(self.ids)
+
+    @functools.cached_property
+    def places(self) -> dict[str, int]:
+        """By id. Kept, since a search of all ids would outlast a second's run on a GPU."""
+        return {str(name): place for place, name in enumerate(self.ids.tolist())}
 
 
 def _whole(network: Network) -> NDArray[np.int32]:

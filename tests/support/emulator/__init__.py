@@ -31,6 +31,9 @@ class DeviceArray:
     def __getitem__(self, part):
         return DeviceArray(self._values[part])
 
+    def __setitem__(self, places, values):
+        self._values[places.get()] = values.get()
+
     def copy(self):
         return DeviceArray(self.get())
 
@@ -65,7 +68,7 @@ def load(source):
 
     def kernel(name):
         def run(blocks, threads, arguments, stream):
-            assert 0 < blocks <= GPU.multiprocessors and 0 < threads <= 1024
+            assert 0 < blocks <= 2 * GPU.multiprocessors and 0 < threads <= 1024
             words = (ctypes.c_uint64 * WORDS)(*arguments)
             library.emulate(getattr(library, name), words, *map(ctypes.c_int64, (blocks, threads)))
 

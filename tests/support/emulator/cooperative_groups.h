@@ -21,6 +21,9 @@
 #define __popc __builtin_popcount
 using std::max, std::min;
 
+struct alignas(16) int4 {
+  int x, y, z, w;
+};
 struct Extent {
   unsigned x;
 };

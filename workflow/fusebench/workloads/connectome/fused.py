@@ -37,7 +37,7 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
         simulation = Simulation(connectome, experiment, **options)
         spikes = simulation.run(duration_s)
-        events = np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)
+        events = np.stack([spikes.trial, spikes.step, spikes.neuron]).T
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
     return run
