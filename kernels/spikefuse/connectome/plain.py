@@ -17,14 +17,18 @@ def advance(setup: Setup, trial: Trial, start: int, stop: int) -> Events:
     silenced = stimulus.mask(len(v), "silenced")
     # Whatever the refractory period, input on the step of a spike is lost.
     pause = np.where(stimulus.mask(len(v), "driven"), 1, max(1, model.refractory_steps))
-    found = []
+    found, scratch = [], np.empty_like(v)
     for step in range(start, stop):
         if (step - start) % _DRAWN_AT_ONCE == 0:
             drawn = iter(kicks(stimulus, setup.seed, trial.number, step, step + _DRAWN_AT_ONCE))
+            # As in the CPU's kernel: subnormals cannot move v, and some cores crawl on them.
+            g[np.abs(g) < np.finfo(g.dtype).tiny] = 0
 
         resting = np.flatnonzero(wake > step)
         frozen = v[resting], g[resting]
-        v[:] = k.c0 + (k.cg * g + k.cv * v)
+        v *= k.cv
+        v += np.multiply(k.cg, g, out=scratch)
+        v += k.c0
         g *= k.gd
         v[resting], g[resting] = frozen
 

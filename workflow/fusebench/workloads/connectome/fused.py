@@ -29,8 +29,7 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callab
 
 def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
     """Returns a function of the duration and of Simulation's other options."""
-    edges = (inputs[name] for name in ("sources", "targets", "counts"))
-    connectome = Connectome(Network(inputs["neuron_count"], *edges))
+    connectome = wiring(inputs)
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
 
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
@@ -41,3 +40,8 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
     return run
+
+
+def wiring(inputs: Arrays) -> Connectome:
+    edges = (inputs[name] for name in ("sources", "targets", "counts"))
+    return Connectome(Network(inputs["neuron_count"], *edges))

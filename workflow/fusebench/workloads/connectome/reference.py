@@ -1,22 +1,53 @@
 """The plain stepper's spikes, and the statistics by which a peer's are judged."""
 
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
-from fusebench.workloads.connectome.fused import simulator
+from fusebench.workloads.connectome.fused import wiring
 from fusebench.workloads.connectome.parameters import Parameters
+from spikefuse.connectome import Connectome, Experiment, Model
+from spikefuse.connectome.experiment import Stimulus, stimuli
+from spikefuse.connectome.host import HostTrials
+from spikefuse.connectome.trial import Setup
 
 _OTHER_SEEDS = 2**40  # beyond those of any fixture
+_last: list[tuple[NDArray[np.int32], Connectome]] = []  # every replicate has the same edges
+_inherited: tuple[Setup, Stimulus, int, bool]
 
 
 def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) -> Arrays:
-    run, seed = simulator(inputs, parameters), int(inputs["noise_seed"][0])
-    if replicate:  # these only measure the spread between seeds, which the kernel does far sooner
-        return run(seed=seed + replicate * _OTHER_SEEDS, threads=1)
-    return run(seed=seed, fused=False, threads=len(os.sched_getaffinity(0)))
+    """Trials run in processes, since NumPy's short calls would queue for one interpreter."""
+    global _inherited
+    if not (_last and _last[0][0] is inputs["sources"]):
+        _last[:] = [(inputs["sources"], wiring(inputs))]
+    connectome, model, precision = _last[0][1], Model(), parameters.precision
+    experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
+    seed = int(inputs["noise_seed"][0]) + replicate * _OTHER_SEEDS
+    setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
+    fused = replicate > 0  # these only measure the spread between seeds, which it does far sooner
+    _inherited = (setup, stimuli([experiment], connectome, model)[0], parameters.steps, fused)
+
+    numbers, workers = range(parameters.trials), len(os.sched_getaffinity(0))
+    if len(numbers) == 1:
+        trials = [_one_trial(0)]
+    else:
+        forking = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(min(workers, len(numbers)), forking) as pool:
+            trials = list(pool.map(_one_trial, numbers))
+    return {name: np.concatenate([trial[name] for trial in trials]) for name in trials[0]}
+
+
+def _one_trial(number: int) -> Arrays:
+    setup, stimulus, steps, fused = _inherited
+    trial = HostTrials(setup, [(stimulus, number)], threads=1, fused=fused)
+    (events,) = trial.advance(range(steps))
+    spikes = np.stack([np.full_like(events, number), events >> 32, events], axis=1)
+    return {"spikes": spikes.astype(np.int32), "v": trial.state("v"), "g": trial.state("g")}
 
 
 def statistics(spikes: NDArray[np.int32], parameters: Parameters) -> dict[str, float]:
