@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from numbers import Integral, Real
 
+from spikefuse import runtime
 from spikefuse.errors import InputError
 
 
@@ -27,8 +28,14 @@ def require_integer(name: str, value: object, least: int, most: int) -> int:
 
 
 def is_gpu(device: object) -> bool:
-    if device not in ("cpu", "cuda"):
+    """`auto` takes the first visible GPU, if the kernels support it."""
+    if device not in ("auto", "cpu", "cuda"):
         raise InputError(
-            f"`device` is `cpu` or `cuda`, not {device!r:.60}; CUDA_VISIBLE_DEVICES chooses the GPU"
+            f"`device` is `auto`, `cpu` or `cuda`, not {device!r:.60}; "
+            "CUDA_VISIBLE_DEVICES chooses the GPU"
         )
+    if device == "auto":
+        with suppress(runtime.KernelError):
+            runtime.find_gpu(0).require_supported()
+            return True
     return device == "cuda"

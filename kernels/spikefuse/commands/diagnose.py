@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=["float32", "float64"], default="float64", help="default: float64"
     )
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    parser.add_argument(
+        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto"
+    )
     parser.add_argument(
         "--coefficients", type=Path, metavar="JSON", help="instead of those that Brian2 would use"
     )
@@ -36,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         weights=_read(arguments.weights, read_array),
     )
     counts = f"{metrics['total_spikes']:,} spikes and {metrics['arriving_edges']:,} arrivals"
-    print(f"{counts} in {metrics['steps']:,} steps: {arguments.out}")
+    print(f"{counts} in {metrics['steps']:,} steps on {metrics['device']}: {arguments.out}")
 
 
 def _read(path: Path | None, parse: Callable[[Any], Any]) -> Any:

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     run("--trials", type=int, default=30, metavar="N", help="default: 30")
     run("--seed", type=int, default=0, help="default: 0")
     run("--precision", choices=["float32", "float64"], default="float32", help="default: float32")
-    run("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    run("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto")
     run("--threads", type=int, metavar="N", help="on the CPU (default: all)")
     run("--set", action="append", default=[], metavar="NAME=VALUE", help="as in delay_ms=2")
 
@@ -51,12 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from pyarrow import csv, parquet
 
+    from spikefuse.arguments import is_gpu
     from spikefuse.connectome import simulate
     from spikefuse.runtime import find_gpu
 
     model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
     model.steps(arguments.duration)
-    if on_gpu := arguments.device == "cuda":
+    if on_gpu := is_gpu(arguments.device):
         find_gpu(0).require_supported()  # before a large file is read
     inputs = (arguments.file, arguments.neurons, arguments.signs, arguments.experiments)
     with new_files(paths, inputs, arguments.overwrite) as scratch:

@@ -1,8 +1,10 @@
 """Trials whose state stays on the GPU, and the driver of the fused CUDA kernel."""
 
+import itertools
 import math
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,15 @@ from spikefuse import runtime
 from spikefuse.connectome.model import strict_source
 from spikefuse.connectome.trial import Events, Run, Setup, joined, require_memory, stretches
 from spikefuse.connectome.wiring import Connectome
-from spikefuse.errors import InputError
 
 BLOCK = 576  # two of these take a fly's brain through a window in one pass, on 132 multiprocessors
 RESIDENT = {"float32": 2, "float64": 1}  # blocks on a multiprocessor, as its registers allow
 _MAX_WINDOW, _COUNTS = 18, 20  # kWindow and 4 * kQuads of arrivals.cuh
-_MAX_CELLS = 2**31 - 1
 _SILENCED, _DRIVEN = 1, 2  # as in windows.cu
-_BATCH_BYTES = 2 << 30
+_CELLS_AT_ONCE = 450_000  # more would share the barriers, but push the arrivals out of L2
+_STEPS_AT_ONCE = 10_000
+_STATE_BYTES_AT_ONCE = 256 << 20
 _SPARE_EVENTS = 1 << 20
-_CELL_STEPS_AT_ONCE, _LEAST_STEPS, _MOST_STEPS = 1 << 32, 1_000, 50_000
 _uploaded: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDictionary()
 
 
@@ -32,22 +33,30 @@ def kernel_source(precision: str) -> runtime.Source:
 
 
 def trials_at_once(setup: Setup) -> int:
-    return max(1, _BATCH_BYTES // _bytes_per_trial(setup))
+    return max(1, _STATE_BYTES_AT_ONCE // _state_bytes(setup))
+
+
+@dataclass
+class _Batch:
+    """The runs of one launch. A cell is run * neurons + neuron, and a spike step << 32 | cell."""
+
+    runs: int
+    state: list[Any]  # its part of v, g and status
+    driven: Any
+    in_flight: Events = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 class GpuTrials:
-    """On the first visible GPU. A cell is run * neurons + neuron, and a spike step << 32 | cell."""
+    """On the first visible GPU. Batches take turns in one ring of arrivals."""
 
     def __init__(self, setup: Setup, runs: Sequence[Run]) -> None:
         self._module = runtime.load_cuda(kernel_source(setup.precision))
-        self._setup, self._runs, connectome = setup, len(runs), setup.connectome
-        self._cells = cells = len(runs) * connectome.neurons
+        self._setup, connectome, k = setup, setup.connectome, setup.coefficients
+        size = min(len(runs), max(1, _CELLS_AT_ONCE // connectome.neurons))
         wiring = (connectome.starts, connectome.targets, connectome.counts)
-        needed = len(runs) * _bytes_per_trial(setup) + sum(x.nbytes for x in wiring)
+        needed = len(runs) * _state_bytes(setup) + size * _launch_bytes(setup)
+        needed += sum(x.nbytes for x in wiring) + 24 * sum(len(x.driven) for x, _ in runs)
         require_memory(len(runs), needed, self._module.gpu.memory_bytes, "GPU")
-        if cells > _MAX_CELLS:
-            raise InputError(f"trials x neurons is {cells:,}; the limit is {_MAX_CELLS:,}")
-        self._in_flight: Events = np.zeros(0, np.int64)
         self._spike_room = 0
 
         import cupy
@@ -56,76 +65,81 @@ class GpuTrials:
         with self._device:
             if connectome not in _uploaded:
                 _uploaded[connectome] = [cupy.asarray(x) for x in wiring]
-            k = setup.coefficients
-            driven, flagged, flags = _tables(runs, connectome.neurons)
             self._constants = [cupy.asarray(np.array(k)), *_uploaded[connectome]]
-            self._driven = cupy.asarray(driven)
+            places = _ring(setup)[1] * size * connectome.neurons
+            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_COUNTS, 1)]
+            cells = len(runs) * connectome.neurons
             self._state = {
                 "v": cupy.full(cells, k.rest, setup.precision),
                 "g": cupy.zeros(cells, setup.precision),
                 "status": cupy.zeros(cells, np.int32),
             }
-            self._state["status"][cupy.asarray(flagged)] = cupy.asarray(flags)
-            places = _ring(setup)[1] * cells
-            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_COUNTS, 1)]
+            firsts = range(0, len(runs), size)
+            self._batches = [self._batch(at, runs[at : at + size]) for at in firsts]
 
     def state(self, name: str) -> NDArray[Any]:
         with self._device:
             values: NDArray[Any] = self._state[name].get()
-        return values.reshape(self._runs, -1)
+        return values.reshape(-1, self._setup.connectome.neurons)
 
     def advance(self, steps: range) -> list[Events]:
-        length = min(max(_CELL_STEPS_AT_ONCE // self._cells, _LEAST_STEPS), _MOST_STEPS)
+        found = []
         with self._device:
-            events = joined([self._stretch(part) for part in stretches(steps, length)])
-        if self._runs == 1:
-            return [events]
-        neurons = self._setup.connectome.neurons
-        run = events.astype(np.uint32) // neurons
-        order = np.argsort(run.astype(np.min_scalar_type(self._runs)), kind="stable")
-        ends = np.bincount(run, minlength=self._runs).cumsum()
-        return np.split((events - run * neurons)[order], ends[:-1])
+            for batch in self._batches:
+                parts = [self._stretch(batch, part) for part in stretches(steps, _STEPS_AT_ONCE)]
+                found += _by_run(joined(parts), batch.runs, self._setup.connectome.neurons)
+        return found
 
-    def _stretch(self, steps: range) -> Events:
-        """Where the log was too short, the same steps run again, with room for their spikes."""
+    def _batch(self, first_run: int, runs: Sequence[Run]) -> _Batch:
         import cupy
 
-        in_flight = cupy.asarray(self._in_flight)
-        room = max(self._spike_room, self._cells * len(steps) // 1000 + _SPARE_EVENTS)
-        state, log, count = self._attempt(steps, in_flight, room)
+        neurons = self._setup.connectome.neurons
+        cells = slice(first_run * neurons, (first_run + len(runs)) * neurons)
+        v, g, status = (values[cells] for values in self._state.values())
+        driven, flagged, flags = map(cupy.asarray, _tables(runs, neurons))
+        status[flagged] = flags
+        return _Batch(len(runs), [v, g, status], driven)
+
+    def _stretch(self, batch: _Batch, steps: range) -> Events:
+        """Where the log was too short, the same steps run again, with room for their spikes."""
+        before = [values.copy() for values in batch.state]
+        room = max(self._spike_room, len(before[0]) * len(steps) // 1000 + _SPARE_EVENTS)
+        log, count = self._launch(batch, steps, room)
         if count > room:
-            del state, log
+            del log
+            for values, kept in zip(batch.state, before, strict=True):
+                values[:] = kept
             self._spike_room = count + count // 4
-            state, log, count = self._attempt(steps, in_flight, self._spike_room)
-        self._state, found = state, log[:count]
+            log, count = self._launch(batch, steps, self._spike_room)
+        found = log[:count]
         if count:
             found.sort()
         events: Events = found.get()
         oldest = steps.stop - self._setup.model.delay_steps << 32
-        self._in_flight = np.concatenate(
-            [x[np.searchsorted(x, oldest) :] for x in (self._in_flight, events)]
+        batch.in_flight = np.concatenate(
+            [x[np.searchsorted(x, oldest) :] for x in (batch.in_flight, events)]
         )
         return events
 
-    def _attempt(self, steps: range, in_flight: Any, room: int) -> tuple[dict[str, Any], Any, int]:
-        """Advances a copy of the state. Returns it, the log, and how many spikes there were."""
+    def _launch(self, batch: _Batch, steps: range, room: int) -> tuple[Any, int]:
+        """Returns the log, and how many spikes there were."""
         import cupy
 
-        setup, model = self._setup, self._setup.model
-        state = {name: values.copy() for name, values in self._state.items()}
+        setup, model, cells = self._setup, self._setup.model, len(batch.state[0])
+        in_flight = cupy.asarray(batch.in_flight)
         log, logged = cupy.empty(room, np.int64), cupy.zeros(1, np.int64)
-        kept = (*self._constants, self._driven, *state.values(), *self._arrivals)
+        kept = (*self._constants, batch.driven, *batch.state, *self._arrivals)
         arguments = (
             *(x.data.ptr for x in (*kept, in_flight, log, logged)),
-            *(setup.connectome.neurons, self._cells, len(self._driven), len(in_flight), room),
+            *(setup.connectome.neurons, cells, len(batch.driven), len(in_flight), room),
             *(steps.start, steps.stop, *_ring(setup)),
             *(model.delay_steps, model.refractory_steps, setup.seed),
         )
         resident = self._module.gpu.multiprocessors * RESIDENT[setup.precision]
-        blocks = min(resident, math.ceil(self._cells / BLOCK))
+        blocks = min(resident, math.ceil(cells / BLOCK))
         stream = cupy.cuda.get_current_stream().ptr
         self._module.kernel("advance").launch_cooperative(blocks, BLOCK, arguments, stream)
-        return state, log, int(logged.get()[0])
+        return log, int(logged.get()[0])
 
 
 def _ring(setup: Setup) -> tuple[int, int]:
@@ -134,24 +148,37 @@ def _ring(setup: Setup) -> tuple[int, int]:
     return window, math.ceil(setup.model.delay_steps / window) + 1
 
 
-def _bytes_per_trial(setup: Setup) -> int:
-    """Two copies of the state, the ring, and the first log."""
-    state = 2 * np.dtype(setup.precision).itemsize + 4
-    return setup.connectome.neurons * (2 * state + 4 * (_COUNTS + 1) * _ring(setup)[1] + 8)
+def _state_bytes(setup: Setup) -> int:
+    return setup.connectome.neurons * (2 * np.dtype(setup.precision).itemsize + 4)
 
 
-def _tables(
-    runs: Sequence[Run], neurons: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]:
-    """The driven cells with their trial and odds, and the cells with flags, and those flags."""
-    driven, flagged, flags = [], [], []
-    for run, (stimulus, number) in enumerate(runs):
-        first, trials = np.int64(run * neurons), np.full(len(stimulus.driven), number)
-        driven.append(np.stack([first + stimulus.driven, trials, stimulus.odds], axis=1))
+def _launch_bytes(setup: Setup) -> int:
+    """For each of its trials: a copy of the state, the ring, and the first log."""
+    ring, log = 4 * (_COUNTS + 1) * _ring(setup)[1], 8 * _STEPS_AT_ONCE // 1000
+    return _state_bytes(setup) + setup.connectome.neurons * (ring + log)
+
+
+def _tables(runs: Sequence[Run], neurons: int) -> list[NDArray[Any]]:
+    """Each driven cell with its trial and odds; the cells that have flags; and those flags."""
+    parts = []
+    for _, group in itertools.groupby(enumerate(runs), lambda entry: id(entry[1][0])):
+        places, same = zip(*group, strict=True)
+        stimulus, firsts = same[0][0], neurons * np.array(places)[:, None]
+        trials = np.array([number for _, number in same])[:, None]
+        columns = np.broadcast_arrays(firsts + stimulus.driven, trials, stimulus.odds)
         either = np.union1d(stimulus.driven, stimulus.silenced)
-        own = np.zeros(len(either), np.int32)
-        own[either.searchsorted(stimulus.driven)] = _DRIVEN
-        own[either.searchsorted(stimulus.silenced)] |= _SILENCED
-        flagged.append(first + either)
-        flags.append(own)
-    return np.concatenate(driven), np.concatenate(flagged), np.concatenate(flags)
+        flags = np.zeros((len(same), len(either)), np.int32)
+        flags[:, either.searchsorted(stimulus.driven)] = _DRIVEN
+        flags[:, either.searchsorted(stimulus.silenced)] |= _SILENCED
+        parts.append(
+            (np.stack(columns, -1).reshape(-1, 3), (firsts + either).ravel(), flags.ravel())
+        )
+    return [np.concatenate(table) for table in zip(*parts, strict=True)]
+
+
+def _by_run(events: Events, runs: int, neurons: int) -> list[Events]:
+    if runs == 1:
+        return [events]
+    run = events.astype(np.uint32) // neurons
+    order = np.argsort(run.astype(np.min_scalar_type(runs)), kind="stable")
+    return np.split((events - run * neurons)[order], np.bincount(run, minlength=runs).cumsum()[:-1])

@@ -49,7 +49,7 @@ class Simulation:
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
-        self._on_gpu, self._fused = is_gpu(device), fused
+        self._on_gpu, self._fused = (fused or device != "auto") and is_gpu(device), fused
         if self._on_gpu and not fused:
             raise InputError("the plain stepper runs only on the CPU")
         if threads is None:
@@ -109,7 +109,7 @@ class Simulation:
     def _spikes(self, events: Sequence[Events], steps: range) -> Spikes:
         runs = np.divmod(np.arange(len(events), dtype=np.int32), self._trial_count)
         experiment, trial = (np.repeat(x, [len(part) for part in events]) for x in runs)
-        neuron, step = joined(events).view("<i4").reshape(-1, 2).T.copy()
+        neuron, step = joined(events).view("<i4").reshape(-1, 2).T
         return Spikes(
             experiment,
             trial,

@@ -27,6 +27,11 @@ namespace {
 constexpr int kBlock = BLOCK, kWarp = 32;
 constexpr int kSilenced = 1, kDriven = 2;  // a status is the steps left to rest << 2, with these
 
+// Work is dealt to the blocks warp by warp, since neighbouring neurons often fire together.
+__device__ unsigned dealt(unsigned thread) {
+  return (thread / kWarp * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
+}
+
 struct Driven {
   long long cell, trial, odds;
 };
@@ -43,8 +48,7 @@ struct Noise {
     const int steps = min(arrivals.window, arrivals.stop - window.step), skip = window.step % 4;
     const unsigned rank = kBlock - 1 - threadIdx.x, offset = rank % 8 * 4;
     if (steps <= 0 || offset >= skip + steps) return;
-    long long at = ((rank / kWarp * gridDim.x + blockIdx.x) * kWarp + rank % kWarp) / 8;
-    for (; at < count; at += gridDim.x * (kBlock / 8)) {
+    for (long long at = dealt(rank) / 8; at < count; at += gridDim.x * (kBlock / 8)) {
       const Driven one = driven[at];
       const unsigned cell = unsigned(one.cell), quartet = (window.step + offset) / 4;
       const unsigned four = four_kicks(quartet, cell % neurons, one.trial, seed, one.odds);
@@ -126,8 +130,6 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
                           int(window), int(slots), int(delay), int(stop)};
   const Noise noise{reinterpret_cast<const Driven*>(driven), driven_count, seed, unsigned(neurons)};
   const Log log{spikes, logged, capacity};
-  const unsigned share = unsigned((cells - 1) / gridDim.x / kWarp + 1) * kWarp;
-  const unsigned last_cell = min(unsigned(cells), share * (blockIdx.x + 1));
 
   Window now{0, int(start)};
   if (threadIdx.x == 0) queued[0] = 0;
@@ -144,7 +146,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
   for (int turn = 0; now.step < arrivals.stop; now = arrivals.after(now), turn ^= 1) {
     cooperative_groups::this_grid().sync();
     const int steps = min(arrivals.window, arrivals.stop - now.step);
-    for (unsigned cell = share * blockIdx.x + threadIdx.x; cell < last_cell; cell += kBlock) {
+    for (unsigned cell = dealt(threadIdx.x); cell < cells; cell += gridDim.x * kBlock) {
       Real v = vs[cell], g = gs[cell], input[kWindow] = {};
       const int status = statuses[cell];
       const unsigned kicks = arrivals.take(arrivals.place(now, cell), k.synapse, input);

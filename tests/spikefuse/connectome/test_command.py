@@ -20,7 +20,8 @@ def simulate(tmp_path, monkeypatch, capsys):
     def run(arguments, status=0):
         common = ["simulate", "chain.csv", "--duration", "0.005", "--trials", "2"]
         assert main([*common, *shlex.split(arguments)]) == status
-        return capsys.readouterr().err
+        run.printed, errors = capsys.readouterr()
+        return errors
 
     return run
 
@@ -46,9 +47,10 @@ def test_the_file_has_shius_columns_in_his_order_with_exact_ids(simulate):
 
 
 def test_a_gpu_writes_the_cpus_files(simulate, gpu):
-    simulate(f"--activate {B} --rate 3000")
+    simulate(f"--activate {B} --rate 3000 --device cpu")
     expected = files()
-    simulate(f"--activate {B} --rate 3000 --device {gpu} --overwrite")
+    simulate(f"--activate {B} --rate 3000 --overwrite")
+    assert "on the GPU" in simulate.printed
     assert files() == expected and len(pd.read_parquet("spikes.parquet")) > 10
 
 
@@ -56,11 +58,13 @@ def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
     monkeypatch.setattr("cupy.cuda.runtime.driverGetVersion", lambda: 0)
     assert "no NVIDIA driver" in simulate("--device cuda", status=1)
     assert [*files()] == ["chain.csv"]
+    simulate("")
+    assert "on the CPU" in simulate.printed
 
 
 def test_a_lack_of_memory_is_named_and_nothing_is_written(simulate, monkeypatch):
     monkeypatch.setattr("spikefuse.connectome.cpu._SPARE_EVENTS", 2**55)
-    assert "not enough memory. Unable to allocate" in simulate("", status=1)
+    assert "not enough memory. Unable to allocate" in simulate("--device cpu", status=1)
     assert [*files()] == ["chain.csv"]
 
 

@@ -32,8 +32,20 @@ def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, mon
         assert events(spikes) == events(theirs.run(duration_s))
 
 
+def test_batches_that_share_a_ring_keep_their_own_state(gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 900)
+    monkeypatch.setattr(cuda, "_STEPS_AT_ONCE", 50)
+    monkeypatch.setattr(cuda, "_SPARE_EVENTS", 1)
+    network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
+    ours, theirs = (Simulation(network, drive, trials=7, device=x) for x in (gpu, "cpu"))
+    for duration_s in (0.0011, 0.013):
+        assert events(ours.run(duration_s)) == events(theirs.run(duration_s))
+        assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
+
+
 def test_experiments_keep_their_own_stimuli_across_batches(gpu, monkeypatch):
-    monkeypatch.setattr(cuda, "trials_at_once", lambda setup: 4)
+    monkeypatch.setattr(cuda, "trials_at_once", lambda setup: 7)
+    monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 4 * 45)
     experiments = [
         Experiment(name="quiet"),
         Experiment(name="a", activate=range(9), activate2=[30], rate2_hz=10_000, silence=[2, 40]),
@@ -56,4 +68,4 @@ def test_the_longest_delay_and_the_last_steps(gpu):
 
 def test_trials_that_cannot_fit_are_refused_before_any_allocation(gpu):
     with pytest.raises(InputError, match=r"needs [\d,.]+ GiB; this GPU has"):
-        Simulation(wired(10**6), Experiment(), trials=10**4, device=gpu).run(1)
+        Simulation(wired(10**6), Experiment(), trials=10**5, device=gpu).run(1)

@@ -32,7 +32,7 @@ class DeviceArray:
         return DeviceArray(self._values[part])
 
     def __setitem__(self, places, values):
-        self._values[places.get()] = values.get()
+        self._values[places if isinstance(places, slice) else places.get()] = values.get()
 
     def copy(self):
         return DeviceArray(self.get())
