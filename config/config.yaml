@@ -1,5 +1,5 @@
 # The defaults. Edit them, or override some in a file of your own; see README.md beside this one.
-workloads: [currents]
+workloads: [currents]  # any of the sections below
 device: auto  # auto takes the GPU if there is one; cuda insists on it; cpu never looks
 gpus: [0]  # each gets its own comparisons; numbered within CUDA_VISIBLE_DEVICES
 allow_busy_gpu: false  # true: measure beside other processes, and say so in the report
@@ -28,3 +28,9 @@ currents:
     - {label: "v1-forward-b{batch}", device: cuda, batch: [1, 8, 32], backward: false}
     - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32]}
     - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false}
+
+connectome:
+  cases:
+    - {label: brain, device: cuda, arms: [graph, fused]}
+    - {label: busy, device: cuda, scattered: 3000, arms: [graph, fused]}
+    - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused]}

@@ -1,7 +1,9 @@
-# The full sweeps. Cases without a size have that of the V1 model.
+# The full sweeps. To run one workload, add --config "workloads=[connectome]".
+workloads: [currents, connectome]
 device: cuda
 warmups: 10
 
+# Cases without a size have that of the V1 model.
 currents:
   arms: [gather, sparse, fused]
   cases:
@@ -20,7 +22,7 @@ currents:
         Schlegel et al. 2024). Signs, types, delays and spikes are synthetic.
       batch: [1, 8, 32]
 
-# Select it with --config "workloads=[connectome]". Cases without a network have the size of FlyWire 783.
+# Cases without a network have the size of FlyWire 783.
 connectome:
   timeout_seconds: 1200  # for Brian2CUDA's builds, where there are few cores
   warmups: 2

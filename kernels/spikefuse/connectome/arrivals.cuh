@@ -3,7 +3,7 @@
 // takes, so the ring is all zero between launches.
 #pragma once
 
-constexpr int kWindow = 18;                // the most steps whose arrivals a thread holds in registers
+constexpr int kWindow = 18;                // the most steps that a thread holds in registers
 constexpr int kQuads = (kWindow + 3) / 4;  // counts are read and cleared four at a time
 
 // One cell's spikes of one window.

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spikefuse.connectome.model import strict_source
-from spikefuse.connectome.trial import Events, Setup, Trial
+from spikefuse.connectome.trial import Setup, Trial
 from spikefuse.runtime import Source, load_cpu
+from spikefuse.stepping.events import Events
+from spikefuse.stepping.precision import strict_source
 
 _MAX_WINDOW = 32  # the kernel has a bit for each step of a window
 _SPARE_EVENTS = 1 << 20

@@ -12,9 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
-from spikefuse.connectome.model import strict_source
-from spikefuse.connectome.trial import Events, Run, Setup, joined, require_memory, stretches
+from spikefuse.connectome.trial import Run, Setup, require_memory
 from spikefuse.connectome.wiring import Connectome
+from spikefuse.stepping.clock import stretches
+from spikefuse.stepping.events import Events, joined, since
+from spikefuse.stepping.gpu_log import GpuLog
+from spikefuse.stepping.precision import strict_source
 
 BLOCK = 576  # two of these take a fly's brain through a window in one pass, on 132 multiprocessors
 RESIDENT = {"float32": 2, "float64": 1}  # blocks on a multiprocessor, as its registers allow
@@ -23,7 +26,6 @@ _SILENCED, _DRIVEN = 1, 2  # as in windows.cu
 _CELLS_AT_ONCE = 450_000  # more would share the barriers, but push the arrivals out of L2
 _STEPS_AT_ONCE = 10_000
 _STATE_BYTES_AT_ONCE = 256 << 20
-_SPARE_EVENTS = 1 << 20
 _uploaded: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDictionary()
 
 
@@ -57,7 +59,7 @@ class GpuTrials:
         needed = len(runs) * _state_bytes(setup) + size * _launch_bytes(setup)
         needed += sum(x.nbytes for x in wiring) + 24 * sum(len(x.driven) for x, _ in runs)
         require_memory(len(runs), needed, self._module.gpu.memory_bytes, "GPU")
-        self._spike_room = 0
+        self._log = GpuLog()
 
         import cupy
 
@@ -101,45 +103,27 @@ class GpuTrials:
         return _Batch(len(runs), [v, g, status], driven)
 
     def _stretch(self, batch: _Batch, steps: range) -> Events:
-        """Where the log was too short, the same steps run again, with room for their spikes."""
-        before = [values.copy() for values in batch.state]
-        room = max(self._spike_room, len(before[0]) * len(steps) // 1000 + _SPARE_EVENTS)
-        log, count = self._launch(batch, steps, room)
-        if count > room:
-            del log
-            for values, kept in zip(batch.state, before, strict=True):
-                values[:] = kept
-            self._spike_room = count + count // 4
-            log, count = self._launch(batch, steps, self._spike_room)
-        found = log[:count]
-        if count:
-            found.sort()
-        events: Events = found.get()
-        oldest = steps.stop - self._setup.model.delay_steps << 32
-        batch.in_flight = np.concatenate(
-            [x[np.searchsorted(x, oldest) :] for x in (batch.in_flight, events)]
-        )
-        return events
-
-    def _launch(self, batch: _Batch, steps: range, room: int) -> tuple[Any, int]:
-        """Returns the log, and how many spikes there were."""
         import cupy
 
         setup, model, cells = self._setup, self._setup.model, len(batch.state[0])
         in_flight = cupy.asarray(batch.in_flight)
-        log, logged = cupy.empty(room, np.int64), cupy.zeros(1, np.int64)
-        kept = (*self._constants, batch.driven, *batch.state, *self._arrivals)
+        buffers = (*self._constants, batch.driven, *batch.state, *self._arrivals, in_flight)
         arguments = (
-            *(x.data.ptr for x in (*kept, in_flight, log, logged)),
-            *(setup.connectome.neurons, cells, len(batch.driven), len(in_flight), room),
+            *(x.data.ptr for x in buffers),
+            *(setup.connectome.neurons, cells, len(batch.driven), len(in_flight)),
             *(steps.start, steps.stop, *_ring(setup)),
             *(model.delay_steps, model.refractory_steps, setup.seed),
         )
         resident = self._module.gpu.multiprocessors * RESIDENT[setup.precision]
         blocks = min(resident, math.ceil(cells / BLOCK))
-        stream = cupy.cuda.get_current_stream().ptr
-        self._module.kernel("advance").launch_cooperative(blocks, BLOCK, arguments, stream)
-        return log, int(logged.get()[0])
+        kernel, stream = self._module.kernel("advance"), cupy.cuda.get_current_stream().ptr
+
+        def launch(*log: int) -> None:
+            kernel.launch_cooperative(blocks, BLOCK, (*arguments, *log), stream)
+
+        events = self._log.record(launch, batch.state, expected=cells * len(steps) // 1000)
+        batch.in_flight = since(steps.stop - model.delay_steps, batch.in_flight, events)
+        return events
 
 
 def _ring(setup: Setup) -> tuple[int, int]:

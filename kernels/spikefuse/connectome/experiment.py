@@ -12,6 +12,7 @@ from spikefuse.arguments import require_real
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
+from spikefuse.stepping.philox import kicks
 
 _SETS = ("activate", "activate2", "silence")
 
@@ -48,6 +49,10 @@ class Stimulus:
     odds: NDArray[np.int64]  # of a kick in one step, out of 2**32, for each driven neuron
     silenced: NDArray[np.int32]
 
+    def kicks(self, seed: int, trial: int, start: int, stop: int) -> NDArray[np.bool_]:
+        """[step, driven neuron]"""
+        return kicks(self.driven, self.odds, seed, trial, start, stop)
+
     def mask(self, neurons: int, which: str) -> NDArray[np.bool_]:
         chosen = np.zeros(neurons, bool)
         chosen[getattr(self, which)] = True
@@ -73,13 +78,13 @@ def stimuli(
             (experiment.activate2, experiment.rate2_hz),
         ):
             odds |= dict.fromkeys(
-                map(place.__getitem__, ids), kick_odds(rate_hz, model) if ids else 0
+                (place[str(x)] for x in ids), kick_odds(rate_hz, model) if ids else 0
             )
         driven = sorted(odds)
         return Stimulus(
             np.array(driven, np.int32),
             np.array([odds[neuron] for neuron in driven], np.int64),
-            np.array(sorted(place[name] for name in experiment.silence), np.int32),
+            np.array(sorted(place[str(x)] for x in experiment.silence), np.int32),
         )
 
     return [stimulus(experiment) for experiment in experiments]

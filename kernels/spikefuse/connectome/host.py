@@ -10,7 +10,9 @@ import psutil
 from numpy.typing import NDArray
 
 from spikefuse.connectome import cpu, plain
-from spikefuse.connectome.trial import Events, Run, Setup, Trial, require_memory, stretches
+from spikefuse.connectome.trial import Run, Setup, Trial, require_memory
+from spikefuse.stepping.clock import stretches
+from spikefuse.stepping.events import Events
 
 _STEPS_AT_ONCE = 5_000
 

@@ -2,19 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spikefuse.arguments import require_real
 from spikefuse.errors import InputError
-from spikefuse.runtime import Source
+from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, next_steps, whole_steps
+from spikefuse.stepping.precision import real_type
 
-MILLI = 0.001
-MAX_STEPS = 2_000_000_000  # with the longest refractory period, a step still fits an int32
 MAX_DELAY_STEPS = 1_000
-MAX_REFRACTORY_STEPS = 1_000_000
 
 
 class Coefficients(NamedTuple):
@@ -54,8 +51,8 @@ class Model:
                 raise InputError(f"`{name}` must be at least 1e-9, not {getattr(self, name):g}")
         if math.isclose(self.tau_membrane_ms, self.tau_synapse_ms, rel_tol=0.01):
             raise InputError("the two time constants must differ by 1%, or the exact step cancels")
-        self._whole_steps("delay_ms", self.delay_ms, 1, MAX_DELAY_STEPS)
-        self._whole_steps("refractory_ms", self.refractory_ms, 0, MAX_REFRACTORY_STEPS)
+        whole_steps("delay_ms", self.delay_ms, self.dt_ms, 1, MAX_DELAY_STEPS)
+        whole_steps("refractory_ms", self.refractory_ms, self.dt_ms, 0, MAX_REFRACTORY_STEPS)
 
     @property
     def dt_s(self) -> float:
@@ -70,8 +67,7 @@ class Model:
         return round(self.refractory_ms / self.dt_ms)
 
     def steps(self, duration_s: float) -> int:
-        duration_ms = require_real("duration", duration_s) / MILLI
-        return self._whole_steps("duration", duration_ms, 1, MAX_STEPS)
+        return len(next_steps(0, duration_s, self.dt_ms))
 
     def coefficients(self, precision: str) -> Coefficients:
         """Rounded where Brian2's C++ rounds: the float32 ones are not the float64 ones rounded."""
@@ -96,24 +92,3 @@ class Model:
         if not np.isfinite(found).all():
             raise InputError(f"the model's constants overflow {precision}")
         return found
-
-    def _whole_steps(self, name: str, milliseconds: float, least: int, most: int) -> int:
-        steps = milliseconds / self.dt_ms
-        if not (least - 0.5 < steps < most + 0.5 and abs(steps - round(steps)) < 1e-4):
-            raise InputError(
-                f"`{name}` must be a whole number of steps of {self.dt_ms:g} ms, "
-                f"from {least} to {most:,}, not {steps:.10g}"
-            )
-        return round(steps)
-
-
-def real_type(precision: str) -> Any:
-    if precision not in ("float32", "float64"):
-        raise InputError(f"`precision` is `float32` or `float64`, not {precision!r}")
-    return np.dtype(precision).type
-
-
-def strict_source(path: Path, precision: str) -> Source:
-    """A kernel in that precision, which rounds each operation as NumPy does."""
-    real = "float" if real_type(precision) is np.float32 else "double"
-    return Source(path, strict=True).specialised(REAL=real)

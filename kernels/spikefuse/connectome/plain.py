@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.connectome.philox import kicks
-from spikefuse.connectome.trial import Events, Setup, Trial
+from spikefuse.connectome.trial import Setup, Trial
 from spikefuse.connectome.wiring import Connectome
+from spikefuse.stepping.events import Events
 
 _DRAWN_AT_ONCE = 64
 
@@ -20,7 +20,7 @@ def advance(setup: Setup, trial: Trial, start: int, stop: int) -> Events:
     found, scratch = [], np.empty_like(v)
     for step in range(start, stop):
         if (step - start) % _DRAWN_AT_ONCE == 0:
-            drawn = iter(kicks(stimulus, setup.seed, trial.number, step, step + _DRAWN_AT_ONCE))
+            drawn = iter(stimulus.kicks(setup.seed, trial.number, step, step + _DRAWN_AT_ONCE))
             # As in the CPU's kernel: subnormals cannot move v, and some cores crawl on them.
             g[np.abs(g) < np.finfo(g.dtype).tiny] = 0
 

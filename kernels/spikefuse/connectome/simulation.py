@@ -10,13 +10,15 @@ from spikefuse.arguments import is_gpu, require_integer
 from spikefuse.connectome import cpu, cuda
 from spikefuse.connectome.experiment import Experiment, stimuli
 from spikefuse.connectome.host import HostTrials
-from spikefuse.connectome.model import MAX_STEPS, Model
+from spikefuse.connectome.model import Model
 from spikefuse.connectome.spikes import Spikes
-from spikefuse.connectome.trial import Events, Run, Setup, Trials, joined
+from spikefuse.connectome.trial import Run, Setup, Trials
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
 from spikefuse.io import Network
 from spikefuse.runtime import Source
+from spikefuse.stepping.clock import next_steps
+from spikefuse.stepping.events import Events, joined, steps_and_neurons
 
 MAX_TRIALS = 1_000_000  # of all experiments together
 
@@ -70,7 +72,7 @@ class Simulation:
         return self._state("g")
 
     def run(self, duration_s: float) -> Spikes:
-        steps = self._next_steps(duration_s)
+        steps = next_steps(self._step, duration_s, self._setup.model.dt_ms)
         trials = self._kept_trials()
         self._interrupted = True
         events = trials.advance(steps)
@@ -79,18 +81,12 @@ class Simulation:
 
     def _run_and_forget(self, duration_s: float) -> Spikes:
         """Holds the state of a few trials at a time."""
-        steps, runs = self._next_steps(duration_s), self._runs()
+        steps, runs = next_steps(self._step, duration_s, self._setup.model.dt_ms), self._runs()
         at_once = cuda.trials_at_once(self._setup) if self._on_gpu else 16 * self._threads
         events = []
         for first in range(0, len(runs), at_once):
             events += self._at_rest(runs[first : first + at_once]).advance(steps)
         return self._spikes(events, steps)
-
-    def _next_steps(self, duration_s: float) -> range:
-        stop = self._step + self._setup.model.steps(duration_s)
-        if stop > MAX_STEPS:
-            raise InputError(f"a simulation may have {MAX_STEPS:,} steps in all")
-        return range(self._step, stop)
 
     def _runs(self) -> list[Run]:
         return [(x, number) for x in self._stimuli for number in range(self._trial_count)]
@@ -109,12 +105,10 @@ class Simulation:
     def _spikes(self, events: Sequence[Events], steps: range) -> Spikes:
         runs = np.divmod(np.arange(len(events), dtype=np.int32), self._trial_count)
         experiment, trial = (np.repeat(x, [len(part) for part in events]) for x in runs)
-        neuron, step = joined(events).view("<i4").reshape(-1, 2).T
         return Spikes(
             experiment,
             trial,
-            step,
-            neuron,
+            *steps_and_neurons(joined(events)),
             names=self._names,
             trials=self._trial_count,
             steps=steps,

@@ -1,6 +1,5 @@
 """Trials, which every simulator advances in the same way."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,8 +10,8 @@ from spikefuse.connectome.experiment import Stimulus
 from spikefuse.connectome.model import Coefficients, Model
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
+from spikefuse.stepping.events import Events, since
 
-Events = NDArray[np.int64]  # spikes as step << 32 | neuron
 Run = tuple[Stimulus, int]  # an experiment, and the number of a trial
 
 
@@ -48,18 +47,7 @@ class Trial:
 
     def record(self, events: Events, stop: int, delay_steps: int) -> None:
         """Takes the ascending spikes of the steps just before `stop`."""
-        both = np.concatenate([self.in_flight, events])
-        self.in_flight = both[both >> 32 >= stop - delay_steps]
-
-
-def joined(parts: Sequence[Events]) -> Events:
-    """A copy of a single part would take about as long as a GPU took to find its spikes."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-def stretches(steps: range, length: int) -> Iterator[range]:
-    """Ctrl-C is seen only between calls of a kernel."""
-    return (steps[at : at + length] for at in range(0, len(steps), length))
+        self.in_flight = since(stop - delay_steps, self.in_flight, events)
 
 
 def require_memory(runs: int, needed_bytes: int, memory_bytes: int, holder: str) -> None:

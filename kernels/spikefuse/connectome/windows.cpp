@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "neurons.h"
-#include "philox.h"
+#include "../stepping/philox.h"
 
 namespace {
 

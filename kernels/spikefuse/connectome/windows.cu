@@ -5,15 +5,15 @@
 // A window is at most `delay` steps, so all its arrivals come from earlier ones. A thread takes a
 // cell (trial * neurons + neuron) through a window in registers, its block sends the spikes as
 // integer counts, whose order is free, and the grid meets once. Any number of cells will do.
-// Spikes are step << 32 | cell. `in_flight` has those of the last `delay` steps. New ones go to
-// `log` in no order; `logged` counts them all, so above `capacity` the launch must be repeated.
+// Spikes are step << 32 | cell. `in_flight` has those of the last `delay` steps.
 // Needs a cooperative launch of BLOCK threads, --fmad=false, window <= kWindow,
-// slots > ceil(delay / window), fewer than 2^31 cells, and zeros in `counts`, `marks` and `logged`.
+// slots > ceil(delay / window), fewer than 2^31 cells, and zeros in `counts` and `marks`.
 #include <cooperative_groups.h>
 
+#include "../stepping/log.cuh"
+#include "../stepping/philox.h"
 #include "arrivals.cuh"
 #include "coefficients.h"
-#include "philox.h"
 
 #ifndef BLOCK
 #define BLOCK 576
@@ -57,17 +57,6 @@ struct Noise {
   }
 };
 
-struct Log {
-  long long* spikes;
-  unsigned long long *count, capacity;
-
-  __device__ void record(const Volley& volley, int first_step) const {
-    unsigned long long entry = atomicAdd(count, (unsigned long long)__popc(volley.steps));
-    for (unsigned left = volley.steps; left && entry < capacity; left &= left - 1)
-      spikes[entry++] = (long long)(first_step + __ffs(left) - 1) << 32 | volley.cell;
-  }
-};
-
 __device__ Volley volley_of(const long long* starts, unsigned neurons, unsigned cell, int status) {
   const unsigned neuron = cell % neurons;
   const long long first = __ldg(starts + neuron), last = __ldg(starts + neuron + 1);
@@ -75,8 +64,8 @@ __device__ Volley volley_of(const long long* starts, unsigned neurons, unsigned 
 }
 
 // Most cells neither rest, spike nor get a kick in a window. Returns false if this one spikes.
-__device__ bool coast(const Coefficients& k, const Real (&input)[kWindow], int steps, Real v, Real g,
-                      Real* v_after, Real* g_after) {
+__device__ bool coast(const Coefficients& k, const Real (&input)[kWindow], int steps, Real v,
+                      Real g, Real* v_after, Real* g_after) {
   bool crossed = false;
 #pragma unroll
   for (int step = 0; step < kWindow; ++step) {
@@ -105,7 +94,8 @@ __device__ unsigned step_through(const Coefficients& k, const Real (&input)[kWin
 }
 
 // Each volley starts at the warp where the last one ended, so short ones travel side by side.
-__device__ void send_together(const Arrivals& arrivals, const Volley* queue, int queued, Window now) {
+__device__ void send_together(const Arrivals& arrivals, const Volley* queue, int queued,
+                              Window now) {
   unsigned lane = threadIdx.x;
   for (int at = 0; at < queued; ++at) {
     arrivals.send(queue[at], now, lane, kBlock);
@@ -118,11 +108,11 @@ __device__ void send_together(const Arrivals& arrivals, const Volley* queue, int
 extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
     advance(const Coefficients* coefficients, const long long* starts, const int* targets,
             const int* weights, const long long* driven, Real* vs, Real* gs, int* statuses,
-            int4* counts, unsigned* marks, const long long* in_flight, long long* spikes,
-            unsigned long long* logged, long long neurons, long long cells, long long driven_count,
-            long long pending, unsigned long long capacity, long long start, long long stop,
-            long long window, long long slots, long long delay, long long refractory,
-            unsigned long long seed) {
+            int4* counts, unsigned* marks, const long long* in_flight, long long neurons,
+            long long cells, long long driven_count, long long pending, long long start,
+            long long stop, long long window, long long slots, long long delay,
+            long long refractory, unsigned long long seed, long long* spikes,
+            unsigned long long* logged, unsigned long long capacity) {
   __shared__ Volley queue[kBlock];
   __shared__ unsigned queued[2];  // windows take turns, so one is reset while the other is read
   const Coefficients k = *coefficients;
@@ -151,10 +141,11 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
       const int status = statuses[cell];
       const unsigned kicks = arrivals.take(arrivals.place(now, cell), k.synapse, input);
       int wake = status >> 2;
+      const auto coasts = [&](int length) {
+        return coast(k, input, length, v, g, vs + cell, gs + cell);
+      };
       // With a constant length, the compiler drops the test on each step.
-      if (!(wake | kicks) && (steps == kWindow ? coast(k, input, kWindow, v, g, vs + cell, gs + cell)
-                                               : coast(k, input, steps, v, g, vs + cell, gs + cell)))
-        continue;
+      if (!(wake | kicks) && (steps == kWindow ? coasts(kWindow) : coasts(steps))) continue;
 
       Volley volley = volley_of(starts, unsigned(neurons), cell, status);
       const int pause = status & kDriven ? 1 : max(int(refractory), 1);
@@ -166,7 +157,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
       if (const unsigned place = atomicAdd(queued + turn, 1u); place < kBlock) {
         queue[place] = volley;
       } else {  // so many fire that each thread has its own
-        log.record(volley, now.step);
+        log.record(cell, volley.steps, now.step);
         arrivals.send(volley, now, 0, 1);
       }
     }
@@ -174,7 +165,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
     __syncthreads();
     if (threadIdx.x == 0) queued[turn ^ 1] = 0;
     const unsigned volleys = min(queued[turn], unsigned(kBlock));
-    if (const unsigned at = kBlock - 1 - threadIdx.x; at < volleys) log.record(queue[at], now.step);
+    if (const unsigned at = kBlock - 1 - threadIdx.x; at < volleys)
+      log.record(queue[at].cell, queue[at].steps, now.step);
     send_together(arrivals, queue, volleys, now);
   }
 }

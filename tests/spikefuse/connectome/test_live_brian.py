@@ -7,7 +7,6 @@ from tests.support.brains import random_case, random_network, write_case
 from spikefuse.connectome import Connectome, Experiment, Model, Simulation
 from spikefuse.connectome.exact import diagnose
 from spikefuse.connectome.experiment import stimuli
-from spikefuse.connectome.philox import kicks
 
 b2 = pytest.importorskip("brian2")
 EQUATIONS = """
@@ -74,7 +73,7 @@ def driven_brain():
     drive = Experiment(activate=range(15), rate_hz=200, activate2=[20, 21], silence=[3, 50])
     (stimulus,) = stimuli([drive], connectome, Model())
     table = np.zeros((STEPS, 300))
-    table[:, stimulus.driven] = kicks(stimulus, 0, 0, 0, STEPS)
+    table[:, stimulus.driven] = stimulus.kicks(0, 0, 0, STEPS)
     sources = np.repeat(np.arange(300), np.diff(connectome.starts))
     counts = connectome.counts * ~np.isin(sources, stimulus.silenced)
     kicked = b2.TimedArray(table, 0.1 * b2.ms)

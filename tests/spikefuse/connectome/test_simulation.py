@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tests.support.brains import events, random_network, wired
 
 from spikefuse.connectome import Connectome, Experiment, Model, Simulation, simulate
-from spikefuse.connectome.philox import philox
 from spikefuse.errors import InputError
+from spikefuse.stepping.philox import philox
 
 EVERY_STEP = 10_000  # Hz
 both_precisions = pytest.mark.parametrize("precision", ["float32", "float64"])

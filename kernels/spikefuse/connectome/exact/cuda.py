@@ -9,7 +9,7 @@ from spikefuse import runtime
 from spikefuse.connectome.exact.case import DELAY_STEPS, REFRACTORY_STEPS, Case
 from spikefuse.connectome.exact.operands import Operands
 from spikefuse.connectome.exact.stepper import Trace
-from spikefuse.connectome.model import strict_source
+from spikefuse.stepping.precision import strict_source
 
 
 class GpuStepper:

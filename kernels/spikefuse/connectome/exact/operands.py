@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from spikefuse.arguments import require_real
 from spikefuse.connectome.exact.case import SYNAPSE_MV, Case
-from spikefuse.connectome.model import MILLI, real_type
 from spikefuse.errors import InputError
+from spikefuse.stepping.clock import MILLI
+from spikefuse.stepping.precision import real_type
 
 _COEFFICIENTS = ("gd", "c0", "cg", "cv", "threshold", "reset", "seed_volt")
 

@@ -14,7 +14,6 @@ from fusebench.workloads.connectome.synthetic import sensory_neurons, synthetic_
 from spikefuse import errors
 from spikefuse.connectome import Connectome, Experiment, Model
 from spikefuse.connectome.experiment import Stimulus, kick_odds, stimuli
-from spikefuse.connectome.philox import kicks
 
 _STEPS_AT_ONCE = 100
 
@@ -57,5 +56,5 @@ def _noise(driven: NDArray[np.int32], parameters: Parameters, seed: int) -> Arra
     for trial in range(parameters.trials):
         for start in range(0, parameters.steps, _STEPS_AT_ONCE):
             stop = min(start + _STEPS_AT_ONCE, parameters.steps)
-            table[start:stop, trial] = kicks(stimulus, seed, trial, start, stop)
+            table[start:stop, trial] = stimulus.kicks(seed, trial, start, stop)
     return {"noise_seed": np.array([seed]), "kicks": table}

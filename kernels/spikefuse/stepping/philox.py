@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.connectome.experiment import Stimulus
-
 _LOW = 0xFFFFFFFF
 
 
@@ -21,9 +19,12 @@ def philox(counter: tuple[Any, Any, Any, Any], key: int) -> NDArray[np.uint64]:
     return np.stack([a, b, c, d])
 
 
-def kicks(stimulus: Stimulus, seed: int, trial: int, start: int, stop: int) -> NDArray[np.bool_]:
-    """[step, driven neuron]. A draw depends only on the seed, trial, neuron and step."""
+def kicks(
+    neurons: NDArray[np.integer], odds: Any, seed: int, trial: int, start: int, stop: int
+) -> NDArray[np.bool_]:
+    """[step, neuron], with odds out of 2**32. A draw depends on seed, trial, neuron and step."""
     blocks = np.arange(start // 4, -(-stop // 4))[:, None]
-    words = philox((blocks, stimulus.driven, trial, 0), seed).swapaxes(0, 1)
-    by_step = words.reshape(4 * len(blocks), len(stimulus.driven))[start % 4 :][: stop - start]
-    return by_step.astype(np.int64) < stimulus.odds
+    words = philox((blocks, neurons, trial, 0), seed).swapaxes(0, 1)
+    by_step = words.reshape(4 * len(blocks), len(neurons))[start % 4 :][: stop - start]
+    drawn: NDArray[np.bool_] = by_step.astype(np.int64) < odds
+    return drawn

@@ -1,0 +1,1 @@
+"""What the network simulators share: noise, precision, time, and the record of spikes."""
