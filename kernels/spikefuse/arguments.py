@@ -15,6 +15,13 @@ def require_real(name: str, value: object) -> float:
     raise InputError(f"`{name}` must be a finite number, not {value!r:.60}")
 
 
+def require_positive(name: str, value: object) -> float:
+    """Of a time, which others are divided by."""
+    if (real := require_real(name, value)) < 1e-9:
+        raise InputError(f"`{name}` must be at least 1e-9, not {real:g}")
+    return real
+
+
 def require_integer(name: str, value: object, least: int, most: int) -> int:
     if (
         isinstance(value, bool)

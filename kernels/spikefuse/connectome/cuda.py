@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
-from spikefuse.connectome.trial import Run, Setup, require_memory
+from spikefuse.connectome.trial import Run, Setup
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.stepping.clock import stretches
 from spikefuse.stepping.events import Events, joined, since
-from spikefuse.stepping.gpu_log import GpuLog
+from spikefuse.stepping.log import Log
+from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.precision import strict_source
 
 BLOCK = 576  # two of these take a fly's brain through a window in one pass, on 132 multiprocessors
@@ -58,11 +59,11 @@ class GpuTrials:
         wiring = (connectome.starts, connectome.targets, connectome.counts)
         needed = len(runs) * _state_bytes(setup) + size * _launch_bytes(setup)
         needed += sum(x.nbytes for x in wiring) + 24 * sum(len(x.driven) for x, _ in runs)
-        require_memory(len(runs), needed, self._module.gpu.memory_bytes, "GPU")
-        self._log = GpuLog()
+        require_memory(f"the state of {len(runs):,} trial(s)", needed, self._module.gpu)
 
         import cupy
 
+        self._log = Log(cupy)
         self._device = cupy.cuda.Device(self._module.gpu.index)
         with self._device:
             if connectome not in _uploaded:

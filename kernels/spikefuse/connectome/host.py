@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from spikefuse.connectome import cpu, plain
-from spikefuse.connectome.trial import Run, Setup, Trial, require_memory
+from spikefuse.connectome.trial import Run, Setup, Trial
 from spikefuse.stepping.clock import stretches
 from spikefuse.stepping.events import Events
+from spikefuse.stepping.memory import require_memory
 
 _STEPS_AT_ONCE = 5_000
 
@@ -22,7 +22,7 @@ class HostTrials:
         self._setup, self._threads, self._fused = setup, threads, fused
         neurons, real = setup.connectome.neurons, np.dtype(setup.precision)
         needed = len(runs) * neurons * (2 * real.itemsize + 4)
-        require_memory(len(runs), needed, psutil.virtual_memory().total, "host")
+        require_memory(f"the state of {len(runs):,} trial(s)", needed)
         self._trials = [
             Trial(
                 stimulus,

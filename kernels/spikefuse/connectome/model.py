@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikefuse.arguments import require_real
+from spikefuse.arguments import require_positive, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, next_steps, whole_steps
 from spikefuse.stepping.precision import real_type
@@ -47,8 +47,7 @@ class Model:
         for name, value in asdict(self).items():
             object.__setattr__(self, name, require_real(name, value))
         for name in ("dt_ms", "tau_membrane_ms", "tau_synapse_ms"):
-            if getattr(self, name) < 1e-9:
-                raise InputError(f"`{name}` must be at least 1e-9, not {getattr(self, name):g}")
+            require_positive(name, getattr(self, name))
         if math.isclose(self.tau_membrane_ms, self.tau_synapse_ms, rel_tol=0.01):
             raise InputError("the two time constants must differ by 1%, or the exact step cancels")
         whole_steps("delay_ms", self.delay_ms, self.dt_ms, 1, MAX_DELAY_STEPS)

@@ -19,6 +19,7 @@ from spikefuse.io import Network
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
+from spikefuse.stepping.philox import require_seed
 
 MAX_TRIALS = 1_000_000  # of all experiments together
 
@@ -46,7 +47,7 @@ class Simulation:
         model = model or Model()
         connectome = network if isinstance(network, Connectome) else Connectome(network)
         listed = [experiments] if isinstance(experiments, Experiment) else list(experiments)
-        seed = require_integer("seed", seed, 0, 2**64 - 1)
+        seed = require_seed(seed)
         self._setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)

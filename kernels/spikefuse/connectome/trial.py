@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from spikefuse.connectome.experiment import Stimulus
 from spikefuse.connectome.model import Coefficients, Model
 from spikefuse.connectome.wiring import Connectome
-from spikefuse.errors import InputError
 from spikefuse.stepping.events import Events, since
 
 Run = tuple[Stimulus, int]  # an experiment, and the number of a trial
@@ -48,11 +47,3 @@ class Trial:
     def record(self, events: Events, stop: int, delay_steps: int) -> None:
         """Takes the ascending spikes of the steps just before `stop`."""
         self.in_flight = since(stop - delay_steps, self.in_flight, events)
-
-
-def require_memory(runs: int, needed_bytes: int, memory_bytes: int, holder: str) -> None:
-    if needed_bytes > memory_bytes:
-        raise InputError(
-            f"the state of {runs:,} trial(s) needs {needed_bytes / 2**30:,.1f} GiB; "
-            f"this {holder} has {memory_bytes / 2**30:.1f}"
-        )

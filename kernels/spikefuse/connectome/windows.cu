@@ -10,6 +10,7 @@
 // slots > ceil(delay / window), fewer than 2^31 cells, and zeros in `counts` and `marks`.
 #include <cooperative_groups.h>
 
+#include "../stepping/dealing.cuh"
 #include "../stepping/log.cuh"
 #include "../stepping/philox.h"
 #include "arrivals.cuh"
@@ -24,13 +25,8 @@
 
 namespace {
 
-constexpr int kBlock = BLOCK, kWarp = 32;
+constexpr int kBlock = BLOCK;
 constexpr int kSilenced = 1, kDriven = 2;  // a status is the steps left to rest << 2, with these
-
-// Work is dealt to the blocks warp by warp, since neighbouring neurons often fire together.
-__device__ unsigned dealt(unsigned thread) {
-  return (thread / kWarp * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
-}
 
 struct Driven {
   long long cell, trial, odds;

@@ -1,5 +1,5 @@
 // The record of a launch's spikes, as step << 32 | cell, in no order. `count` starts at zero and
-// counts them all, so the host can tell that the log was too short; gpu_log.py then launches again.
+// counts them all, so the host can tell that the log was too short; log.py then launches again.
 #pragma once
 
 struct Log {

@@ -9,6 +9,9 @@
 #define TEN_TIMES _Pragma("GCC unroll 10")
 #endif
 
+constexpr unsigned long long kFactorA = 0xD2511F53, kFactorC = 0xCD9E8D57;
+constexpr unsigned kLowBump = 0x9E3779B9, kHighBump = 0xBB67AE85;
+
 struct Words {
   unsigned a, b, c, d;
 };
@@ -17,11 +20,11 @@ ON_EITHER Words philox(Words x, unsigned long long key) {
   unsigned low = unsigned(key), high = unsigned(key >> 32);
   TEN_TIMES
   for (int round = 0; round < 10; ++round) {
-    const unsigned long long first = x.a * 0xD2511F53ull, second = x.c * 0xCD9E8D57ull;
+    const unsigned long long first = x.a * kFactorA, second = x.c * kFactorC;
     x = {unsigned(second >> 32) ^ x.b ^ low, unsigned(second), unsigned(first >> 32) ^ x.d ^ high,
          unsigned(first)};
-    low += 0x9E3779B9u;
-    high += 0xBB67AE85u;
+    low += kLowBump;
+    high += kHighBump;
   }
   return x;
 }

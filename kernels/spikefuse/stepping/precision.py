@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
@@ -13,6 +14,14 @@ def real_type(precision: str) -> Any:
     if precision not in ("float32", "float64"):
         raise InputError(f"`precision` is `float32` or `float64`, not {precision!r}")
     return np.dtype(precision).type
+
+
+def rounded(constants: ArrayLike, precision: str) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        values: NDArray[Any] = np.array(constants, real_type(precision))
+    if not np.isfinite(values).all():
+        raise InputError(f"the model's constants overflow {precision}")
+    return values
 
 
 def strict_source(path: Path, precision: str) -> Source:

@@ -23,7 +23,7 @@ def test_more_cells_than_resident_threads_with_hubs(gpu, monkeypatch):
 
 
 def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, monkeypatch):
-    monkeypatch.setattr("spikefuse.stepping.gpu_log._SPARE_EVENTS", 1)
+    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
     network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
     ours, theirs = (Simulation(network, drive, trials=2, device=x) for x in (gpu, "cpu"))
     for duration_s in (0.0011, 0.004, 0.02):
@@ -35,7 +35,7 @@ def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, mon
 def test_batches_that_share_a_ring_keep_their_own_state(gpu, monkeypatch):
     monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 900)
     monkeypatch.setattr(cuda, "_STEPS_AT_ONCE", 50)
-    monkeypatch.setattr("spikefuse.stepping.gpu_log._SPARE_EVENTS", 1)
+    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
     network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
     ours, theirs = (Simulation(network, drive, trials=7, device=x) for x in (gpu, "cpu"))
     for duration_s in (0.0011, 0.013):

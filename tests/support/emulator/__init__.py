@@ -5,15 +5,18 @@ import ctypes
 import functools
 import sys
 import tempfile
+from array import array
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from spikefuse import runtime
 
 GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, 1 << 30, 48 << 10)
+GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 WORDS = 32  # kArguments of the header
 
 
@@ -68,11 +71,18 @@ def load(source):
 
     def kernel(name):
         def run(blocks, threads, arguments, stream):
-            assert 0 < blocks <= 2 * GPU.multiprocessors and 0 < threads <= 1024
+            assert blocks > 0 and 0 < threads <= 1024
             words = (ctypes.c_uint64 * WORDS)(*arguments)
             library.emulate(getattr(library, name), words, *map(ctypes.c_int64, (blocks, threads)))
 
-        return SimpleNamespace(launch_cooperative=run, launch=lambda x, *rest: run(x[0], *rest))
+        def launch(grid, threads, arguments, stream):
+            run(grid[0], threads, array("q", arguments), stream)
+
+        def launch_cooperative(blocks, *rest):
+            assert blocks <= 2 * GPU.multiprocessors
+            run(blocks, *rest)
+
+        return SimpleNamespace(launch=launch, launch_cooperative=launch_cooperative)
 
     return SimpleNamespace(source=source, gpu=GPU, binary=binary, kernel=kernel)
 
@@ -82,3 +92,11 @@ def install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", CUPY)
     monkeypatch.setattr(runtime, "load_cuda", load)
     monkeypatch.setattr(runtime, "find_gpu", lambda index: GPU)
+
+
+def requested_device(request, monkeypatch):
+    if request.param == "emulated":
+        install(monkeypatch)
+        for block in ("connectome.cuda.BLOCK", "brunel.fused.BLOCK", "stdp.fused.WIDE_BLOCK"):
+            monkeypatch.setattr(f"spikefuse.{block}", 64)  # small networks then fill several
+    return "cpu" if request.param == "cpu" else "cuda"

@@ -1,4 +1,4 @@
-"""The host's side of log.cuh, which never loses a spike."""
+"""The caller's side of log.cuh and log.h, which never loses a spike."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from spikefuse.stepping.events import Events
+from spikefuse.stepping.memory import address, host_copy
 
 _SPARE_EVENTS = 1 << 20
 
 
-class GpuLog:
-    def __init__(self) -> None:
-        self._room = 0
+class Log:
+    def __init__(self, arrays: Any) -> None:
+        """`arrays` is NumPy or CuPy."""
+        self._arrays, self._room = arrays, 0
 
     def record(self, launch: Callable[..., None], state: Sequence[Any], expected: int) -> Events:
         """The sorted spikes of `launch(spikes, count, capacity)`.
@@ -20,23 +22,19 @@ class GpuLog:
         Where the log was too short, `state` is put back and the launch repeated with more room.
         """
         before = [values.copy() for values in state]
-        log, count = _attempt(launch, max(self._room, expected + _SPARE_EVENTS))
+        log, count = self._attempt(launch, max(self._room, expected + _SPARE_EVENTS))
         if count > len(log):
             del log
             for values, kept in zip(state, before, strict=True):
                 values[:] = kept
             self._room = count + count // 4
-            log, count = _attempt(launch, self._room)
+            log, count = self._attempt(launch, self._room)
         found = log[:count]
         if count:
             found.sort()
-        events: Events = found.get()
-        return events
+        return host_copy(found)
 
-
-def _attempt(launch: Callable[..., None], room: int) -> tuple[Any, int]:
-    import cupy
-
-    log, count = cupy.empty(room, np.int64), cupy.zeros(1, np.int64)
-    launch(log.data.ptr, count.data.ptr, room)
-    return log, int(count.get()[0])
+    def _attempt(self, launch: Callable[..., None], room: int) -> tuple[Any, int]:
+        log, count = self._arrays.empty(room, np.int64), self._arrays.zeros(1, np.int64)
+        launch(address(log), address(count), room)
+        return log, int(host_copy(count)[0])

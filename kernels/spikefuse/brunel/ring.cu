@@ -1,0 +1,119 @@
+// Advances the Brunel-Hakim network from step `start` to before `stop`, rounding each operation:
+//   v <- (keep v + drive) + noise z;  spike if v > threshold and step >= wake
+//   v <- reset and wake <- step + pause after a spike;  else v += synapse * (arrivals of the step)
+// The arrivals of the last step stay in the ring. They are integer counts, whose order is free.
+// No spike of a window can move a threshold test in it, so the grid meets once for each: a thread
+// takes four neurons through the window, and then its block sends their spikes.
+// Needs a cooperative launch of BLOCK threads, --fmad=false, `neurons` a multiple of 4,
+// window <= shortest delay + 1, and slots > window + longest delay.
+#include <cooperative_groups.h>
+
+#include "../stepping/dealing.cuh"
+#include "../stepping/log.cuh"
+#include "neuron.h"
+
+#ifndef BLOCK
+#define BLOCK 1024
+#endif
+
+namespace {
+
+constexpr int kBlock = BLOCK, kWarps = kBlock / kWarp;
+constexpr int kLoads = 4, kChunk = kLoads * kWarp;  // a lane has that many synapses in flight
+
+template <class T> struct alignas(16) Four {
+  T of[4];
+};
+
+struct Volley {
+  const unsigned* synapses;
+  int count, slot, step;
+  unsigned neuron;
+};
+
+__device__ void send_chunk(const Ring& ring, const Volley& volley, int first) {
+  unsigned synapses[kLoads];
+#pragma unroll
+  for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
+    if (at < volley.count) synapses[load] = __ldg(volley.synapses + at);
+#pragma unroll
+  for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
+    if (at < volley.count) atomicAdd(ring.place(volley.slot, synapses[load]), 1);
+}
+
+// Each volley starts at the warp where the last one ended, so several travel side by side.
+__device__ void send_together(const Ring& ring, const Volley* queue, int queued) {
+  int turn = threadIdx.x / kWarp;
+  for (int at = 0; at < queued; ++at) {
+    const Volley volley = queue[at];
+    const int chunks = (volley.count + kChunk - 1) / kChunk;
+    for (int chunk = turn; chunk < chunks; chunk += kWarps)
+      send_chunk(ring, volley, chunk * kChunk + threadIdx.x % kWarp);
+    turn = (turn + kWarps - chunks % kWarps) % kWarps;
+  }
+}
+
+}  // namespace
+
+extern "C" __global__ void __launch_bounds__(kBlock, 1)
+    advance(const Coefficients* coefficients, const Segment* segments, const long long* starts,
+            const unsigned* synapses, Real* vs, int* wakes, int* counts, long long neurons,
+            long long window, long long slots, long long pause, unsigned long long seed,
+            long long start, long long stop, long long* spikes, unsigned long long* logged,
+            unsigned long long capacity) {
+  __shared__ Segment table[kSegments];
+  __shared__ Volley queue[kBlock];
+  __shared__ unsigned queued[2];  // windows take turns, so one is reset while the other is read
+  const Coefficients k = *coefficients;
+  const Ring ring{counts, neurons, int(slots)};
+  const Log log{spikes, logged, capacity};
+  for (int at = threadIdx.x; at < kSegments; at += kBlock) table[at] = segments[at];
+  if (threadIdx.x == 0) queued[0] = 0;
+
+  int first_slot = int(start % slots);
+  for (int first = int(start), turn = 0; first < stop; first += int(window), turn ^= 1) {
+    cooperative_groups::this_grid().sync();
+    const int end = min(first + int(window), int(stop));
+    for (unsigned four = dealt(threadIdx.x); 4 * four < neurons; four += gridDim.x * kBlock) {
+      Four<Real> v = reinterpret_cast<Four<Real>*>(vs)[four];
+      Four<int> wake = reinterpret_cast<Four<int>*>(wakes)[four];
+      for (int step = first, slot = first_slot; step < end; ++step) {
+        Four<int>& due = reinterpret_cast<Four<int>*>(ring.row(slot))[four];
+        const Four<int> arrived = due;
+        due = {};
+        slot = slot + 1 < ring.slots ? slot + 1 : 0;
+        const Words drawn = normal_words(four, step, seed);
+        const unsigned words[] = {drawn.a, drawn.b, drawn.c, drawn.d};
+        unsigned fired = 0;
+#pragma unroll
+        for (int j = 0; j < 4; ++j) {
+          const float z = normal(table, words[j]);
+          v.of[j] = integrated(k, v.of[j], wake.of[j], arrived.of[j], z, step, int(pause));
+          if (fires(k, v.of[j], wake.of[j], step))
+            v.of[j] = k.reset, wake.of[j] = step + int(pause), fired |= 1u << j;
+        }
+        for (; fired; fired &= fired - 1) {
+          const unsigned neuron = 4 * four + __ffs(fired) - 1;
+          const long long from = __ldg(starts + neuron), to = __ldg(starts + neuron + 1);
+          const Volley volley{synapses + from, int(to - from), slot, step, neuron};
+          wakes[neuron] = step + int(pause);
+          if (const unsigned place = atomicAdd(queued + turn, 1u); place < kBlock) {
+            queue[place] = volley;
+          } else {  // so many fire that each thread has its own
+            log.record(neuron, 1, step);
+            for (long long at = from; at < to; ++at) atomicAdd(ring.place(slot, synapses[at]), 1);
+          }
+        }
+      }
+      reinterpret_cast<Four<Real>*>(vs)[four] = v;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) queued[turn ^ 1] = 0;
+    const unsigned volleys = min(queued[turn], unsigned(kBlock));
+    if (const unsigned at = kBlock - 1 - threadIdx.x; at < volleys)
+      log.record(queue[at].neuron, 1, queue[at].step);
+    send_together(ring, queue, volleys);
+    first_slot += int(window);
+    if (first_slot >= ring.slots) first_slot -= ring.slots;
+  }
+}

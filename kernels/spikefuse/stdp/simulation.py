@@ -1,0 +1,44 @@
+"""Run a network."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.stdp.fused import FusedStepper, kernel_source
+from spikefuse.stdp.inputs import Trains
+from spikefuse.stdp.model import Model
+from spikefuse.stdp.network import Network
+from spikefuse.stdp.plain import PlainStepper
+from spikefuse.stepping.clock import MILLI, next_steps
+from spikefuse.stepping.events import steps_and_neurons
+from spikefuse.stepping.memory import require_memory
+from spikefuse.stepping.philox import require_seed
+from spikefuse.stepping.running import Running, SpikeTrains
+
+
+class Simulation(Running[Network, Model]):
+    _model, _plain, _fused = Model, PlainStepper, FusedStepper
+    _source = staticmethod(kernel_source)
+
+    @property
+    def g(self) -> NDArray[Any]:
+        """A copy of the neurons' conductances, relative to the leak's."""
+        return self._state("g")
+
+    @property
+    def weights(self) -> NDArray[Any]:
+        """A copy, in the order of the network's `edges()`."""
+        return self._state("weights")
+
+
+def input_spikes(
+    network: Network, duration_s: float, model: Model | None = None, *, seed: int = 0
+) -> SpikeTrains:
+    """What the inputs send from the start of a Simulation with that model and seed."""
+    steps = next_steps(0, duration_s, network.dt_ms)
+    chance, count = (model or Model()).input_chance(network.dt_ms), network.inputs
+    require_memory(f"the spikes of {count:,} inputs", count * (120 + 24 * chance * len(steps)))
+    inputs, delays = np.arange(count, dtype=np.int32), np.zeros(count, np.uint8)
+    events = Trains(inputs, delays, chance, require_seed(seed)).before(steps.stop)
+    return SpikeTrains(*steps_and_neurons(events), count, steps, network.dt_ms * MILLI)

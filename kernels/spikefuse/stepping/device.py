@@ -1,0 +1,78 @@
+"""Where a fused kernel runs, for simulators whose C++ and CUDA kernels take the same arrays."""
+
+import contextlib
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse import runtime
+from spikefuse.arguments import is_gpu, require_integer
+from spikefuse.stepping.clock import stretches
+from spikefuse.stepping.events import Events, joined
+from spikefuse.stepping.log import Log
+from spikefuse.stepping.precision import strict_source
+
+_STEPS_AT_ONCE = 10_000
+_CPU_UPDATES_AT_ONCE = 2 * 10**9  # a few seconds' work, after which Ctrl-C is seen
+_uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDictionary()
+
+
+def source_for(stem: Path, precision: str, device: str) -> runtime.Source:
+    return strict_source(stem.with_suffix(".cu" if is_gpu(device) else ".cpp"), precision)
+
+
+class Device:
+    """The host or the first visible GPU, with the kernel `advance` of a source loaded."""
+
+    def __init__(self, source: runtime.Source, threads: int | None) -> None:
+        # For the kernel, 0 means OpenMP's default.
+        self.threads = 0 if threads is None else require_integer("threads", threads, 1, 1024)
+        self.gpu: runtime.Gpu | None = None
+        self.arrays: Any = np
+        self.kernel: Any
+        if source.is_cuda:
+            module = runtime.load_cuda(source)
+            import cupy
+
+            self.gpu, self.arrays, self.kernel = module.gpu, cupy, module.kernel("advance")
+        else:
+            self.kernel = runtime.load_cpu(source).kernel("advance")
+        self._log = Log(self.arrays)
+
+    @property
+    def stream(self) -> int:
+        return int(self.arrays.cuda.get_current_stream().ptr)
+
+    def current(self) -> contextlib.AbstractContextManager[Any]:
+        """Its arrays are made and read inside this."""
+        return self.arrays.cuda.Device(self.gpu.index) if self.gpu else contextlib.nullcontext()
+
+    def kept(self, owner: object, constants: Sequence[NDArray[Any]]) -> Sequence[Any]:
+        """They go to a GPU once, and stay while `owner` lives."""
+        if self.gpu and owner not in _uploaded:
+            _uploaded[owner] = [self.arrays.asarray(x) for x in constants]
+        return _uploaded[owner] if self.gpu else constants
+
+    def advance(
+        self,
+        launch: Callable[..., None],
+        steps: range,
+        state: Sequence[Any],
+        updates_per_step: int,
+        spikes_per_step: float,
+    ) -> Events:
+        """The sorted spikes of `launch(start, stop, spikes, count, capacity)`, in stretches."""
+
+        def record(part: range) -> Events:
+            expected = int(spikes_per_step * len(part))
+            return self._log.record(lambda *x: launch(part.start, part.stop, *x), state, expected)
+
+        length = _STEPS_AT_ONCE
+        if not self.gpu:
+            length = min(length, max(100, _CPU_UPDATES_AT_ONCE // max(1, updates_per_step)))
+        with self.current():
+            return joined([record(part) for part in stretches(steps, length)])

@@ -1,0 +1,116 @@
+"""A single network's way through time, and the spikes that it leaves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.arguments import is_gpu
+from spikefuse.errors import InputError
+from spikefuse.runtime import Source
+from spikefuse.stepping.clock import MILLI, next_steps
+from spikefuse.stepping.device import Device
+from spikefuse.stepping.events import Events, steps_and_neurons
+from spikefuse.stepping.philox import require_seed
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeTrains:
+    """The spikes of one run, ordered by step and neuron."""
+
+    step: NDArray[np.int32]
+    neuron: NDArray[np.int32]
+    neurons: int
+    steps: range
+    dt_s: float
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    @property
+    def t(self) -> NDArray[np.float64]:
+        """In seconds."""
+        return self.step.astype(np.float64) * self.dt_s
+
+    @property
+    def rate_hz(self) -> float:
+        """The mean over all neurons."""
+        return len(self) / (self.neurons * len(self.steps) * self.dt_s)
+
+
+class Stepper(Protocol):
+    def advance(self, steps: range) -> Events:
+        """Their spikes, in order."""
+
+    def state(self, name: str) -> NDArray[Any]:
+        """A copy."""
+
+
+class Wired(Protocol):
+    @property
+    def neurons(self) -> int: ...
+
+    @property
+    def dt_ms(self) -> float: ...
+
+
+Network = TypeVar("Network", bound=Wired)
+Model = TypeVar("Model")
+
+
+class Running(Generic[Network, Model]):
+    """Spikes and states follow from the network, the model, the seed and the precision.
+
+    They do not depend on `device`, `fused` or `threads`, or on how the time is cut into runs.
+    """
+
+    _model: Callable[[], Model]
+    _plain: Callable[[Network, Model, str, int], Stepper]
+    _fused: Callable[[Network, Model, str, int, Device], Stepper]
+    _source: Callable[[str, str], Source]
+
+    def __init__(
+        self,
+        network: Network,
+        model: Model | None = None,
+        *,
+        seed: int = 0,
+        precision: str = "float32",
+        device: str = "cpu",
+        threads: int | None = None,
+        fused: bool = True,
+    ) -> None:
+        setup = network, model or self._model(), precision, require_seed(seed)
+        if fused:
+            self._stepper = self._fused(*setup, Device(self._source(precision, device), threads))
+        elif device != "auto" and is_gpu(device):
+            raise InputError("the plain stepper runs only on the CPU")
+        else:
+            self._stepper = self._plain(*setup)
+        self._neurons, self._dt_ms = network.neurons, network.dt_ms
+        self._step, self._interrupted = 0, False
+
+    @property
+    def v(self) -> NDArray[Any]:
+        """A copy of the membrane potentials, in volts."""
+        return self._state("v")
+
+    def run(self, duration_s: float) -> SpikeTrains:
+        """Goes on from where the last run ended."""
+        steps, stepper = next_steps(self._step, duration_s, self._dt_ms), self._whole_stepper()
+        self._interrupted = True
+        events = stepper.advance(steps)
+        self._step, self._interrupted = steps.stop, False
+        return SpikeTrains(*steps_and_neurons(events), self._neurons, steps, self._dt_ms * MILLI)
+
+    def _state(self, name: str) -> NDArray[Any]:
+        return self._whole_stepper().state(name)
+
+    def _whole_stepper(self) -> Stepper:
+        if self._interrupted:
+            raise InputError(
+                "a run was interrupted, so its spikes are lost; start a new Simulation"
+            )
+        return self._stepper
