@@ -169,6 +169,9 @@ def test_an_optional_case_without_its_file_is_skipped_aloud():
         ([{"batch": [*range(1, 99)], "seed": [*range(99)]}], {}, "at most 200 cases"),
         ([{"batch": 10**9}], {}, "the limit is 2,147,483,647"),
         ([{"network": "x.npz"}], {}, "leave out `neurons` and `edges`"),
+        ([{"arms": [arm(screen=True)]}], {}, "fused]: `screen` chooses among variants"),
+        ([{"arms": [arm(screen=True, profile=True)]}], {}, "either `screen` or `profile`"),
+        ([{"arms": [arm(profile=True), "sparse"], "require_speedup": 2}], {}, "needs a fused arm"),
         ([{"device": "cuda"}], {}, "no case to run on cpu"),
     ],
 )

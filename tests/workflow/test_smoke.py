@@ -55,7 +55,7 @@ def test_rounds_are_mirrored_and_run_in_fresh_confined_processes(smoke, device):
 
 def test_the_archive_stands_alone(smoke, device):
     provenance, page = smoke.provenance(), smoke.text("index.html")
-    assert provenance["format_version"] == 2
+    assert provenance["format_version"] == 3
     (run,) = smoke.runs()
     assert faults(run) == {}
     assert validate_config(yaml.safe_load(smoke.text("config.yaml"))).options.rounds == 2

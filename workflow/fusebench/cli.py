@@ -47,6 +47,14 @@ def _parser() -> argparse.ArgumentParser:
     option("--out", type=Path, default=Path(), help="for results/ and reports/ (default: here)")
     option("--preset", choices=["classic"], help="a shipped protocol, which overrides the config")
     option("--require-speedup", metavar="RATIO", help="exit with 1 unless the interval reaches it")
+    option(
+        "--slice",
+        dest="parts",
+        action="append",
+        default=[],
+        metavar="PARAMETER=PART",
+        help="run a part of a sweep: neurons=largest, neurons=smallest or neurons=1e4..1e5",
+    )
     option("--profile", help="`slurm`, or the folder of a Snakemake profile for a cluster")
     option("--remeasure", action="store_true", help="measure even if nothing changed")
     option("--check", action="store_true", help="check the config, and run nothing")
@@ -81,6 +89,7 @@ def run(
     out: Path,
     preset: str | None,
     require_speedup: str | None,
+    parts: list[str],
     profile: str | None,
     remeasure: bool,
     check: bool,
@@ -91,7 +100,9 @@ def run(
     from fusebench.runner import run_workflow
 
     config = config or (LOCAL_CONFIG if LOCAL_CONFIG.exists() else None)
-    forced = {} if require_speedup is None else {"require_speedup": require_speedup}
+    forced: dict[str, object] = {"slice": _slice(parts)} if parts else {}
+    if require_speedup is not None:
+        forced["require_speedup"] = require_speedup
     merged = merged_config(config, preset, forced)
     bases = [Path.cwd(), *([config.absolute().parent] if config else [])]
     profile_folder = _profile_folder(profile) if profile else None
@@ -149,6 +160,18 @@ def render(run: Path, out: Path | None) -> int:
         raise InputError(f"{folder}: {error.strerror}") from None
     print(f"Report: {(folder / 'index.html').absolute()}")
     return 0
+
+
+def _slice(parts: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for text in parts:
+        key, equals, part = text.partition("=")
+        if not equals:
+            raise InputError(f"--slice {text}: name the parameter, as in --slice neurons=largest")
+        if key in found:
+            raise InputError(f"--slice names `{key}` twice; a range is written 1e4..1e5")
+        found[key] = part
+    return found
 
 
 def _profile_folder(name: str) -> Path:

@@ -11,6 +11,7 @@ from fusebench.errors import InputError, located, require_known
 from fusebench.loading import builtin_names
 from fusebench.privacy import WITHHELD
 from fusebench.settings import Amount, Count, PositiveAmount, PositiveCount, Settings, validated
+from fusebench.slices import checked_part
 from fusebench.workload import DeviceChoice, Role
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,59}"  # of a workload, which names folders
 # The options that a case, or a workload's section, may set for itself.
 CASE_OVERRIDES = (
     *("warmups", "calls", "min_sample_seconds", "l2", "clock"),
-    *("rtol", "atol", "margin", "control", "require_speedup"),
+    *("rtol", "atol", "margin", "control", "require_speedup", "slice"),
 )
 SECTION_OVERRIDES = (*CASE_OVERRIDES, "rounds", "process_per_sample", "timeout_seconds", "threads")
 
@@ -78,6 +79,7 @@ class Options(Settings):
     margin: Amount
     control: bool
     require_speedup: PositiveAmount | None
+    slice: dict[str, Annotated[str, AfterValidator(checked_part)]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _a_requirement_needs_an_interval(self) -> Self:
@@ -97,6 +99,8 @@ class ArmEntry(Settings):
     env: Annotated[dict[str, str], AfterValidator(_environment)] = Field(default_factory=dict)
     probes: bool = True
     warmups: Warmups | None = None
+    screen: bool = False  # only its fastest variant on each case enters the rounds
+    profile: bool = False  # it runs once, for its phases
 
 
 Arms = Distinct[Annotated[ArmEntry, BeforeValidator(_arm_entry)]]

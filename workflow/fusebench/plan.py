@@ -10,11 +10,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fusebench.cases import Case
 from fusebench.config import validate_config
 from fusebench.dependencies import generation
 from fusebench.digests import code_digests, data_digest, file_digest
+from fusebench.errors import located, require_known
 from fusebench.hardware import cluster_devices, cpu_model, select_devices
 from fusebench.isolation import choose_cpus
+from fusebench.screens import GATE_PROGRAM
 from fusebench.software import versions
 from fusebench.survey import survey
 from fusebench.variants import Origin, Variant
@@ -38,6 +41,7 @@ class Plan:
             name: survey(name, section, own_options, self.device_type, self._bases)
             for name, (section, own_options) in self._config.sections.items()
         }
+        self._require_known_slices()
         self.skipped = [line for found in self._surveys.values() for line in found.skipped]
         self.skipped += [
             f"{name}: `workloads` does not list it" for name in self._config.unselected
@@ -67,9 +71,9 @@ class Plan:
         wanted = self._surveys[workload].options.threads
         return wanted if self._on_cluster else len(choose_cpus(wanted))
 
-    def is_forced(self, workload: str) -> bool:
-        """Whether its arms replay part of the reference, which must then precede the rounds."""
-        return bool(self._surveys[workload].gate["forcing"])
+    def rounds_need_references(self, workload: str) -> bool:
+        """They do if arms replay part of the reference, or if a screen must be gated first."""
+        return bool(self._surveys[workload].gate["forcing"]) or self._has_screen(workload)
 
     def build(self, workload: str, device: str) -> Spec:
         found = self._surveys[workload]
@@ -137,12 +141,15 @@ class Plan:
         found = self._surveys[workload]
         return self._on_device("rounds", workload, device) | {
             **found.options.model_dump(include={"rounds", "process_per_sample", "allow_busy_gpu"}),
+            "screen_gate": self._screen_gate(workload),
             "cases": [
                 {
                     "case": key,
                     "parameters": case.parameters,
                     "arm_warmups": case.arm_warmups,
                     **case.options.model_dump(include={"calls", "min_sample_seconds", "l2"}),
+                    "profiles": [arm for arm in case.arm_warmups if found.arms[arm].profile],
+                    **self._screens(workload, device, key),
                 }
                 for key, case in found.cases.items()
             ],
@@ -163,7 +170,7 @@ class Plan:
                     key: {
                         "label": case.label,
                         "sweep": case.sweep,
-                        "clock": case.options.clock if self.device_type == "cuda" else "wall",
+                        "clock": self._clock(case),
                         "margin": case.options.margin,
                         "required_speedup": case.options.require_speedup,
                     }
@@ -184,6 +191,7 @@ class Plan:
             "workloads": {
                 name: {
                     "description": found.description,
+                    "size": found.size,
                     "notes": {key: case.note for key, case in found.cases.items() if case.note},
                     "arms": {arm.name: arm.description for arm in found.arms.values()},
                     "revisions": {a.name: a.revision for a in found.arms.values() if a.revision},
@@ -198,6 +206,39 @@ class Plan:
         """A cluster's nodes may have another compiler than the machine that plans."""
         found = versions(self.device_type)
         return found | {"compiler": ""} if self._on_cluster else found
+
+    def _require_known_slices(self) -> None:
+        """The global slice may name a parameter that only some of the workloads have."""
+        shared = self._config.options.slice
+        anywhere = {key for found in self._surveys.values() for key in found.parameters}
+        for name, found in self._surveys.items():
+            for key in found.sliced:
+                with located("slice" if key in shared else f"{name}: slice"):
+                    require_known(key, anywhere if key in shared else found.parameters, "parameter")
+
+    def _clock(self, case: Case) -> str:
+        return case.options.clock if self.device_type == "cuda" else "wall"
+
+    def _has_screen(self, workload: str) -> bool:
+        return any(arm.screen for arm in self._surveys[workload].arms.values())
+
+    def _screen_gate(self, workload: str) -> str | None:
+        """Another tolerance may give a screen another winner, so it must measure again."""
+        if not self._has_screen(workload):
+            return None
+        return data_digest([self.criteria(workload), code_digests([GATE_PROGRAM])])
+
+    def _screens(self, workload: str, device: str, key: str) -> Spec:
+        """A case's variants by screen and, only if it has any, what decides between them."""
+        found = self._surveys[workload]
+        screens: dict[str, list[str]] = {}
+        for arm in found.cases[key].arm_warmups:
+            if screen := found.arms[arm].screen:
+                screens.setdefault(screen, []).append(arm)
+        if not screens:
+            return {"screens": screens}
+        clock = self._clock(found.cases[key])
+        return {"screens": screens, "clock": clock, "gate": self.gate(workload, device, key)}
 
     def _gate_kinds(self, workload: str, case: str) -> dict[str, str]:
         found = self._surveys[workload]
@@ -248,8 +289,8 @@ def _arm_key(name: str) -> str:
 def _arm_columns(arms: Sequence[Variant]) -> dict[str, Spec]:
     """An origin is only numbered, since it may hold secrets. 0 is the working tree."""
     origins = [Origin(), *(arm.origin for arm in arms)]
+    kept = ("use", "role", "gate_kind", "copy_of", "screen", "swept")
     return {
-        arm.name: {key: getattr(arm, key) for key in ("use", "role", "gate_kind", "copy_of")}
-        | {"origin": origins.index(arm.origin)}
+        arm.name: {key: getattr(arm, key) for key in kept} | {"origin": origins.index(arm.origin)}
         for arm in arms
     }

@@ -33,6 +33,16 @@ def summarise(samples: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
     return conform(pd.DataFrame(rows), SUMMARY)
 
 
+def gate_outcome(arm: str, checks: pd.DataFrame) -> Row:
+    """From the checks of that arm's samples."""
+    wrong = checks[checks.problem != ""]
+    if wrong.empty:
+        return {"gate": "pass" if len(checks) else "skipped", "failed_check": "", "problem": ""}
+    found = wrong.iloc[0]
+    problem = f"{arm} fails the check {found.check} in `{found.field}`: {found.problem}"
+    return {"gate": "fail", "failed_check": found.check, "problem": problem}
+
+
 def problems(summary: pd.DataFrame) -> list[str]:
     failed = summary[(summary.problem != "") & (summary.role != "control")]
     return [f"{row.workload}/{row.label}: {row.problem}" for row in failed.itertuples()]
@@ -117,26 +127,16 @@ def _break_even(arm: Row, baseline: Row) -> Row:
 
 def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> Row:
     first, done = samples.iloc[0], samples[samples.status == "ok"]
-    own_checks = checks[checks.measurement_id.isin(samples.measurement_id)]
-    wrong = own_checks[own_checks.problem != ""]
     skipped = (samples.status == "skipped").all()
     lost = samples[~samples.status.isin(["ok", "skipped"] if skipped else ["ok"])]
     row = {
         **first[_COPIED],
-        "gate": "fail" if len(wrong) else "pass" if len(own_checks) else "skipped",
-        "problem": "",
-        "failed_check": "",
+        **gate_outcome(first.arm, checks[checks.measurement_id.isin(samples.measurement_id)]),
         "warning": f"{first.arm} was skipped: {first.error}" if skipped else "",
         "rounds": len(done),
         "verdict": "inconclusive",
     }
-    if len(wrong):
-        found = wrong.iloc[0]
-        row["failed_check"] = found.check
-        row["problem"] = (
-            f"{first.arm} fails the check {found.check} in `{found.field}`: {found.problem}"
-        )
-    elif len(lost):
+    if len(lost) and not row["problem"]:
         rounds = f"{len(lost)} of {len(samples)} rounds"
         row["problem"] = (
             f"{first.arm} failed in {rounds} ({lost.status.iloc[0]}): {lost.error.iloc[0]}"

@@ -36,6 +36,9 @@ class Survey:
     cases: Mapping[str, Case]
     arms: Mapping[str, Variant]
     skipped: Sequence[str]
+    parameters: Sequence[str]
+    size: str | None  # the parameter that says how large a case is
+    sliced: Sequence[str]  # the parameters that a `slice` names
 
 
 def survey(
@@ -102,4 +105,7 @@ def _survey(
         cases={case.key: case for case in found.cases},
         arms=found.arms,
         skipped=found.skipped,
+        parameters=found.parameters,
+        size=found.size,
+        sliced=found.sliced,
     )

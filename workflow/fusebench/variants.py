@@ -48,6 +48,9 @@ class Variant:
     probes: bool
     skip_reason: str
     copy_of: str | None = None
+    screen: str | None = None  # the entry whose variants it competes with
+    swept: Mapping[str, Any] = field(default_factory=dict)  # the options that tell it from those
+    profile: bool = False
 
     def control(self) -> "Variant":
         return replace(
@@ -57,6 +60,7 @@ class Variant:
             description=f"A second copy of {self.name}, which should be just as fast.",
             probes=False,
             copy_of=self.name,
+            screen=None,
         )
 
 
@@ -98,16 +102,18 @@ class Variants:
         with located(where):
             require_known(use, self._workload.arms, "arm")
             arm = self._workload.arms[use]
+            _require_sound_screen(entry)
             origin, skip_reason = self._origin(entry), self._skip_reason(arm)
         model = option_model(arm, self._parameters)
         earlier = [variant for _, variants in self._entries.values() for variant in variants]
         variants: list[Variant] = []
         where += ".options"
+        implied = {"profile": True} if entry.profile and "profile" in model.model_fields else {}
         for point in points(entry.options, MAX_ARMS - len(earlier), where, f"{MAX_ARMS} arms"):
-            options = validated(model, point, where).model_dump(mode="json", exclude_unset=True)
-            name = entry.name + "".join(
-                f" {key}={options[key]}" for key in swept_keys(entry.options)
-            )
+            given = validated(model, implied | point, where)
+            options = given.model_dump(mode="json", exclude_unset=True)
+            swept = {key: options[key] for key in swept_keys(entry.options)}
+            name = entry.name + "".join(f" {key}={value}" for key, value in swept.items())
             if any(other.name == name for other in earlier + variants) or name.endswith(
                 "(control)"
             ):
@@ -123,8 +129,11 @@ class Variants:
                 revision=entry.revision,
                 has_sources=bool(arm.sources),
                 has_build=arm.build is not None,
-                probes=entry.probes,
+                probes=entry.probes and not entry.profile,
                 skip_reason=skip_reason,
+                screen=entry.name if entry.screen else None,
+                swept=swept,
+                profile=entry.profile,
             )
             variants.append(variant)
         return variants
@@ -155,6 +164,13 @@ class Variants:
                 origin, python=str(python), python_version=_version(python, entry.python)
             )
         return origin
+
+
+def _require_sound_screen(entry: ArmEntry) -> None:
+    if entry.screen and entry.profile:
+        raise InputError("a profiled arm cannot win a screen; set either `screen` or `profile`")
+    if entry.screen and not swept_keys(entry.options):
+        raise InputError("`screen` chooses among variants, so `options` needs a list of values")
 
 
 def _first_paragraph(function: object) -> str:

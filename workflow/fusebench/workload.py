@@ -49,6 +49,7 @@ class SelfTimed:
 
     outputs: Any
     seconds: float
+    phases: Mapping[str, float] = field(default_factory=dict)  # seconds by name, for a profile
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Workload:
     bytes_moved: float | Function | None = None  # the least that one call must read and write
     operations: float | Function | None = None  # the least arithmetic of one call
     simulated_seconds: float | Function | None = None  # by one call, for the real-time factor
+    size_parameter: str | None = None  # what that is drawn against; by default neurons or size
     parameters: type[Any] | None = None  # a Settings class, instead of the fixture's signature
     file_parameters: Sequence[str] = ()
     check: Function | None = None  # raises InputError for a case that cannot run

@@ -52,9 +52,9 @@ def each_program(pattern):
     ]
 
 
-def forced_references(wildcards):
+def early_references(wildcards):
     references = each_case(rules.reference.output.arrays)
-    return references(wildcards) if PLAN.is_forced(wildcards.workload) else []
+    return references(wildcards) if PLAN.rounds_need_references(wildcards.workload) else []
 
 
 def timing_threads(wildcards):

@@ -4,6 +4,8 @@ rule archive:
         samples=rules.tables.output.samples,
         checks=rules.tables.output.checks,
         summary=rules.tables.output.summary,
+        screens=rules.tables.output.screens,
+        profiles=rules.tables.output.profiles,
         rounds=each_comparison(rules.rounds.output.samples),
         criteria=each_workload(rules.criteria.output.criteria),
     output:

@@ -1,13 +1,13 @@
 rule rounds:
-    """Time every arm on every case. One job holds the whole schedule, and all cores."""
+    """Time every arm on every case. One job holds screens, rounds and profiles, and all cores."""
     input:
         kernels=rules.build.output.kernels,
         fixtures=each_case(rules.fixture.output.arrays),
         fixture_records=each_case(rules.fixture.output.record),
         programs=each_program(rules.program.output.built),
         program_records=each_program(rules.program.output.record),
-        references=forced_references,
-        # Only so that a refusal comes before any timing: a new tolerance measures nothing again.
+        references=early_references,
+        # A refusal comes before any timing. A new tolerance measures again only for a screen.
         criteria=ancient(str(rules.criteria.output.criteria)),
     output:
         samples="results/rounds/{workload}/{device}.json",

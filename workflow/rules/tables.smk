@@ -8,6 +8,8 @@ rule tables:
         samples="results/tables/samples.parquet",
         checks="results/tables/checks.parquet",
         summary="results/tables/summary.parquet",
+        screens="results/tables/screens.parquet",
+        profiles="results/tables/profiles.parquet",
     log:
         "results/logs/tables.log",
     conda:

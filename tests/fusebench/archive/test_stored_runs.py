@@ -32,6 +32,9 @@ def edit_provenance(run, change):
 def test_every_stored_value_is_read(run):
     opened = read_run(run)
     for name in TABLES:
+        if not (run / f"{name}.parquet").exists():
+            assert getattr(opened, name).empty
+            continue
         stored = pd.read_parquet(run / f"{name}.parquet")
         pd.testing.assert_frame_equal(
             getattr(opened, name)[stored.columns], stored, check_dtype=False
@@ -62,6 +65,15 @@ def test_the_hashes_cover_pages_and_provenance(tmp_path, name):
     run = shutil.copytree(ARCHIVES / "format-2", tmp_path / "run")
     (run / name).write_text((run / name).read_text()[:100])
     assert main(["verify", str(run)]) == 1
+
+
+@pytest.mark.parametrize("name", ["screens.parquet", "profiles.parquet"])
+def test_the_hashes_cover_what_ran_outside_the_rounds(tmp_path, capsys, name):
+    run = shutil.copytree(ARCHIVES / "format-3", tmp_path / "run")
+    (run / name).write_text("changed")
+    assert main(["verify", str(run)]) == 1 and "does not match" in capsys.readouterr().out
+    (run / name).unlink()
+    assert main(["verify", str(run)]) == 1 and f"{name} is missing" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("command", ["verify", "render"])

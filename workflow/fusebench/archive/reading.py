@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from fusebench.archive.schema import FORMAT_VERSION, TABLES, conform
+from fusebench.archive.schema import FORMAT_VERSION, SINGLE_RUNS, TABLES, conform
 from fusebench.errors import InputError
 
 
@@ -19,7 +19,15 @@ class Run:
     samples: pd.DataFrame
     checks: pd.DataFrame
     summary: pd.DataFrame
+    screens: pd.DataFrame
+    profiles: pd.DataFrame
     config_text: str
+
+    @property
+    def outcomes(self) -> pd.DataFrame:
+        """What went wrong with each arm, in the rounds or outside them."""
+        columns = ["workload", "label", "role", "problem", "warning"]
+        return pd.concat(table[columns] for table in (self.summary, self.screens, self.profiles))
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:
@@ -40,7 +48,11 @@ def read_provenance(folder: Path) -> dict[str, Any]:
 def read_run(folder: Path) -> Run:
     provenance = read_provenance(folder)
     with _intact(folder):
-        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in TABLES}
+        absent = SINGLE_RUNS if provenance["format_version"] < 3 else {}
+        tables = {
+            name: pd.DataFrame() if name in absent else pd.read_parquet(folder / f"{name}.parquet")
+            for name in TABLES
+        }
         if provenance["format_version"] == 1:
             _upgrade_format_1(provenance, tables)
         tables = {name: conform(tables[name], columns) for name, columns in TABLES.items()}

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _typed(**names_by_type: str) -> dict[str, str]:
@@ -36,7 +36,12 @@ SUMMARY = _CASE_AND_ARM | _typed(
     Int64="peak_bytes break_even_calls break_even_calls_compiled",
     bool="noisy reused",
 )
-TABLES = {"samples": SAMPLES, "checks": CHECKS, "summary": SUMMARY}
+# Apart from the samples, so that nobody's statistics of the rounds can include them.
+_SINGLE_RUN = SAMPLES | _typed(string="gate failed_check problem warning")
+SCREENS = _SINGLE_RUN | _typed(string="screen swept", bool="winner")
+PROFILES = _SINGLE_RUN | _typed(string="phases")
+SINGLE_RUNS = {"screens": SCREENS, "profiles": PROFILES}  # since format 3
+TABLES = {"samples": SAMPLES, "checks": CHECKS, "summary": SUMMARY, **SINGLE_RUNS}
 _EMPTY = {
     **dict.fromkeys(["check", "failed_check", "problem", "warning", "requirement"], ""),
     **dict.fromkeys(["probed", "redraw_shows", "compiled", "self_timed", "reused", "noisy"], False),

@@ -21,11 +21,25 @@ class Comparison:
     provenance: dict[str, Any]
     samples: pd.DataFrame
     summary: pd.DataFrame
+    screens: pd.DataFrame
+    profiles: pd.DataFrame
     checks: pd.DataFrame
 
     @property
     def reused(self) -> bool:
         return bool(len(self.samples) and self.samples.reused.all())
+
+    def arms(self) -> list[str]:
+        """Those of the rounds, so without the variants that won no screen."""
+        entered = set(self.summary.arm)
+        return [arm for arm in self.about["arms"] if arm in entered]
+
+    def described(self) -> dict[str, str]:
+        shown = {*self.summary.arm, *self.profiles.arm}
+        return {arm: text for arm, text in self.about["arms"].items() if arm in shown}
+
+    def measured_at(self) -> pd.Series:
+        return pd.concat(x.measured_at for x in (self.samples, self.screens, self.profiles))
 
     def rows(self) -> list[Row]:
         return records(self.summary)
@@ -70,7 +84,7 @@ class Comparison:
 
     def origins(self) -> dict[str, str]:
         """For each arm that has options, or does not come from the working tree."""
-        found = {}
+        found, shown = {}, self.described()
         for name, arm in self.provenance["arms"].items():
             origin, parts = arm["origin"], [f"{key}={x}" for key, x in arm["options"].items()]
             if origin["commit"]:
@@ -80,7 +94,7 @@ class Comparison:
             if origin["python"]:
                 parts.append(f"Python {origin['python_version']} at {origin['python']}")
             parts += [f"{key}={value}" for key, value in origin["env"].items()]
-            if parts and not arm["copy_of"]:
+            if parts and name in shown and not arm["copy_of"]:
                 found[name] = ", ".join(parts)
         return found
 
@@ -176,19 +190,21 @@ def comparisons(run: Run) -> list[Comparison]:
         title = f"{workload} on {device['name'] if device['uuid'] else 'the CPU'}"
         if device["uuid"] and len(provenance["config"]["gpus"]) > 1:
             title += f" ({device['key']})"
-        own_samples, own_summary = (
+        samples, summary, screens, profiles = (
             table[
                 (table.workload == workload) & (table.gpu_uuid.fillna("") == (device["uuid"] or ""))
             ]
-            for table in (run.samples, run.summary)
+            for table in (run.samples, run.summary, run.screens, run.profiles)
         )
         about = provenance["workloads"][workload]
-        found.append(Comparison(title, about, record, own_samples, own_summary, run.checks))
+        found.append(
+            Comparison(title, about, record, samples, summary, screens, profiles, run.checks)
+        )
     return found
 
 
 def _either(values: pd.Series) -> str:
-    return " or ".join(values.unique())
+    return " or ".join(values.unique()) or formats.ABSENT
 
 
 def records(table: pd.DataFrame) -> list[Row]:

@@ -53,15 +53,15 @@ def speedups(runs: dict[str, Run]) -> pd.DataFrame:
 
 
 def _run_row(name: str, run: Run) -> dict[str, Any]:
-    failed, missed = problems(run.summary), misses(run.summary)
+    failed, missed = problems(run.outcomes), misses(run.summary)
     return {
         "name": name,
         "created_at": run.provenance["created_at"],
         "state": run.provenance["comparisons"][0],
-        "workloads": list(run.summary.workload.unique()),
+        "workloads": list(run.provenance["workloads"]),
         "devices": list(run.summary.device.unique()),
         "outcome": "failed" if failed else "missed" if missed else "passed",
-        "reused": bool(run.samples.reused.all()),
+        "reused": bool(len(run.samples) and run.samples.reused.all()),
     }
 
 

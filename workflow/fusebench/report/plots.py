@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from fusebench.report import formats
 
 _WIDTH_INCHES = 4.6
+_MOST_TICKS = 10
 _STYLE = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper", font_scale=1.1),
@@ -68,12 +69,44 @@ def rounds(samples: pd.DataFrame, arms: Sequence[str]) -> str:
         sns.lineplot(
             samples, x="round", y="seconds", hue="arm", palette=_palette(arms), marker="o", ax=axes
         )
-        axes.set(yscale="log", ylabel="time per call")
-        axes.set_ylim(samples.seconds.min() / 1.8, samples.seconds.max() * 1.8)
+        _time_axis(axes, samples.seconds, "time per call")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
-        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
-        axes.yaxis.set_major_formatter(lambda seconds, _: formats.duration(seconds))
-        axes.yaxis.set_minor_locator(ticker.NullLocator())
+        return _image(axes)
+
+
+def screen(points: pd.DataFrame, option: str) -> str:
+    """Values stand in the config's order, since one such as 0 may mean "as many as fit"."""
+    places, values = pd.factorize(points.value)
+    points = points.assign(place=places)
+    with _axes(2.4) as axes:
+        palette = _palette(list(points.line.unique()))
+        lines = [
+            axes.plot(own.place, own.seconds, marker="o", color=palette[name])[0]
+            for name, own in points.groupby("line", sort=False)
+        ]
+        if any(palette):
+            axes.legend(lines, list(palette))
+        best = points[points.winner]
+        axes.scatter(best.place, best.seconds, s=150, facecolors="none", edgecolors="0.1")
+        _time_axis(axes, points.seconds, "time per call")
+        axes.set(xlabel=option, xlim=(-0.4, len(values) - 0.6))
+        step = math.ceil(len(values) / _MOST_TICKS)
+        axes.set_xticks(range(0, len(values), step), _wrapped(values[::step]))
+        return _image(axes)
+
+
+def scaling(points: pd.DataFrame, size: str, lines: Sequence[str]) -> str:
+    """Seconds for each simulated second against the size, on logarithmic axes."""
+    with _axes(2.8) as axes:
+        sns.lineplot(
+            points, x="size", y="seconds", hue="line", palette=_palette(lines), marker="o", ax=axes
+        )
+        _time_axis(axes, points.seconds, "time per simulated second")
+        low, high = points["size"].min(), points["size"].max()
+        axes.set(xscale="log", xlabel=size, xlim=(low / 1.3, high * 1.3))
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 30 * low else (1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+        axes.xaxis.set_minor_locator(ticker.NullLocator())
         return _image(axes)
 
 
@@ -125,6 +158,15 @@ def _axes(height_inches: float) -> Iterator[Axes]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield Figure((_WIDTH_INCHES, height_inches), layout="constrained").subplots()
+
+
+def _time_axis(axes: Axes, seconds: pd.Series, label: str) -> None:
+    axes.set(yscale="log", ylabel=label)
+    axes.set_ylim(seconds.min() / 1.8, seconds.max() * 1.8)
+    wide = seconds.max() > 1000 * seconds.min()
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1,) if wide else (1, 3), numticks=20))
+    axes.yaxis.set_major_formatter(lambda seconds, _: formats.duration(seconds))
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _palette(arms: Sequence[str]) -> dict[str, tuple[float, float, float]]:

@@ -6,6 +6,8 @@ from fusebench.archive.integrity import PAGES, write_whole
 from fusebench.archive.reading import read_run
 from fusebench.report import plots
 from fusebench.report.content import comparisons
+from fusebench.report.scaling import line_names, scalings
+from fusebench.report.single_runs import phases, screens
 from fusebench.report.templates import filled
 from fusebench.summary import lacks_baseline, misses, problems, warnings
 
@@ -16,14 +18,18 @@ def render(folder: Path, out: Path) -> None:
         "provenance": run.provenance,
         "config_text": run.config_text,
         "comparisons": comparisons(run),
-        "problems": problems(run.summary),
+        "problems": problems(run.outcomes),
         "misses": misses(run.summary),
-        "warnings": warnings(run.summary),
+        "warnings": warnings(run.outcomes),
         "lacks_baseline": lacks_baseline(run.summary),
         "gate_kinds": set(run.summary.gate_kind),
         "has_control": "control" in set(run.summary.role),
         "probed": run.samples.probed.any(),
         "plots": plots,
+        "screens": screens,
+        "phases": phases,
+        "scalings": scalings,
+        "line_names": line_names,
     }
     for name, text in {name: filled(name, content) for name in PAGES}.items():
         write_whole(out / name, text)

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ import yaml
 from fusebench import git
 from fusebench.archive.folders import REPORTS, archived_runs, free_run_name, new_run
 from fusebench.archive.integrity import seal
-from fusebench.archive.schema import FORMAT_VERSION, TABLES
+from fusebench.archive.schema import FORMAT_VERSION, SINGLE_RUNS, TABLES
 from fusebench.digests import file_digest
 from fusebench.invocation import measured
 from fusebench.jobs import Job, read_json, write_json
@@ -22,6 +23,7 @@ from fusebench.summary import CASE_KEYS
 from spikefuse import __version__
 
 _MESSAGES = ("error", "problem", "warning")
+_MEASUREMENTS = ("samples", *SINGLE_RUNS)
 
 
 def run(job: Job) -> None:
@@ -52,7 +54,9 @@ def run(job: Job) -> None:
 def _tables(job: Job, scrubber: Scrubber) -> dict[str, pd.DataFrame]:
     tables = {name: pd.read_parquet(job.input(name)) for name in TABLES}
     samples, keys = tables["samples"], [*CASE_KEYS, "arm"]
-    samples["reused"] = samples.measurement_id.isin(_archived_measurements())
+    archived = _archived_measurements()
+    for name in _MEASUREMENTS:
+        tables[name]["reused"] = tables[name].measurement_id.isin(archived)
     reused = samples.groupby(keys, dropna=False).reused.all().rename("all_reused").reset_index()
     tables["summary"]["reused"] = tables["summary"].merge(reused, how="left").all_reused.eq(True)
     for table in tables.values():
@@ -80,8 +84,8 @@ def _archived_measurements() -> set[str]:
     found: set[str] = set()
     for run in archived_runs(REPORTS):
         try:
-            ids = pd.read_parquet(run / "samples.parquet", columns=["measurement_id"])
-            found.update(ids.measurement_id)
+            for file in filter(Path.exists, (run / f"{name}.parquet" for name in _MEASUREMENTS)):
+                found.update(pd.read_parquet(file, columns=["measurement_id"]).measurement_id)
         except (OSError, ValueError) as error:  # a damaged archive must not cost this one
             print(f"{run} cannot be read, so its samples are not known as reused: {error}")
     return found

@@ -23,15 +23,20 @@ _THREADS = 6  # the largest case would otherwise keep one core busy long after t
 
 
 def run(job: Job) -> None:
+    measured = read_json(job.input("samples"))
+    checks = check_samples(job, measured["samples"] + measured["profiles"])
+    write_json(job.outputs["checks"], checks)
+
+
+def check_samples(job: Job, samples: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of those that finished, and are of the job's case."""
     criteria = read_json(job.input("criteria"))[job.spec["case"]]
-    samples = read_json(job.input("samples"))["samples"]
     with job.workload() if criteria["statistics"] else nullcontext() as workload:
         gate = _CaseGate(job, criteria, workload)
         own = [x for x in samples if x["case"] == job.spec["case"] and x["status"] == "ok"]
         # A workload's `statistics` may not be safe in threads.
         with ThreadPoolExecutor(1 if workload else _THREADS) as pool:
-            rows = [row for found in pool.map(gate.rows, own) for row in found]
-    write_json(job.outputs["checks"], rows)
+            return [row for found in pool.map(gate.rows, own) for row in found]
 
 
 class _CaseGate:

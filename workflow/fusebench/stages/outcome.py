@@ -16,7 +16,7 @@ def run(job: Job) -> None:
     folder = REPORTS / job.input("run").read_text()
     archived = read_run(folder)
     summary, provenance = archived.summary, archived.provenance
-    failures = [f"FAILED {failure}. No speedup is reported." for failure in problems(summary)]
+    failures = [f"FAILED {x}. No speedup is reported." for x in problems(archived.outcomes)]
     failures += [f"MISSED {miss}." for miss in misses(summary)]
     lines = ["", _verdict_table(summary[summary.role == "fused"]), ""]
     if provenance["cpu_reason"]:
@@ -28,7 +28,7 @@ def run(job: Job) -> None:
         lines.append("A case in which no stock arm ran and passed the gate has no speedup.")
     lines += [f"Skipped {skipped}" for skipped in provenance["skipped"]]
     lines += [f"{x.title}: {note}." for x in comparisons(archived) for note in x.gate_notes()]
-    lines += [f"Warning: {warning}." for warning in warnings(summary)] + failures
+    lines += [f"Warning: {warning}." for warning in warnings(archived.outcomes)] + failures
     if failures:
         lines.append(
             "With nothing changed, another run repeats this result. To measure again, use "

@@ -8,6 +8,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from fusebench import git
 from fusebench.arrays import compress
@@ -24,6 +25,7 @@ from fusebench.nvml import Watch
 from fusebench.places import HARNESS, REVISIONS
 from fusebench.progress import with_progress
 from fusebench.schedule import Turn, schedule
+from fusebench.screens import arms_of_rounds, screen_checks, screened, winners
 from fusebench.software import versions
 from spikefuse.runtime import cache_folder
 
@@ -34,6 +36,7 @@ _COMPILER_CACHES = (
 )
 _NO_PROGRAM: Record = {"status": "ok", "folder": None, "files": {}}
 _PATIENCE_SECONDS = 10  # for a GPU that some process is just leaving
+_Part = Literal["screen", "rounds", "profile"]
 
 
 def run(job: Job) -> None:
@@ -66,34 +69,56 @@ class _Comparison:
 
     def run(self) -> Record:
         spec = self._spec
-        self._caches.mkdir(parents=True)
         if spec["file"]:  # as it was when the fixtures were planned
             self._fingerprints.own[self._file] = spec["file_digest"]
             # A compiler that an arm starts reads these unseen.
             self._dependencies.add(sources_near(self._file, KERNEL_FILES))
         self._require_free_gpu(by_load=True)
         provenance = self._provenance()
-        arms_by_case = {key: list(case["arm_warmups"]) for key, case in self._cases.items()}
-        turns = schedule(arms_by_case, spec["rounds"], spec["process_per_sample"])
+        cases = self._cases.items()
+        screens = self._run("screen", {key: screened(case) for key, case in cases})
+        checks = screen_checks(self._job, screens) if screens else []
+        won = {key: winners(case, screens, checks) for key, case in cases}
+        samples = self._run(
+            "rounds", {key: arms_of_rounds(case, spec["arms"], won[key]) for key, case in cases}
+        )
+        profiles = self._run("profile", {key: case["profiles"] for key, case in cases})
+        self._dependencies.remember()
+        every = [*screens, *samples, *profiles]
+        ran_with = {x["arm"]: {"options": x["options"]} for x in every if "options" in x}
+        provenance["arms"] = {x: arm | ran_with.get(x, {}) for x, arm in spec["arms"].items()}
+        provenance["sources"] = spec["code"] | self._own_sources()
+        return {
+            "provenance": provenance,
+            "samples": samples,
+            "screens": [x | {"winner": x["arm"] in won[x["case"]]} for x in screens],
+            "screen_checks": checks,
+            "profiles": profiles,
+        }
+
+    def _run(self, part: _Part, arms_by_case: dict[str, list[str]]) -> list[Record]:
+        """Each part has its own caches, or a screen would hide its winner's compile time."""
+        spec = self._spec
+        rounds, title = spec["rounds"], f"{spec['workload']} on {self._device.name}"
+        if part != "rounds":
+            rounds, title = 1, f"{title}, {part}"
+        self._caches.mkdir(parents=True)
         samples: list[Record] = []
-        for turn in with_progress(turns, f"{spec['workload']} on {self._device.name}"):
+        turns = schedule(arms_by_case, rounds, spec["process_per_sample"])
+        for turn in with_progress(turns, title):
             position = sum(sample["round"] == turn.round for sample in samples)
-            taken = self._take(turn)
+            taken = self._take(turn, part)
             samples += [sample | {"position": position + n} for n, sample in enumerate(taken)]
             self._fingerprints.require_unchanged()
             self._require_free_gpu(by_load=False)  # the load is still that of our own worker
         shutil.rmtree(self._caches)
-        self._dependencies.remember()
-        ran_with = {x["arm"]: {"options": x["options"]} for x in samples if "options" in x}
-        provenance["arms"] = {x: arm | ran_with.get(x, {}) for x, arm in spec["arms"].items()}
-        provenance["sources"] = spec["code"] | self._own_sources()
-        return {"provenance": provenance, "samples": samples}
+        return samples
 
-    def _take(self, turn: Turn) -> list[Record]:
+    def _take(self, turn: Turn, part: _Part) -> list[Record]:
         arm = self._spec["arms"][turn.arm]
         original = arm["copy_of"] or turn.arm
         keys = [key for key in turn.cases if (key, original) not in self._given_up]
-        tasks = [self._task(turn, key) for key in keys]
+        tasks = [self._task(turn, key, part) for key in keys]
         caches = self._caches / str(list(self._spec["arms"]).index(original))
         variables = {name: str(caches / name) for name in _COMPILER_CACHES}
         cached_before = _file_count(caches)
@@ -151,15 +176,17 @@ class _Comparison:
                 result["files"] |= program["files"]
         return results
 
-    def _task(self, turn: Turn, key: str) -> Record:
+    def _task(self, turn: Turn, key: str, part: _Part) -> Record:
         case, arm = self._cases[key], self._spec["arms"][turn.arm]
         place, arm_place = list(self._cases).index(key), list(self._spec["arms"]).index(turn.arm)
         forced = turn.round == 0 and arm["gate_kind"] == "forced" and not arm["copy_of"]
+        suffix = turn.round if part == "rounds" else part
         return {
             **{k: case[k] for k in ("parameters", "calls", "min_sample_seconds", "l2")},
+            **({"calls": 1, "min_sample_seconds": 0} if part == "profile" else {}),
             "warmups": case["arm_warmups"][turn.arm],
             "fixture": str(self._job.inputs["fixtures"][place]),
-            "outputs": str(self._job.outputs["outputs"] / f"{key}-{arm_place}-{turn.round}"),
+            "outputs": str(self._job.outputs["outputs"] / f"{key}-{arm_place}-{suffix}"),
             "probed": turn.round == 0 and arm["probes"],
             "redrawn": arm["gate_kind"] in ("numeric", "trajectory"),
             "forcing": str(self._job.inputs["references"][place]) if forced else None,

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fusebench.archive.schema import CHECKS, SAMPLES, conform
+from fusebench.archive.schema import CHECKS, PROFILES, SAMPLES, SCREENS, conform
 from fusebench.costs import floor
 from fusebench.jobs import Job, read_json
+from fusebench.single_runs import judged
 from fusebench.summary import summarise
 
 Record = dict[str, Any]
@@ -16,26 +17,40 @@ Record = dict[str, Any]
 
 def run(job: Job) -> None:
     criteria = dict(zip(job.spec, map(read_json, job.inputs["criteria"]), strict=True))
-    measured = map(read_json, job.inputs["samples"])
-    samples = sample_table([row for each in measured for row in _rows(each, job.spec, criteria)])
+    measured = list(map(read_json, job.inputs["samples"]))
+
+    def rows(part: str) -> list[Record]:
+        return [row for each in measured for row in _rows(each, part, job.spec, criteria)]
+
+    samples = sample_table(rows("samples"))
     found = [check for path in job.inputs["checks"] for check in read_json(path)]
+    found += [check for each in measured for check in each["screen_checks"]]
     checks = conform(pd.DataFrame(found), CHECKS)
     samples[samples.status != "skipped"].to_parquet(job.outputs["samples"], index=False)
     checks.to_parquet(job.outputs["checks"])
-    summarise(samples, checks).to_parquet(job.outputs["summary"])
+    _in_config_order(summarise(samples, checks), job.spec).to_parquet(job.outputs["summary"])
+    for part, columns in (("screens", SCREENS), ("profiles", PROFILES)):
+        judged(sample_table(rows(part), columns), checks).to_parquet(job.outputs[part])
 
 
-def sample_table(rows: list[Record]) -> pd.DataFrame:
-    table = pd.DataFrame(rows)
-    return conform(
-        table.assign(measured_at=pd.to_datetime(table.measured_at, unit="s", utc=True)), SAMPLES
-    )
+def sample_table(rows: list[Record], columns: dict[str, str] = SAMPLES) -> pd.DataFrame:
+    times = pd.to_datetime([row["measured_at"] for row in rows], unit="s", utc=True)
+    return conform(pd.DataFrame(rows).assign(measured_at=times), columns)
 
 
-def _rows(comparison: Record, spec: Record, criteria: Mapping[str, Record]) -> Iterator[Record]:
+def _in_config_order(summary: pd.DataFrame, spec: Record) -> pd.DataFrame:
+    """The rounds meet the cases in another order if these have different arms or winners."""
+    places = [(name, case) for name, planned in spec.items() for case in planned["cases"]]
+    place = [places.index(pair) for pair in zip(summary.workload, summary.case, strict=True)]
+    return summary.iloc[sorted(range(len(place)), key=place.__getitem__)].reset_index(drop=True)
+
+
+def _rows(
+    comparison: Record, part: str, spec: Record, criteria: Mapping[str, Record]
+) -> Iterator[Record]:
     provenance = comparison["provenance"]
     planned = spec[provenance["workload"]]
-    for sample in comparison["samples"]:
+    for sample in comparison[part]:
         cost, arm = provenance["fixtures"][sample["case"]], planned["arms"][sample["arm"]]
         least = floor(cost, cost["operations_dtype"], provenance["ceilings"]) or (None, None)
         absent_peer = sample["lacks_package"] and arm["role"] == "peer"
@@ -46,6 +61,8 @@ def _rows(comparison: Record, spec: Record, criteria: Mapping[str, Record]) -> I
             "status": "skipped" if absent_peer else sample["status"],
             "parameters": json.dumps(sample["parameters"]),
             "thread_pools": json.dumps(sample.get("thread_pools", {})),
+            "swept": json.dumps(arm["swept"]),
+            "phases": json.dumps(sample.get("phases", {})),
             "simulated_seconds": cost["simulated_seconds"] or None,
             "redraw_shows": criteria[sample["workload"]][sample["case"]]["redraw_shows"],
             **dict(zip(["floor_seconds", "ceiling"], least, strict=True)),

@@ -76,6 +76,7 @@ class Bench:
             "calls": timing.calls,
             "l2": "flushed" if flushed else "warm",
             "self_timed": self_timed,
+            "phases": timing.phases or {},
             "setup_seconds": setup_seconds + (timing.untimed_seconds or 0),
             "first_call_seconds": first_call_seconds,
             "peak_bytes": None if self_timed else memory.peak_bytes(),  # it may lie in a subprocess
@@ -120,7 +121,7 @@ class Bench:
     def _set_up(self, scope: Scope, inputs: Inputs) -> tuple[Any, float]:
         if self._arm.prepare is None:
             return self._function, 0.0
-        seconds, _, _, function, _ = self._timer.block(scope.bind(self._function), 1)
+        seconds, _, _, function, *_ = self._timer.block(scope.bind(self._function), 1)
         if not callable(function):
             raise InputError("`prepare` must return the function to time")
         taken = scope.names(self._function)

@@ -4,7 +4,7 @@ import functools
 import gc
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fusebench.errors import InputError
@@ -21,6 +21,7 @@ class Timing(NamedTuple):
     calls: int
     result: Any  # of the last call
     untimed_seconds: float | None = None  # the rest of a call that timed itself
+    phases: dict[str, float] | None = None  # as that call named them
 
 
 class Timer:
@@ -81,13 +82,16 @@ class Timer:
     def _singly(self, call: Call, calls: int, before_each: Sequence[Call]) -> Timing:
         seconds = device_seconds = 0.0
         for _ in range(calls):
-            result = None
+            last = None
             for step in before_each:
                 step()
-            wall, device, _, result, untimed = self.block(call, 1)
-            seconds += wall / calls
-            device_seconds += (device or 0) / calls
-        return Timing(seconds, device_seconds if self.driver else None, calls, result, untimed)
+            last = self.block(call, 1)
+            seconds += last.seconds / calls
+            device_seconds += (last.device_seconds or 0) / calls
+        assert last is not None
+        return last._replace(
+            seconds=seconds, device_seconds=device_seconds if self.driver else None, calls=calls
+        )
 
     @functools.cached_property
     def _scratch(self) -> int:
@@ -100,4 +104,15 @@ def _self_timed(last: SelfTimed, wall_seconds: float, calls: int, on_gpu: bool) 
     if not 0 < (seconds := float(last.seconds)) < math.inf:
         raise InputError(f"SelfTimed needs a time above 0, not {seconds}")
     untimed = max(0, wall_seconds - seconds)
-    return Timing(seconds, seconds if on_gpu else None, calls, last.outputs, untimed)
+    phases = _phases(last.phases)
+    return Timing(seconds, seconds if on_gpu else None, calls, last.outputs, untimed, phases)
+
+
+def _phases(given: object) -> dict[str, float]:
+    if not isinstance(given, Mapping):
+        raise InputError('SelfTimed takes `phases` by name, as in {"synapses": 0.2}')
+    phases = {str(name): float(seconds) for name, seconds in given.items()}
+    for name, seconds in phases.items():
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"the phase `{name}` needs a time of at least 0, not {seconds}")
+    return phases
