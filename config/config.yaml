@@ -34,3 +34,13 @@ connectome:
     - {label: brain, device: cuda, arms: [graph, fused]}
     - {label: busy, device: cuda, scattered: 3000, arms: [graph, fused]}
     - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused]}
+
+brunel:
+  arms: [fused]  # the Brian arms take minutes to build; brunel-stdp.yaml and gpu.yaml have them
+  cases:
+    - {label: n1e4, neurons: 1e4}
+
+stdp:
+  arms: [fused]
+  cases:
+    - {label: n1e5, input_count: 1e5}

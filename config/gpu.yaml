@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome]
+workloads: [currents, connectome, brunel, stdp]
 device: cuda
 warmups: 10
 
@@ -56,3 +56,32 @@ connectome:
         720575940630797113 720575940632425919 720575940632889389 720575940633143833
         720575940637568838 720575940638202345 720575940639198653 720575940639332736
         720575940640649691
+
+# Delays are heterogeneous unless a case says otherwise. Each variant of Brian2CUDA is a build.
+brunel:
+  timeout_seconds: 1200
+  warmups: 2
+  calls: 1
+  arms: &swept
+    - name: brian2cuda
+      screen: true
+      options: {partitions: [1, 16, 32, 64, 0]}  # atomics and bundles can be swept too
+      warmups: 0
+      probes: false
+    - fused
+  cases:
+    - {label: n1e4, neurons: 1e4}
+    # Brian2CUDA takes minutes to set up 1e8 synapses, in every round.
+    - {label: n1e5, neurons: 1e5, arms: [fused]}
+    - {label: n1e6-short, neurons: 1e6, duration_s: 0.1, arms: [fused]}
+    - {label: "n1e4-{delays}", neurons: 1e4, delays: [homogeneous, narrow], arms: [fused]}
+
+stdp:
+  timeout_seconds: 1200
+  warmups: 2
+  calls: 1
+  arms: *swept
+  cases:
+    - {label: n1e4, input_count: 1e4, arms: [fused]}
+    - {label: n1e5, input_count: 1e5}
+    - {label: n1e6, input_count: 1e6, arms: [fused]}

@@ -11,3 +11,11 @@ connectome:
   arms: [eager, graph, fused]
   cases:
     - {label: tiny, neurons: 1001, scattered: 40, duration_s: 0.05}
+
+brunel:
+  cases:
+    - {label: tiny, neurons: 301, duration_s: 0.05}
+
+stdp:
+  cases:
+    - {label: tiny, input_count: 3000, duration_s: 0.05}

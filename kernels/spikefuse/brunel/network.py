@@ -72,4 +72,7 @@ class Network:
 
 
 def _packed(targets: NDArray[np.int64], delays: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    return np.bitwise_or(targets.astype(np.uint32) << 8, delays, dtype=np.uint32)
+    words = targets.astype(np.uint32)
+    words <<= 8
+    words |= delays
+    return words

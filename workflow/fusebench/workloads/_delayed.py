@@ -1,0 +1,124 @@
+"""What the workloads `brunel` and `stdp` share: parameters, noise, arms and the gate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from fusebench import Arm, Deferred, Gate, InputError, Tolerance
+from fusebench.settings import Amount, Count, PositiveAmount, PositiveCount, Settings
+from fusebench.workload import Arrays
+from spikefuse import errors
+from spikefuse.stepping.clock import next_steps
+from spikefuse.stepping.delays import DelayKind, Delays
+from spikefuse.stepping.memory import require_memory
+
+DT_MS = 0.1
+_OTHER_SEEDS = 2**40  # beyond those of any fixture
+
+
+class DelayedParameters(Settings):
+    delays: DelayKind = "heterogeneous"
+    delay_ms: Amount = 2
+    in_degree: Annotated[PositiveCount, Field(le=100_000)] = 1000
+    duration_s: Annotated[PositiveAmount, Field(ge=0.01, le=1000)] = 1
+    precision: Literal["float32", "float64"] = "float32"
+    seed: Annotated[Count, Field(le=2**31)] = 0
+
+
+@contextmanager
+def as_bad_config() -> Iterator[None]:
+    try:
+        yield
+    except errors.InputError as error:
+        raise InputError(str(error)) from None
+
+
+def check_case(parameters: DelayedParameters, host_bytes: int) -> None:
+    with as_bad_config():
+        next_steps(0, parameters.duration_s, DT_MS)
+        Delays.around(parameters.delay_ms, parameters.delays, DT_MS)
+        require_memory("its reference", host_bytes)
+
+
+def noise(parameters: DelayedParameters) -> Arrays:
+    """The wiring is no input. Each arm draws the same one, since a file of it can be gigabytes."""
+    return {"noise_seed": np.array([2 * parameters.seed])}
+
+
+def other_noise(parameters: DelayedParameters) -> Arrays:
+    return {"noise_seed": np.array([2 * parameters.seed + 1])}
+
+
+def simulator(
+    simulation: type, network: Any, model: Any, parameters: DelayedParameters, states: Sequence[str]
+) -> Callable[..., Arrays]:
+    """Returns a function of the duration and of the simulation's other options."""
+
+    def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
+        running = simulation(network, model, precision=parameters.precision, **options)
+        spikes = running.run(duration_s)
+        events = np.stack([spikes.step, spikes.neuron]).T
+        return {"spikes": events, **{name: getattr(running, name) for name in states}}
+
+    return run
+
+
+def timed_call(run: Callable[..., Arrays], device: str) -> Callable[..., Arrays]:
+    run(DT_MS / 1000, device=device)  # loads the kernel, and copies the wiring to a GPU
+    return lambda noise_seed: run(seed=noise_seed[0], device=device)
+
+
+def reference(run: Callable[..., Arrays], noise_seed: Any, replicate: int) -> Arrays:
+    """Later replicates only measure the spread between seeds, which a kernel does far sooner."""
+    seed = int(noise_seed[0]) + replicate * _OTHER_SEEDS
+    return run(seed=seed, fused=replicate > 0, threads=1)
+
+
+def gate(package: str, states: Sequence[str]) -> Gate:
+    def tolerances(precision: str) -> dict[str, Tolerance]:
+        """A few roundings."""
+        rtol = {"float32": 1e-6, "float64": 1e-14}[precision]
+        return dict.fromkeys(states, Tolerance(rtol, atol=1e-36))
+
+    return Gate(
+        "trajectory",
+        events={"spikes": ["step", "neuron"]},
+        tolerances=tolerances,
+        statistics=Deferred(f"{package}.statistics", "statistics"),
+        replicates=32,
+    )
+
+
+def arms(package: str) -> dict[str, Arm]:
+    run_program = Deferred("fusebench.workloads._brian", "prepare")
+    return {
+        "brian2": Arm(
+            "peer",
+            prepare=run_program,
+            build=Deferred(f"{package}.brian", "build"),
+            options={"openmp": False, "profile": False},
+            own_noise=True,
+            description="Brian2's C++ standalone with its default flags, always on the host: on "
+            "one thread or, with openmp, on all of the process's CPUs. Only its simulation loop is "
+            "timed.",
+        ),
+        "brian2cuda": Arm(
+            "peer",
+            prepare=run_program,
+            build=Deferred(f"{package}.brian", "build_for_gpu"),
+            device="cuda",
+            options={"partitions": 1, "atomics": True, "bundles": True, "profile": False},
+            own_noise=True,
+            description="Brian2CUDA with its default flags. Only its simulation loop is timed.",
+        ),
+        "fused": Arm(
+            "fused",
+            prepare=Deferred(f"{package}.fused", "prepare_fused"),
+            sources=Deferred(f"{package}.fused", "kernels"),
+            description="The library's Simulation, which draws its own noise. Its time includes "
+            "setting up the state, and bringing sorted spikes and states to the host.",
+        ),
+    }

@@ -1,0 +1,20 @@
+"""The network of Brunel and Hakim: Brian2 and Brian2CUDA against `spikefuse.brunel`."""
+
+from fusebench import Deferred, Workload
+from fusebench.workloads import _delayed
+from fusebench.workloads.brunel.parameters import STATES, Parameters, check
+
+WORKLOAD = Workload(
+    description=(
+        "The sparse inhibitory network of Brunel and Hakim (1999), as in Brian2CUDA's benchmarks, "
+        "but with every spike recorded. Every arm has the same synapses, drawn before timing."
+    ),
+    parameters=Parameters,
+    check=check,
+    gate=_delayed.gate(__name__, STATES),
+    fixture=_delayed.noise,
+    redraw=_delayed.other_noise,
+    reference=Deferred(f"{__name__}.fused", "compute_reference"),
+    simulated_seconds=lambda duration_s: duration_s,
+    arms=_delayed.arms(__name__),
+)

@@ -1,0 +1,22 @@
+"""Plastic synapses with delays: Brian2 and Brian2CUDA against `spikefuse.stdp`."""
+
+from fusebench import Deferred, Workload
+from fusebench.workloads import _delayed
+from fusebench.workloads.stdp.parameters import STATES, Parameters, check
+
+WORKLOAD = Workload(
+    description=(
+        "Poisson inputs that drive neurons through plastic synapses, after Song, Miller and Abbott "
+        "(2000), as in Brian2CUDA's benchmarks, but with the neurons' spikes recorded. Every arm "
+        "has the same synapses and first weights, drawn before timing."
+    ),
+    parameters=Parameters,
+    check=check,
+    gate=_delayed.gate(__name__, STATES),
+    fixture=_delayed.noise,
+    redraw=_delayed.other_noise,
+    reference=Deferred(f"{__name__}.fused", "compute_reference"),
+    simulated_seconds=lambda duration_s: duration_s,
+    size_parameter="input_count",
+    arms=_delayed.arms(__name__),
+)
