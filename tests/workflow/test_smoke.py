@@ -97,7 +97,11 @@ def test_a_source_edit_runs_what_it_affects(smoke, name, rules):
 
 @pytest.mark.parametrize(
     ("setting", "rules"),
-    [("rounds=4", {"rounds", *AFTER_ROUNDS}), ("rtol=1e-4", {"criteria", *AFTER_ROUNDS})],
+    [
+        ("rounds=4", {"rounds", *AFTER_ROUNDS}),
+        ("rtol=1e-4", {"criteria", *AFTER_ROUNDS}),
+        ("rounds=4 rtol=1e-4", {"criteria", "rounds", *AFTER_ROUNDS}),
+    ],
 )
 def test_a_config_edit_runs_what_it_affects(smoke, setting, rules):
-    assert smoke.pending_rules(*smoke.arguments, setting) == rules
+    assert smoke.pending_rules(*smoke.arguments, *setting.split()) == rules

@@ -1,5 +1,7 @@
 import shlex
 
+from fusebench.digests import data_digest
+
 # Snakemake puts the interpreter into the command of `script:` unquoted, which breaks on a space.
 sys.executable = shlex.quote(sys.executable)
 
@@ -55,6 +57,18 @@ def each_program(pattern):
 def early_references(wildcards):
     references = each_case(rules.reference.output.arrays)
     return references(wildcards) if PLAN.rounds_need_references(wildcards.workload) else []
+
+
+def criteria_of_rounds(wildcards):
+    """A refusal comes before any timing, but new criteria alone measure nothing again.
+
+    Snakemake overlooks a changed spec behind an ancient input that is itself made anew, so the
+    file is ancient only while the spec is that of the last rounds.
+    """
+    criteria = str(rules.criteria.output.criteria).format(**wildcards)
+    last = Path(str(rules.rounds.output.spec_digest).format(**wildcards))
+    unchanged = last.exists() and last.read_text() == data_digest(PLAN.rounds(**wildcards))
+    return ancient(criteria) if unchanged else criteria
 
 
 def timing_threads(wildcards):

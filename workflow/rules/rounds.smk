@@ -7,11 +7,11 @@ rule rounds:
         programs=each_program(rules.program.output.built),
         program_records=each_program(rules.program.output.record),
         references=early_references,
-        # A refusal comes before any timing. A new tolerance measures again only for a screen.
-        criteria=ancient(str(rules.criteria.output.criteria)),
+        criteria=criteria_of_rounds,
     output:
         samples="results/rounds/{workload}/{device}.json",
         outputs=directory("results/rounds/{workload}/{device}-outputs"),
+        spec_digest="results/rounds/{workload}/{device}-spec.txt",
     log:
         "results/logs/rounds/{workload}-{device}.log",
     conda:

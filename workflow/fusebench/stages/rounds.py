@@ -13,6 +13,7 @@ from typing import Literal
 from fusebench import git
 from fusebench.arrays import compress
 from fusebench.dependencies import Dependencies, sources_near
+from fusebench.digests import data_digest
 from fusebench.errors import InputError
 from fusebench.fingerprints import Fingerprints
 from fusebench.hardware import Device, cpu_model, job_device
@@ -43,6 +44,7 @@ def run(job: Job) -> None:
     device = job_device(job.spec["device"])
     with device_lock(device.uuid or "cpu") as lock:
         write_json(job.outputs["samples"], _Comparison(job, device, lock).run())
+    job.outputs["spec_digest"].write_text(data_digest(job.spec))
 
 
 class _Comparison:
