@@ -30,6 +30,12 @@ def test_the_connectome_example_runs(tmp_path, monkeypatch):
     assert len(names["spikes"]) == len(names["first"]) + len(names["second"]) > 0
 
 
+def test_the_brunel_and_stdp_example_runs():
+    names = {}
+    exec(example("docs/brunel-stdp.md", "python").replace('"auto"', '"cpu"'), names)
+    assert 2 < names["spikes"].rate_hz < 8 and names["second"].steps == range(4000, 10_000)
+
+
 def test_the_config_example_is_valid():
     config = default_config(device="cpu", **yaml.safe_load(example("config/README.md", "yaml")))
     assert len(Plan(config).cases("currents")) == 7

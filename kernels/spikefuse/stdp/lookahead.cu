@@ -19,7 +19,7 @@ struct Block {
 
 }  // namespace
 
-extern "C" __global__ void __launch_bounds__(1024) advance(ARGUMENTS) {
+extern "C" __global__ void __launch_bounds__(1024, 1) advance(ARGUMENTS) {
   __shared__ Scratch scratch;
   const Log log{spikes, logged, capacity};
   const auto record = [&](int step) { log.record(blockIdx.x, 1, step); };

@@ -1,1 +1,1 @@
-"""What the network simulators share: noise, precision, time, and the record of spikes."""
+"""What the network simulators share: noise, delays, precision, time, and the record of spikes."""
