@@ -68,6 +68,7 @@ brunel:
       options: {partitions: [1, 16, 32, 64, 0]}  # atomics and bundles can be swept too
       warmups: 0
       probes: false
+    - {name: brian2cuda_phases, use: brian2cuda, profile: true, warmups: 0}
     - fused
   cases:
     - {label: n1e4, neurons: 1e4}

@@ -34,6 +34,12 @@ def require_integer(name: str, value: object, least: int, most: int) -> int:
     return int(value)
 
 
+def require_instance(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        wanted, found = (f"{x.__module__}.{x.__name__}" for x in (kind, type(value)))
+        raise InputError(f"`{name}` must be an instance of {wanted}, not of {found}")
+
+
 def is_gpu(device: object) -> bool:
     """`auto` takes the first visible GPU, if the kernels support it."""
     if device not in ("auto", "cpu", "cuda"):

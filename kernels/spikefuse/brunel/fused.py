@@ -62,7 +62,7 @@ class FusedStepper:
 
     def advance(self, steps: range) -> Events:
         spikes = _SPIKES_PER_STEP * self._neurons
-        events = self._device.advance(self._launch, steps, self._state, self._neurons, spikes)
+        events = self._device.advance(self._launch, steps, self._state, spikes)
         self._step = steps.stop
         return events
 

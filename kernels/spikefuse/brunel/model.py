@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from spikefuse.arguments import require_positive, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, whole_steps
-from spikefuse.stepping.delays import DelayKind
+from spikefuse.stepping.delays import DelayKind, require_kind
 from spikefuse.stepping.precision import rounded
 
 
@@ -44,6 +44,7 @@ class Model:
     @classmethod
     def for_delays(cls, delays: DelayKind) -> "Model":
         """As in Brian2CUDA's benchmarks, whose input keeps each variant oscillating."""
+        require_kind(delays)
         return cls(mean_mv=27, noise_mv=0.33) if delays == "heterogeneous" else cls()
 
     def pause(self, dt_ms: float) -> int:

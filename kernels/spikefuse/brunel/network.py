@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from spikefuse.arguments import require_integer
 from spikefuse.stepping.delays import DelayKind, Delays, nearest_steps
 from spikefuse.stepping.rows import Fields, given_pairs, random_rows, row_numbers, starts_of
+from spikefuse.stepping.sealed import Sealed
 
 MAX_NEURONS = 1 << 24  # a target shares its word with a delay
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
+@dataclass(frozen=True, eq=False, init=False)
+class Network(Sealed):
     """Made by `random` or `from_edges`. It owns the time step, since delays are whole steps."""
 
     starts: NDArray[np.int64]  # of each source's synapses
@@ -41,7 +42,7 @@ class Network:
             return [_packed(targets, spread.draw(len(targets), generator))]
 
         starts, (synapses,) = random_rows(neurons, neurons, in_degree, seed, describe)
-        return cls(starts, synapses, (spread.least, spread.least + spread.width), float(dt_ms))
+        return cls._of(starts, synapses, (spread.least, spread.least + spread.width), float(dt_ms))
 
     @classmethod
     def from_edges(
@@ -59,7 +60,9 @@ class Network:
         steps = nearest_steps(delays_ms, len(rows), dt_ms)
         synapses = np.sort(rows << 32 | _packed(columns, steps)).astype(np.uint32)
         span = (int(steps.min()), int(steps.max())) if len(steps) else (0, 0)
-        return cls(starts_of(np.bincount(rows, minlength=neurons)), synapses, span, float(dt_ms))
+        return cls._of(
+            starts_of(np.bincount(rows, minlength=neurons)), synapses, span, float(dt_ms)
+        )
 
     @property
     def neurons(self) -> int:

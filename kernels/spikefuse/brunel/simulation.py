@@ -8,5 +8,5 @@ from spikefuse.stepping.running import Running
 
 
 class Simulation(Running[Network, Model]):
-    _model, _plain, _fused = Model, PlainStepper, FusedStepper
+    _network, _model, _plain, _fused = Network, Model, PlainStepper, FusedStepper
     _source = staticmethod(kernel_source)

@@ -63,7 +63,7 @@ class GpuTrials:
 
         import cupy
 
-        self._log = Log(cupy)
+        self._log = Log(cupy, self._module.gpu)
         self._device = cupy.cuda.Device(self._module.gpu.index)
         with self._device:
             if connectome not in _uploaded:

@@ -5,6 +5,7 @@ Every kernel argument is a pointer or a 64-bit integer, so a call takes plain Py
 
 import ctypes
 import functools
+import os
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from spikefuse.runtime.source import Source
 
 # The CU_LAUNCH_PARAM_* markers of cuLaunchKernel.
 _END, _BUFFER_POINTER, _BUFFER_SIZE = 0, 1, 2
+_OMP_PAUSE_SOFT = 1
 
 
 class CudaKernel:
@@ -124,6 +126,9 @@ class CpuModule:
             self._library = ctypes.CDLL(str(self.binary.path))
         except OSError as error:
             raise LaunchError(f"{source.name} did not load: {error}") from None
+        # A forked child would wait for OpenMP's threads for ever. Ended now, they start anew.
+        if end_threads := getattr(self._library, "omp_pause_resource_all", None):
+            os.register_at_fork(before=functools.partial(end_threads, _OMP_PAUSE_SOFT))
 
     def kernel(self, name: str) -> Callable[..., None]:
         try:

@@ -54,9 +54,8 @@ class FusedStepper:
             return host_copy(self._state[name])
 
     def advance(self, steps: range) -> Events:
-        network, self._begun = self._network, True
-        sizes = len(network.sources) // 10, _SPIKES_PER_STEP * network.neurons
-        return self._device.advance(self._launch, steps, [*self._state.values()], *sizes)
+        spikes, self._begun = _SPIKES_PER_STEP * self._network.neurons, True
+        return self._device.advance(self._launch, steps, [*self._state.values()], spikes)
 
     def _launch(self, *steps_and_log: int) -> None:
         device, neurons = self._device, self._network.neurons

@@ -12,14 +12,15 @@ from spikefuse.stepping.delays import DelayKind, Delays, nearest_steps
 from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.philox import require_seed
 from spikefuse.stepping.rows import Fields, given_pairs, random_rows, row_numbers, starts_of
+from spikefuse.stepping.sealed import Sealed
 
 MAX_INPUTS = 2**31 - 1
 MAX_IN_DEGREE = 1 << 20  # the sum of that many whole weights fits 64 bits
 Connectivity = Literal["block", "random"]
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
+@dataclass(frozen=True, eq=False, init=False)
+class Network(Sealed):
     """Made by `random` or `from_edges`. It owns the time step, since delays are whole steps."""
 
     inputs: int
@@ -28,10 +29,6 @@ class Network:
     delays: NDArray[np.uint8]
     shares: NDArray[np.float32]  # the first weights, as parts of the model's `max_weight`
     dt_ms: float
-
-    def __post_init__(self) -> None:
-        if (most := int(np.diff(self.starts).max())) > MAX_IN_DEGREE:
-            raise InputError(f"a neuron may have {MAX_IN_DEGREE:,} synapses, not {most:,}")
 
     @classmethod
     def random(
@@ -69,7 +66,7 @@ class Network:
             generator = np.random.default_rng(require_seed(seed))
             starts = np.arange(neurons + 1) * in_degree
             fields = describe(np.arange(inputs, dtype=np.int32), generator)
-        return cls(int(inputs), starts, fields[0], fields[1], fields[2], float(dt_ms))
+        return cls._of(int(inputs), starts, *fields, float(dt_ms))
 
     @classmethod
     def from_edges(
@@ -92,10 +89,12 @@ class Network:
         numbers = parts.dtype.kind in "iuf" and parts.shape in ((), rows.shape)
         if not (numbers and ((parts >= 0) & (parts <= 1)).all()):
             raise InputError("`shares` is a number from 0 to 1, or one for each synapse")
-        order = np.argsort(rows, kind="stable")
-        return cls(
+        degrees, order = np.bincount(rows, minlength=neurons), np.argsort(rows, kind="stable")
+        if (most := degrees.max()) > MAX_IN_DEGREE:
+            raise InputError(f"a neuron may have {MAX_IN_DEGREE:,} synapses, not {most:,}")
+        return cls._of(
             inputs,
-            starts_of(np.bincount(rows, minlength=neurons)),
+            starts_of(degrees),
             columns[order].astype(np.int32),
             steps[order],
             np.broadcast_to(parts, rows.shape)[order].astype(np.float32),

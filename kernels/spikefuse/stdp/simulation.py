@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.arguments import require_instance
 from spikefuse.stdp.fused import FusedStepper, kernel_source
 from spikefuse.stdp.inputs import Trains
 from spikefuse.stdp.model import Model
@@ -18,7 +19,7 @@ from spikefuse.stepping.running import Running, SpikeTrains
 
 
 class Simulation(Running[Network, Model]):
-    _model, _plain, _fused = Model, PlainStepper, FusedStepper
+    _network, _model, _plain, _fused = Network, Model, PlainStepper, FusedStepper
     _source = staticmethod(kernel_source)
 
     @property
@@ -36,8 +37,11 @@ def input_spikes(
     network: Network, duration_s: float, model: Model | None = None, *, seed: int = 0
 ) -> SpikeTrains:
     """What the inputs send from the start of a Simulation with that model and seed."""
+    model = Model() if model is None else model
+    require_instance("network", network, Network)
+    require_instance("model", model, Model)
     steps = next_steps(0, duration_s, network.dt_ms)
-    chance, count = (model or Model()).input_chance(network.dt_ms), network.inputs
+    chance, count = model.input_chance(network.dt_ms), network.inputs
     require_memory(f"the spikes of {count:,} inputs", count * (120 + 24 * chance * len(steps)))
     inputs, delays = np.arange(count, dtype=np.int32), np.zeros(count, np.uint8)
     events = Trains(inputs, delays, chance, require_seed(seed)).before(steps.stop)

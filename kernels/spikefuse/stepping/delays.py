@@ -14,6 +14,13 @@ MAX_DELAY_STEPS = 255
 DelayKind = Literal["homogeneous", "narrow", "heterogeneous"]
 
 
+def require_kind(kind: object) -> None:
+    if kind not in get_args(DelayKind):
+        raise InputError(
+            f"`delays` is `homogeneous`, `narrow` or `heterogeneous`, not {kind!r:.60}"
+        )
+
+
 @dataclass(frozen=True)
 class Delays:
     """Uniform over `width` steps from `least`, then rounded, so each end is half as likely."""
@@ -23,10 +30,7 @@ class Delays:
 
     @classmethod
     def around(cls, mean_ms: float, kind: str, dt_ms: float) -> "Delays":
-        if kind not in get_args(DelayKind):
-            raise InputError(
-                f"`delays` is `homogeneous`, `narrow` or `heterogeneous`, not {kind!r:.60}"
-            )
+        require_kind(kind)
         least = int(kind == "narrow")
         most = MAX_DELAY_STEPS // 2 if kind == "heterogeneous" else MAX_DELAY_STEPS - least
         times = require_real("delay_ms", mean_ms), require_positive("dt_ms", dt_ms)

@@ -1,6 +1,8 @@
 """Where a fused kernel runs, for simulators whose C++ and CUDA kernels take the same arrays."""
 
 import contextlib
+import functools
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,13 +13,12 @@ from numpy.typing import NDArray
 
 from spikefuse import runtime
 from spikefuse.arguments import is_gpu, require_integer
-from spikefuse.stepping.clock import stretches
 from spikefuse.stepping.events import Events, joined
 from spikefuse.stepping.log import Log
 from spikefuse.stepping.precision import strict_source
 
-_STEPS_AT_ONCE = 10_000
-_CPU_UPDATES_AT_ONCE = 2 * 10**9  # a few seconds' work, after which Ctrl-C is seen
+_MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128
+_SHORT_SECONDS = 0.2
 _uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDictionary()
 
 
@@ -41,7 +42,7 @@ class Device:
             self.gpu, self.arrays, self.kernel = module.gpu, cupy, module.kernel("advance")
         else:
             self.kernel = runtime.load_cpu(source).kernel("advance")
-        self._log = Log(self.arrays)
+        self._log = Log(self.arrays, self.gpu)
 
     @property
     def stream(self) -> int:
@@ -62,17 +63,18 @@ class Device:
         launch: Callable[..., None],
         steps: range,
         state: Sequence[Any],
-        updates_per_step: int,
         spikes_per_step: float,
     ) -> Events:
-        """The sorted spikes of `launch(start, stop, spikes, count, capacity)`, in stretches."""
+        """The sorted spikes of `launch(start, stop, spikes, count, capacity)`.
 
-        def record(part: range) -> Events:
-            expected = int(spikes_per_step * len(part))
-            return self._log.record(lambda *x: launch(part.start, part.stop, *x), state, expected)
-
-        length = _STEPS_AT_ONCE
-        if not self.gpu:
-            length = min(length, max(100, _CPU_UPDATES_AT_ONCE // max(1, updates_per_step)))
+        Ctrl-C is seen only between launches, so on a CPU their length follows their time.
+        """
+        found, length = [], _MOST_STEPS if self.gpu else _FIRST_CPU_STEPS
         with self.current():
-            return joined([record(part) for part in stretches(steps, length)])
+            while steps:
+                part, steps, began = steps[:length], steps[length:], time.monotonic()
+                one = functools.partial(launch, part.start, part.stop)
+                found.append(self._log.record(one, state, int(spikes_per_step * len(part))))
+                if time.monotonic() - began < _SHORT_SECONDS:
+                    length = min(4 * length, _MOST_STEPS)
+        return joined(found)

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from spikefuse.runtime import Gpu
 from spikefuse.stepping.events import Events
-from spikefuse.stepping.memory import address, host_copy
+from spikefuse.stepping.memory import address, host_copy, require_memory
 
 _SPARE_EVENTS = 1 << 20
 
 
 class Log:
-    def __init__(self, arrays: Any) -> None:
-        """`arrays` is NumPy or CuPy."""
-        self._arrays, self._room = arrays, 0
+    def __init__(self, arrays: Any, gpu: Gpu | None) -> None:
+        """`arrays` is CuPy for a GPU, and otherwise NumPy."""
+        self._arrays, self._gpu, self._room = arrays, gpu, 0
 
     def record(self, launch: Callable[..., None], state: Sequence[Any], expected: int) -> Events:
         """The sorted spikes of `launch(spikes, count, capacity)`.
@@ -25,6 +26,7 @@ class Log:
         log, count = self._attempt(launch, max(self._room, expected + _SPARE_EVENTS))
         if count > len(log):
             del log
+            require_memory(f"a record of {count:,} spikes", 18 * count, self._gpu)  # with its copy
             for values, kept in zip(state, before, strict=True):
                 values[:] = kept
             self._room = count + count // 4

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import is_gpu
+from spikefuse.arguments import is_gpu, require_instance
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
@@ -66,7 +66,8 @@ class Running(Generic[Network, Model]):
     They do not depend on `device`, `fused` or `threads`, or on how the time is cut into runs.
     """
 
-    _model: Callable[[], Model]
+    _network: type[Network]
+    _model: type[Model]
     _plain: Callable[[Network, Model, str, int], Stepper]
     _fused: Callable[[Network, Model, str, int, Device], Stepper]
     _source: Callable[[str, str], Source]
@@ -82,7 +83,10 @@ class Running(Generic[Network, Model]):
         threads: int | None = None,
         fused: bool = True,
     ) -> None:
-        setup = network, model or self._model(), precision, require_seed(seed)
+        model = self._model() if model is None else model
+        require_instance("network", network, self._network)
+        require_instance("model", model, self._model)
+        setup = network, model, precision, require_seed(seed)
         if fused:
             self._stepper = self._fused(*setup, Device(self._source(precision, device), threads))
         elif device != "auto" and is_gpu(device):

@@ -1,3 +1,4 @@
+import multiprocessing
 from dataclasses import replace
 
 import numpy as np
@@ -138,9 +139,34 @@ def test_sizes_that_cannot_fit_are_refused_with_their_memory(monkeypatch):
         Network.random(10**7, in_degree=10**6)
     emulator.install(monkeypatch)
     monkeypatch.setattr(emulator.CUPY, "zeros", None)
-    network = replace(Network.from_edges(10**6, [0], [0], 0), delay_range=(0, 255))
+    network = Network.from_edges(10**6, [0, 0], [0, 1], [0, 25.5])
     with pytest.raises(InputError, match=r"neurons needs 2\.0 GiB; this GPU has 1\.0"):
         Simulation(network, device="cuda")
+
+
+def test_a_network_cannot_be_changed_behind_the_checks():
+    network = Network.random(5)
+    with pytest.raises(InputError, match=r"made by `Network\.random` or"):
+        replace(network, delay_range=(0, 1))
+    with pytest.raises(ValueError, match="read-only"):
+        network.synapses[0] = 2**32 - 1
+
+
+def test_a_misspelt_kind_of_delay_gets_no_model():
+    with pytest.raises(InputError, match="not 'heterogenous'"):
+        Model.for_delays("heterogenous")
+
+
+def threaded_run():
+    return outcome(Simulation(Network.random(5000, in_degree=9), LIVELY, threads=2), 60)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_use_threads_after_its_parent_did():
+    expected = threaded_run()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_same(pool.apply_async(threaded_run).get(timeout=60), expected)
+    assert_same(threaded_run(), expected)
 
 
 def test_an_interrupted_simulation_does_not_go_on(monkeypatch):

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tests.support.stepping import DELAYS, assert_same, brian_in_numpy, outcome, recorded
 
+from spikefuse import brunel
 from spikefuse.errors import InputError
 from spikefuse.stdp import Model, Network, Simulation, input_spikes
 from spikefuse.stdp.model import decayed
@@ -136,6 +139,9 @@ def test_traces_decay_exponentially_over_any_gap():
         (lambda: Network.random(1000, connectivity="all"), "`block` or `random`"),
         (lambda: Network.from_edges(2, 1, [0], [0], 0, 1.5), "`shares` is a number from 0 to 1"),
         (lambda: Network.from_edges(1, 1, *np.zeros((2, 2**20 + 1), int), 0, 1), "may have"),
+        (lambda: replace(Network.random(1000), shares=np.ones(1000)), "a Network is made by"),
+        (lambda: Simulation(Network.random(1000), Model), "`model` must be an instance of"),
+        (lambda: input_spikes(brunel.Network.random(5), 1), "not of spikefuse.brunel"),
         (lambda: Model(max_weight=0), "`max_weight` must be at least"),
         (lambda: Model(tau_synapse_ms=10), "time constants must differ"),
         (lambda: Simulation(Network.random(1000), Model(rate_hz=-1)), "`rate_hz` is from 0 to"),

@@ -8,7 +8,8 @@ WORKLOAD = Workload(
     description=(
         "Poisson inputs that drive neurons through plastic synapses, after Song, Miller and Abbott "
         "(2000), as in Brian2CUDA's benchmarks, but with the neurons' spikes recorded. Every arm "
-        "has the same synapses and first weights, drawn before timing."
+        "has the same synapses and first weights, drawn before timing. A statistical gate "
+        "cannot tell this network's delays apart, since delayed Poisson inputs are still Poisson."
     ),
     parameters=Parameters,
     check=check,
