@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +12,9 @@ from numpy.typing import NDArray
 
 from spikefuse import runtime
 from spikefuse.connectome.trial import Run, Setup
-from spikefuse.connectome.wiring import Connectome
 from spikefuse.stepping.clock import stretches
+from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events, joined, since
-from spikefuse.stepping.log import Log
 from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.precision import strict_source
 
@@ -27,7 +25,6 @@ _SILENCED, _DRIVEN = 1, 2  # as in windows.cu
 _CELLS_AT_ONCE = 450_000  # more would share the barriers, but push the arrivals out of L2
 _STEPS_AT_ONCE = 10_000
 _STATE_BYTES_AT_ONCE = 256 << 20
-_uploaded: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDictionary()
 
 
 def kernel_source(precision: str) -> runtime.Source:
@@ -53,22 +50,16 @@ class GpuTrials:
     """On the first visible GPU. Batches take turns in one ring of arrivals."""
 
     def __init__(self, setup: Setup, runs: Sequence[Run]) -> None:
-        self._module = runtime.load_cuda(kernel_source(setup.precision))
+        self._device = device = Device(kernel_source(setup.precision))
         self._setup, connectome, k = setup, setup.connectome, setup.coefficients
         size = min(len(runs), max(1, _CELLS_AT_ONCE // connectome.neurons))
         wiring = (connectome.starts, connectome.targets, connectome.counts)
         needed = len(runs) * _state_bytes(setup) + size * _launch_bytes(setup)
         needed += sum(x.nbytes for x in wiring) + 24 * sum(len(x.driven) for x, _ in runs)
-        require_memory(f"the state of {len(runs):,} trial(s)", needed, self._module.gpu)
-
-        import cupy
-
-        self._log = Log(cupy, self._module.gpu)
-        self._device = cupy.cuda.Device(self._module.gpu.index)
-        with self._device:
-            if connectome not in _uploaded:
-                _uploaded[connectome] = [cupy.asarray(x) for x in wiring]
-            self._constants = [cupy.asarray(np.array(k)), *_uploaded[connectome]]
+        require_memory(f"the state of {len(runs):,} trial(s)", needed, device.gpu)
+        with device.current():
+            cupy = device.arrays
+            self._constants = [cupy.asarray(np.array(k)), *device.kept(connectome, wiring)]
             places = _ring(setup)[1] * size * connectome.neurons
             self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_COUNTS, 1)]
             cells = len(runs) * connectome.neurons
@@ -81,33 +72,31 @@ class GpuTrials:
             self._batches = [self._batch(at, runs[at : at + size]) for at in firsts]
 
     def state(self, name: str) -> NDArray[Any]:
-        with self._device:
+        with self._device.current():
             values: NDArray[Any] = self._state[name].get()
         return values.reshape(-1, self._setup.connectome.neurons)
 
     def advance(self, steps: range) -> list[Events]:
         found = []
-        with self._device:
+        with self._device.current():
             for batch in self._batches:
                 parts = [self._stretch(batch, part) for part in stretches(steps, _STEPS_AT_ONCE)]
                 found += _by_run(joined(parts), batch.runs, self._setup.connectome.neurons)
         return found
 
     def _batch(self, first_run: int, runs: Sequence[Run]) -> _Batch:
-        import cupy
-
         neurons = self._setup.connectome.neurons
         cells = slice(first_run * neurons, (first_run + len(runs)) * neurons)
         v, g, status = (values[cells] for values in self._state.values())
-        driven, flagged, flags = map(cupy.asarray, _tables(runs, neurons))
+        driven, flagged, flags = map(self._device.arrays.asarray, _tables(runs, neurons))
         status[flagged] = flags
         return _Batch(len(runs), [v, g, status], driven)
 
     def _stretch(self, batch: _Batch, steps: range) -> Events:
-        import cupy
-
         setup, model, cells = self._setup, self._setup.model, len(batch.state[0])
-        in_flight = cupy.asarray(batch.in_flight)
+        device = self._device
+        assert device.gpu
+        in_flight = device.arrays.asarray(batch.in_flight)
         buffers = (*self._constants, batch.driven, *batch.state, *self._arrivals, in_flight)
         arguments = (
             *(x.data.ptr for x in buffers),
@@ -115,14 +104,13 @@ class GpuTrials:
             *(steps.start, steps.stop, *_ring(setup)),
             *(model.delay_steps, model.refractory_steps, setup.seed),
         )
-        resident = self._module.gpu.multiprocessors * RESIDENT[setup.precision]
+        resident = device.gpu.multiprocessors * RESIDENT[setup.precision]
         blocks = min(resident, math.ceil(cells / BLOCK))
-        kernel, stream = self._module.kernel("advance"), cupy.cuda.get_current_stream().ptr
 
         def launch(*log: int) -> None:
-            kernel.launch_cooperative(blocks, BLOCK, (*arguments, *log), stream)
+            device.kernel.launch_cooperative(blocks, BLOCK, (*arguments, *log), device.stream)
 
-        events = self._log.record(launch, batch.state, expected=cells * len(steps) // 1000)
+        events = device.log.record(launch, batch.state, expected=cells * len(steps) // 1000)
         batch.in_flight = since(steps.stop - model.delay_steps, batch.in_flight, events)
         return events
 

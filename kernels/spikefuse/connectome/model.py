@@ -9,7 +9,7 @@ import numpy as np
 from spikefuse.arguments import require_positive, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, next_steps, whole_steps
-from spikefuse.stepping.precision import real_type
+from spikefuse.stepping.precision import real_type, rounded
 
 MAX_DELAY_STEPS = 1_000
 
@@ -81,13 +81,11 @@ class Model:
                 return real(math.exp(x) if x < 700 else math.inf)
 
             in_millivolts = (self.threshold_mv, self.reset_mv, self.kick_mv, self.synapse_mv)
-            found = Coefficients(
+            found = (
                 exp(-a),
                 real(rest - rest * float(exp(-b))),
                 k * (exp(a) - exp(b)) * exp(-b) * exp(-a),
                 exp(-b),
                 *(real(value * MILLI) for value in (*in_millivolts, self.rest_mv)),
             )
-        if not np.isfinite(found).all():
-            raise InputError(f"the model's constants overflow {precision}")
-        return found
+        return Coefficients(*rounded(found, precision))

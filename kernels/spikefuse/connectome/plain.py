@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from spikefuse.connectome.trial import Setup, Trial
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.stepping.events import Events
+from spikefuse.stepping.rows import members
 
 _DRAWN_AT_ONCE = 64
 
@@ -54,8 +55,6 @@ def _arrivals(
     connectome: Connectome, sources: NDArray[np.int64]
 ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """The neurons that these reach, and the sum of the signed counts that each one gets."""
-    firsts = connectome.starts[sources]
-    lengths = connectome.starts[sources + 1] - firsts
-    edges = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    edges = members(connectome.starts, sources)
     reached, places = np.unique(connectome.targets[edges], return_inverse=True)
     return reached, np.bincount(places, connectome.counts[edges]).astype(np.int64)

@@ -18,6 +18,7 @@ from spikefuse.errors import InputError
 from spikefuse.io import Network
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
+from spikefuse.stepping.device import require_plain_on_cpu
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
 from spikefuse.stepping.philox import require_seed
 
@@ -52,9 +53,9 @@ class Simulation:
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
-        self._on_gpu, self._fused = (fused or device != "auto") and is_gpu(device), fused
-        if self._on_gpu and not fused:
-            raise InputError("the plain stepper runs only on the CPU")
+        if not fused:
+            require_plain_on_cpu(device)
+        self._on_gpu, self._fused = fused and is_gpu(device), fused
         if threads is None:
             threads = cpu.default_threads(precision) if fused and not self._on_gpu else 1
         self._threads = require_integer("threads", threads, 1, 1024)

@@ -1,4 +1,4 @@
-"""Where a fused kernel runs, for simulators whose C++ and CUDA kernels take the same arrays."""
+"""Where a fused kernel runs, with its arrays and its log."""
 
 import contextlib
 import functools
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from spikefuse import runtime
 from spikefuse.arguments import is_gpu, require_integer
+from spikefuse.errors import InputError
 from spikefuse.stepping.events import Events, joined
 from spikefuse.stepping.log import Log
 from spikefuse.stepping.precision import strict_source
@@ -26,10 +27,15 @@ def source_for(stem: Path, precision: str, device: str) -> runtime.Source:
     return strict_source(stem.with_suffix(".cu" if is_gpu(device) else ".cpp"), precision)
 
 
+def require_plain_on_cpu(device: str) -> None:
+    if device != "auto" and is_gpu(device):
+        raise InputError("the plain stepper runs only on the CPU")
+
+
 class Device:
     """The host or the first visible GPU, with the kernel `advance` of a source loaded."""
 
-    def __init__(self, source: runtime.Source, threads: int | None) -> None:
+    def __init__(self, source: runtime.Source, threads: int | None = None) -> None:
         # For the kernel, 0 means OpenMP's default.
         self.threads = 0 if threads is None else require_integer("threads", threads, 1, 1024)
         self.gpu: runtime.Gpu | None = None
@@ -42,7 +48,7 @@ class Device:
             self.gpu, self.arrays, self.kernel = module.gpu, cupy, module.kernel("advance")
         else:
             self.kernel = runtime.load_cpu(source).kernel("advance")
-        self._log = Log(self.arrays, self.gpu)
+        self.log = Log(self.arrays, self.gpu)
 
     @property
     def stream(self) -> int:
@@ -74,7 +80,7 @@ class Device:
             while steps:
                 part, steps, began = steps[:length], steps[length:], time.monotonic()
                 one = functools.partial(launch, part.start, part.stop)
-                found.append(self._log.record(one, state, int(spikes_per_step * len(part))))
+                found.append(self.log.record(one, state, int(spikes_per_step * len(part))))
                 if time.monotonic() - began < _SHORT_SECONDS:
                     length = min(4 * length, _MOST_STEPS)
         return joined(found)

@@ -7,11 +7,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import is_gpu, require_instance
+from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
-from spikefuse.stepping.device import Device
+from spikefuse.stepping.device import Device, require_plain_on_cpu
 from spikefuse.stepping.events import Events, steps_and_neurons
 from spikefuse.stepping.philox import require_seed
 
@@ -89,9 +89,8 @@ class Running(Generic[Network, Model]):
         setup = network, model, precision, require_seed(seed)
         if fused:
             self._stepper = self._fused(*setup, Device(self._source(precision, device), threads))
-        elif device != "auto" and is_gpu(device):
-            raise InputError("the plain stepper runs only on the CPU")
         else:
+            require_plain_on_cpu(device)
             self._stepper = self._plain(*setup)
         self._neurons, self._dt_ms = network.neurons, network.dt_ms
         self._step, self._interrupted = 0, False

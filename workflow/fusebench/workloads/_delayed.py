@@ -1,22 +1,20 @@
 """What the workloads `brunel` and `stdp` share: parameters, noise, arms and the gate."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from fusebench import Arm, Deferred, Gate, InputError, Tolerance
+from fusebench import Arm, Deferred, Gate
 from fusebench.settings import Amount, Count, PositiveAmount, PositiveCount, Settings
 from fusebench.workload import Arrays
-from spikefuse import errors
+from fusebench.workloads._simulators import as_bad_config, replicate_seed, state_tolerances
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.delays import DelayKind, Delays
 from spikefuse.stepping.memory import require_memory
 
 DT_MS = 0.1
-_OTHER_SEEDS = 2**40  # beyond those of any fixture
 
 
 class DelayedParameters(Settings):
@@ -26,14 +24,6 @@ class DelayedParameters(Settings):
     duration_s: Annotated[PositiveAmount, Field(ge=0.01, le=1000)] = 1
     precision: Literal["float32", "float64"] = "float32"
     seed: Annotated[Count, Field(le=2**31)] = 0
-
-
-@contextmanager
-def as_bad_config() -> Iterator[None]:
-    try:
-        yield
-    except errors.InputError as error:
-        raise InputError(str(error)) from None
 
 
 def check_case(parameters: DelayedParameters, host_bytes: int) -> None:
@@ -73,20 +63,15 @@ def timed_call(run: Callable[..., Arrays], device: str) -> Callable[..., Arrays]
 
 def reference(run: Callable[..., Arrays], noise_seed: Any, replicate: int) -> Arrays:
     """Later replicates only measure the spread between seeds, which a kernel does far sooner."""
-    seed = int(noise_seed[0]) + replicate * _OTHER_SEEDS
+    seed = replicate_seed(noise_seed[0], replicate)
     return run(seed=seed, fused=replicate > 0, threads=1)
 
 
 def gate(package: str, states: Sequence[str]) -> Gate:
-    def tolerances(precision: str) -> dict[str, Tolerance]:
-        """A few roundings."""
-        rtol = {"float32": 1e-6, "float64": 1e-14}[precision]
-        return dict.fromkeys(states, Tolerance(rtol, atol=1e-36))
-
     return Gate(
         "trajectory",
         events={"spikes": ["step", "neuron"]},
-        tolerances=tolerances,
+        tolerances=lambda precision: state_tolerances(states, precision),
         statistics=Deferred(f"{package}.statistics", "statistics"),
         replicates=32,
     )

@@ -1,14 +1,9 @@
 """The fly brain of Shiu et al.: torch and Brian2 against `spikefuse.connectome`."""
 
-from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench import Arm, Deferred, Gate, Workload
 from fusebench.workloads._networks import NETWORK_FILES
+from fusebench.workloads._simulators import state_tolerances
 from fusebench.workloads.connectome.parameters import Parameters, check
-
-
-def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
-    """A few roundings. The atol covers only a g that has decayed into the subnormals."""
-    rtol = {"float32": 1e-6, "float64": 1e-14}[parameters.precision]
-    return dict.fromkeys(["v", "g"], Tolerance(rtol, atol=1e-36))
 
 
 def _beyond_brian(trials: int) -> str:
@@ -26,7 +21,7 @@ WORKLOAD = Workload(
     gate=Gate(
         "trajectory",
         events={"spikes": ["trial", "step", "neuron"]},
-        tolerances=_tolerances,
+        tolerances=lambda precision: state_tolerances(["v", "g"], precision),
         statistics=Deferred(f"{__name__}.reference", "statistics"),
         replicates=32,
     ),

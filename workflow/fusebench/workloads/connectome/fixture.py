@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench import InputError
 from fusebench.workload import Arrays
 from fusebench.workloads._networks import read_case_network
+from fusebench.workloads._simulators import as_bad_config
 from fusebench.workloads.connectome.parameters import BRAIN_NEURONS, Parameters
 from fusebench.workloads.connectome.synthetic import sensory_neurons, synthetic_brain
-from spikefuse import errors
 from spikefuse.connectome import Connectome, Experiment, Model
 from spikefuse.connectome.experiment import Stimulus, kick_odds, stimuli
 
@@ -24,11 +23,9 @@ def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
         network = read_case_network(parameters, files)
     else:
         network = synthetic_brain(parameters.neurons or BRAIN_NEURONS, wiring)
-    try:
+    with as_bad_config():
         experiment = Experiment(activate=parameters.ids)
         named = stimuli([experiment], Connectome(network), Model())[0].driven
-    except errors.InputError as error:
-        raise InputError(str(error)) from None
     if parameters.scattered:
         chosen = choice.choice(network.neurons, parameters.scattered, replace=False)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
+from fusebench.workloads._simulators import replicate_seed
 from fusebench.workloads.connectome.fused import wiring
 from fusebench.workloads.connectome.parameters import Parameters
 from spikefuse.connectome import Connectome, Experiment, Model
@@ -15,7 +16,6 @@ from spikefuse.connectome.experiment import Stimulus, stimuli
 from spikefuse.connectome.host import HostTrials
 from spikefuse.connectome.trial import Setup
 
-_OTHER_SEEDS = 2**40  # beyond those of any fixture
 _last: list[tuple[NDArray[np.int32], Connectome]] = []  # every replicate has the same edges
 _inherited: tuple[Setup, Stimulus, int, bool]
 
@@ -27,7 +27,7 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
         _last[:] = [(inputs["sources"], wiring(inputs))]
     connectome, model, precision = _last[0][1], Model(), parameters.precision
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
-    seed = int(inputs["noise_seed"][0]) + replicate * _OTHER_SEEDS
+    seed = replicate_seed(inputs["noise_seed"][0], replicate)
     setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
     fused = replicate > 0  # these only measure the spread between seeds, which it does far sooner
     _inherited = (setup, stimuli([experiment], connectome, model)[0], parameters.steps, fused)
