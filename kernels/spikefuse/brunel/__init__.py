@@ -1,9 +1,9 @@
 """The inhibitory network of Brunel and Hakim (1999); docs/brunel-stdp.md is its manual."""
 
-from spikefuse.brunel.fused import kernel_source
+from spikefuse.brunel.fused import kernel_sources
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
 from spikefuse.brunel.simulation import Simulation
 from spikefuse.stepping.running import SpikeTrains
 
-__all__ = ["Model", "Network", "Simulation", "SpikeTrains", "kernel_source"]
+__all__ = ["Model", "Network", "Simulation", "SpikeTrains", "kernel_sources"]

@@ -2,18 +2,24 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.arguments import is_gpu
+from spikefuse.brunel import broadcast
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
-from spikefuse.runtime import Source
-from spikefuse.stepping.device import Device, source_for
+from spikefuse.errors import InputError
+from spikefuse.runtime import Gpu, Source
+from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events
 from spikefuse.stepping.memory import address, host_copy, require_memory
 from spikefuse.stepping.normal import segments
+from spikefuse.stepping.precision import strict_source
+
+Delivery = Literal["auto", "broadcast", "scatter"]
 
 BLOCK = 1024  # enough threads to send four spikes of a thousand synapses side by side
 _NEURONS_PER_BLOCK = 512  # at least, since each block lengthens the barrier
@@ -23,25 +29,42 @@ _NEVER = np.iinfo(np.int32).max
 
 
 def kernel_source(precision: str, device: str = "cpu") -> Source:
-    source = source_for(Path(__file__).with_name("ring"), precision, device)
-    return source.specialised(BLOCK=BLOCK) if source.is_cuda else source
+    """The one that takes any network."""
+    if is_gpu(device):
+        source = strict_source(Path(__file__).with_name("scatter.cu"), precision)
+        return source.specialised(BLOCK=BLOCK)
+    return strict_source(Path(__file__).with_name("ring.cpp"), precision)
+
+
+def kernel_sources(precision: str, device: str = "cpu") -> list[Source]:
+    general = kernel_source(precision, device)
+    return [general, broadcast.kernel_source(precision)] if general.is_cuda else [general]
 
 
 class FusedStepper:
     def __init__(
-        self, network: Network, model: Model, precision: str, seed: int, device: Device
+        self,
+        network: Network,
+        model: Model,
+        precision: str,
+        seed: int,
+        device: Device,
+        delivery: Delivery = "auto",
     ) -> None:
         self._device, self._neurons, self._seed = device, network.neurons, seed
+        self._network, self._precision = network, precision
         self._k = k = model.coefficients(network.dt_ms, precision)
         self._pause, self._step = model.pause(network.dt_ms), 0
         shortest, longest = network.delay_range
         self._window = min(shortest + 1, _MAX_WINDOW)
         self._slots = self._window + longest + 1
         self._padded = padded = 4 * math.ceil(network.neurons / 4)
+        self._layout = self._broadcast_layout(delivery, device.gpu) if device.gpu else None
 
         wiring = (segments(), network.starts, network.synapses)
         state_bytes = padded * (k.reset.itemsize + 4 + 4 * self._slots)
         needed = sum(x.nbytes for x in wiring) + 2 * state_bytes + 80 * padded  # with the log
+        needed += self._layout.device_bytes if self._layout else 0
         require_memory(f"a simulation of {network.neurons:,} neurons", needed, device.gpu)
         wake = np.full(padded, -1, np.int32)
         wake[network.neurons :] = _NEVER
@@ -66,13 +89,30 @@ class FusedStepper:
         self._step = steps.stop
         return events
 
+    def _broadcast_layout(self, delivery: Delivery, gpu: Gpu) -> broadcast.Layout | None:
+        if delivery == "scatter":
+            return None
+        layout = broadcast.layout_of(self._network, self._window, self._slots, gpu)
+        if layout is None and delivery == "broadcast":
+            most = broadcast.most_neurons(self._window, self._slots, gpu)
+            raise InputError(
+                f"with these delays, `broadcast` holds at most {most:,} neurons on this GPU, and "
+                "fewer than 2^31 synapses; choose `auto` or `scatter`"
+            )
+        return layout
+
     def _launch(self, *steps_and_log: int) -> None:
         device = self._device
         arguments = (
             *map(address, (*self._constants, *self._state)),
             *(self._padded, self._window, self._slots, self._pause, self._seed, *steps_and_log),
         )
-        if device.gpu:
+        if self._layout:
+            wiring = arguments[2:4]
+            broadcast.launch(
+                self._layout, self._network, wiring, self._precision, device, arguments
+            )
+        elif device.gpu:
             blocks = min(device.gpu.multiprocessors, math.ceil(self._padded / _NEURONS_PER_BLOCK))
             device.kernel.launch_cooperative(blocks, BLOCK, arguments, device.stream)
         else:

@@ -1,12 +1,32 @@
 """Run a network."""
 
-from spikefuse.brunel.fused import FusedStepper, kernel_source
+import functools
+from typing import Any, get_args
+
+from spikefuse.brunel.fused import Delivery, FusedStepper, kernel_source
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
 from spikefuse.brunel.plain import PlainStepper
+from spikefuse.errors import InputError
 from spikefuse.stepping.running import Running
 
 
 class Simulation(Running[Network, Model]):
-    _network, _model, _plain, _fused = Network, Model, PlainStepper, FusedStepper
+    _network, _model, _plain = Network, Model, PlainStepper
     _source = staticmethod(kernel_source)
+
+    def __init__(
+        self,
+        network: Network,
+        model: Model | None = None,
+        *,
+        delivery: Delivery = "auto",
+        **options: Any,
+    ) -> None:
+        """`delivery` selects a GPU's kernel, and changes no result."""
+        if delivery not in get_args(Delivery):
+            raise InputError(
+                f"`delivery` is `auto`, `broadcast` or `scatter`, not {delivery!r:.60}"
+            )
+        self._fused = functools.partial(FusedStepper, delivery=delivery)
+        super().__init__(network, model, **options)

@@ -53,8 +53,7 @@ class CudaKernel:
         self._nvtx.RangePush(self.name)
         try:
             if shared_bytes > self._shared_bytes_allowed:
-                self._kernel.max_dynamic_shared_size_bytes = shared_bytes
-                self._shared_bytes_allowed = shared_bytes
+                self._allow_shared(shared_bytes)
             self._driver.launchKernel(
                 self._handle, *grid, threads, 1, 1, shared_bytes, stream, 0, extra.buffer_info()[0]
             )
@@ -66,7 +65,12 @@ class CudaKernel:
             self._nvtx.RangePop()
 
     def launch_cooperative(
-        self, blocks: int, threads: int, arguments: Sequence[int], stream: int
+        self,
+        blocks: int,
+        threads: int,
+        arguments: Sequence[int],
+        stream: int,
+        shared_bytes: int = 0,
     ) -> None:
         """All blocks are resident at once, and may wait for each other, or the launch fails."""
         values = array("Q", (argument % 2**64 for argument in arguments))
@@ -74,8 +78,11 @@ class CudaKernel:
         addresses = array("Q", range(first, first + 8 * len(values), 8))
         self._nvtx.RangePush(self.name)
         try:
+            if shared_bytes > self._shared_bytes_allowed:
+                self._allow_shared(shared_bytes)
+            shape = (blocks, 1, 1, threads, 1, 1, shared_bytes)
             self._driver.launchCooperativeKernel(
-                self._handle, blocks, 1, 1, threads, 1, 1, 0, stream, addresses.buffer_info()[0]
+                self._handle, *shape, stream, addresses.buffer_info()[0]
             )
         except self._driver.CUDADriverError as error:
             raise LaunchError(
@@ -84,6 +91,10 @@ class CudaKernel:
             ) from None
         finally:
             self._nvtx.RangePop()
+
+    def _allow_shared(self, shared_bytes: int) -> None:
+        self._kernel.max_dynamic_shared_size_bytes = shared_bytes
+        self._shared_bytes_allowed = shared_bytes
 
 
 class CudaModule:

@@ -1,11 +1,13 @@
 import multiprocessing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tests.support import emulator
+from tests.support.emulator import GPUS, requested_device
 from tests.support.stepping import DELAYS, assert_same, brian_in_numpy, outcome, recorded
 
 from spikefuse.brunel import Model, Network, Simulation
@@ -15,17 +17,27 @@ from spikefuse.stepping.normal import normals
 LIVELY = Model(mean_mv=60, noise_mv=5)
 
 
+@pytest.fixture(params=["cpu", *GPUS])
+def kernels(request, monkeypatch):
+    """The options that select each kernel of a device."""
+    device = requested_device(request, monkeypatch)
+    monkeypatch.setattr("spikefuse.brunel.broadcast._WANTED_NEURONS", 24)  # many blocks
+    deliveries = ["auto"] if device == "cpu" else ["scatter", "broadcast"]
+    return [{"device": device, "delivery": delivery} for delivery in deliveries]
+
+
 def plain(network, model, steps, **options):
     return outcome(Simulation(network, model, fused=False, **options), steps)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 @pytest.mark.parametrize("delays", DELAYS)
-def test_kernels_give_the_plain_steppers_bits_however_time_is_cut(kernel_device, delays, precision):
-    network = Network.random(1301, delays=delays, in_degree=200)
+def test_kernels_give_the_plain_steppers_bits_however_time_is_cut(kernels, delays, precision):
+    network = Network.random(701, delays=delays, in_degree=200)
     options = {"precision": precision, "seed": 2**64 - 3}
-    simulation = Simulation(network, LIVELY, device=kernel_device, **options)
-    assert_same(outcome(simulation, 47, 1, 102), plain(network, LIVELY, 150, **options))
+    expected = plain(network, LIVELY, 150, **options)
+    for kernel in kernels:
+        assert_same(outcome(Simulation(network, LIVELY, **kernel, **options), 47, 1, 102), expected)
 
 
 @pytest.mark.parametrize("delays", ["narrow", "heterogeneous"])
@@ -35,10 +47,23 @@ def test_threads_change_nothing(delays):
 
 
 @pytest.mark.gpu
-def test_a_network_larger_than_the_grid():
-    network = Network.random(700_001, delays="heterogeneous", in_degree=20)
+@pytest.mark.parametrize("delays", ["narrow", "heterogeneous"])
+@pytest.mark.parametrize("neurons", [20_000, 100_001, 700_001])
+def test_networks_that_fill_or_exceed_the_grid(neurons, delays):
+    network = Network.random(neurons, delays=delays, in_degree=20)
     found, expected = (outcome(Simulation(network, LIVELY, device=x), 200) for x in ("cuda", "cpu"))
     assert_same(found, expected)
+
+
+def test_a_network_too_large_to_broadcast_is_scattered_or_refused(monkeypatch):
+    device = requested_device(SimpleNamespace(param="emulated"), monkeypatch)
+    network = Network.random(1301, delays="heterogeneous", in_degree=200)
+    found = outcome(Simulation(network, LIVELY, device=device), 100)
+    assert_same(found, plain(network, LIVELY, 100))
+    with pytest.raises(InputError, match="`broadcast` holds at most 768 neurons on this GPU"):
+        Simulation(network, device=device, delivery="broadcast")
+    with pytest.raises(InputError, match="`broadcast` or `scatter`, not 'push'"):
+        Simulation(network, delivery="push")
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -50,23 +75,23 @@ def test_a_network_larger_than_the_grid():
     synapse_mv=st.sampled_from([-0.5, 0.3]),
     cut=st.integers(1, 299),
 )
-def test_any_edges_and_constants(
-    kernel_device, neurons, edges, span, refractory_ms, synapse_mv, cut
-):
+def test_any_edges_and_constants(kernels, neurons, edges, span, refractory_ms, synapse_mv, cut):
     generator = np.random.default_rng(cut)
     delays_ms = generator.integers(*span, edges, endpoint=True) * 0.1
     network = Network.from_edges(neurons, *generator.integers(neurons, size=(2, edges)), delays_ms)
     model = Model(mean_mv=150, noise_mv=9, refractory_ms=refractory_ms, synapse_mv=synapse_mv)
-    simulation = Simulation(network, model, device=kernel_device)
-    assert_same(outcome(simulation, cut, 300 - cut), plain(network, model, 300))
+    expected = plain(network, model, 300)
+    for kernel in kernels:
+        assert_same(outcome(Simulation(network, model, **kernel), cut, 300 - cut), expected)
 
 
-def test_no_spike_is_lost_when_every_neuron_fires_on_every_step(kernel_device, monkeypatch):
+def test_no_spike_is_lost_when_every_neuron_fires_on_every_step(kernels, monkeypatch):
     monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
     network, model = Network.random(700, in_degree=9), Model(mean_mv=9000, refractory_ms=0)
-    found = outcome(Simulation(network, model, device=kernel_device), 45)
-    assert len(found["step"]) == 700 * 45
-    assert_same(found, plain(network, model, 45))
+    expected = plain(network, model, 45)
+    assert len(expected["step"]) == 700 * 45
+    for kernel in kernels:
+        assert_same(outcome(Simulation(network, model, **kernel), 45), expected)
 
 
 @pytest.fixture(scope="module", params=DELAYS)

@@ -15,9 +15,13 @@ import pytest
 
 from spikefuse import runtime
 
-GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, 1 << 30, 48 << 10)
+GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, 1 << 30, 227 << 10)
 GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 WORDS = 32  # kArguments of the header
+BLOCK_SIZES = (
+    *("connectome.cuda.BLOCK", "stdp.fused.WIDE_BLOCK"),
+    *("brunel.fused.BLOCK", "brunel.broadcast.BLOCK"),
+)
 
 
 class DeviceArray:
@@ -78,9 +82,9 @@ def load(source):
         def launch(grid, threads, arguments, stream):
             run(grid[0], threads, array("q", arguments), stream)
 
-        def launch_cooperative(blocks, *rest):
-            assert blocks <= 2 * GPU.multiprocessors
-            run(blocks, *rest)
+        def launch_cooperative(blocks, threads, arguments, stream, shared_bytes=0):
+            assert blocks <= 2 * GPU.multiprocessors and shared_bytes <= GPU.shared_bytes_per_block
+            run(blocks, threads, arguments, stream)
 
         return SimpleNamespace(launch=launch, launch_cooperative=launch_cooperative)
 
@@ -97,6 +101,6 @@ def install(monkeypatch):
 def requested_device(request, monkeypatch):
     if request.param == "emulated":
         install(monkeypatch)
-        for block in ("connectome.cuda.BLOCK", "brunel.fused.BLOCK", "stdp.fused.WIDE_BLOCK"):
+        for block in BLOCK_SIZES:
             monkeypatch.setattr(f"spikefuse.{block}", 64)  # small networks then fill several
     return "cpu" if request.param == "cpu" else "cuda"

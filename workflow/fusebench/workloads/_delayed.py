@@ -77,7 +77,7 @@ def gate(package: str, states: Sequence[str]) -> Gate:
     )
 
 
-def arms(package: str) -> dict[str, Arm]:
+def arms(package: str, **fused_options: str) -> dict[str, Arm]:
     run_program = Deferred("fusebench.workloads._brian", "prepare")
     return {
         "brian2": Arm(
@@ -103,6 +103,7 @@ def arms(package: str) -> dict[str, Arm]:
             "fused",
             prepare=Deferred(f"{package}.fused", "prepare_fused"),
             sources=Deferred(f"{package}.fused", "kernels"),
+            options=fused_options,
             description="The library's Simulation, which draws its own noise. Its time includes "
             "setting up the state, and bringing sorted spikes and states to the host.",
         ),

@@ -16,5 +16,5 @@ WORKLOAD = Workload(
     redraw=_delayed.other_noise,
     reference=Deferred(f"{__name__}.fused", "compute_reference"),
     simulated_seconds=lambda duration_s: duration_s,
-    arms=_delayed.arms(__name__),
+    arms=_delayed.arms(__name__, delivery="auto"),
 )

@@ -1,21 +1,22 @@
 """The library's simulator, called as a user would call it, and its plain stepper."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from fusebench.workload import Arrays
 from fusebench.workloads import _delayed
 from fusebench.workloads.brunel.parameters import STATES, Parameters, model_of, network_of
-from spikefuse.brunel import Simulation, kernel_source
+from spikefuse.brunel import Simulation, kernel_sources
 from spikefuse.runtime import Source
 
 
 def kernels(precision: str, device: str) -> list[Source]:
-    return [kernel_source(precision, device)]
+    return kernel_sources(precision, device)
 
 
-def prepare_fused(parameters: Parameters, device: str) -> Callable[..., Arrays]:
-    return _delayed.timed_call(_simulator(parameters), device)
+def prepare_fused(parameters: Parameters, device: str, delivery: str) -> Callable[..., Arrays]:
+    return _delayed.timed_call(functools.partial(_simulator(parameters), delivery=delivery), device)
 
 
 def compute_reference(parameters: Parameters, noise_seed: Any, replicate: int) -> Arrays:

@@ -1,6 +1,4 @@
-// Advances the Brunel-Hakim network from step `start` to before `stop`, rounding each operation:
-//   v <- (keep v + drive) + noise z;  spike if v > threshold and step >= wake
-//   v <- reset and wake <- step + pause after a spike;  else v += synapse * (arrivals of the step)
+// Advances the Brunel-Hakim network from step `start` to before `stop`; quartet.cuh has the step.
 // The arrivals of the last step stay in the ring. They are integer counts, whose order is free.
 // No spike of a window can move a threshold test in it, so the grid meets once for each: a thread
 // takes four neurons through the window, and then its block sends their spikes.
@@ -10,7 +8,7 @@
 
 #include "../stepping/dealing.cuh"
 #include "../stepping/log.cuh"
-#include "neuron.h"
+#include "quartet.cuh"
 
 #ifndef BLOCK
 #define BLOCK 1024
@@ -20,10 +18,6 @@ namespace {
 
 constexpr int kBlock = BLOCK, kWarps = kBlock / kWarp;
 constexpr int kLoads = 4, kChunk = kLoads * kWarp;  // a lane has that many synapses in flight
-
-template <class T> struct alignas(16) Four {
-  T of[4];
-};
 
 struct Volley {
   const unsigned* synapses;
@@ -75,23 +69,14 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
     cooperative_groups::this_grid().sync();
     const int end = min(first + int(window), int(stop));
     for (unsigned four = dealt(threadIdx.x); 4 * four < neurons; four += gridDim.x * kBlock) {
-      Four<Real> v = reinterpret_cast<Four<Real>*>(vs)[four];
-      Four<int> wake = reinterpret_cast<Four<int>*>(wakes)[four];
+      Quartet quartet{four_of(vs, four), four_of(wakes, four)};
       for (int step = first, slot = first_slot; step < end; ++step) {
-        Four<int>& due = reinterpret_cast<Four<int>*>(ring.row(slot))[four];
+        Four<int>& due = four_of(ring.row(slot), four);
         const Four<int> arrived = due;
         due = {};
         slot = slot + 1 < ring.slots ? slot + 1 : 0;
-        const Words drawn = normal_words(four, step, seed);
-        const unsigned words[] = {drawn.a, drawn.b, drawn.c, drawn.d};
-        unsigned fired = 0;
-#pragma unroll
-        for (int j = 0; j < 4; ++j) {
-          const float z = normal(table, words[j]);
-          v.of[j] = integrated(k, v.of[j], wake.of[j], arrived.of[j], z, step, int(pause));
-          if (fires(k, v.of[j], wake.of[j], step))
-            v.of[j] = k.reset, wake.of[j] = step + int(pause), fired |= 1u << j;
-        }
+        const Four<float> z = noise_of(table, four, step, seed);
+        unsigned fired = quartet.take_step(k, arrived, z, step, int(pause));
         for (; fired; fired &= fired - 1) {
           const unsigned neuron = 4 * four + __ffs(fired) - 1;
           const long long from = __ldg(starts + neuron), to = __ldg(starts + neuron + 1);
@@ -105,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
           }
         }
       }
-      reinterpret_cast<Four<Real>*>(vs)[four] = v;
+      four_of(vs, four) = quartet.v;
     }
     __syncthreads();
     if (threadIdx.x == 0) queued[turn ^ 1] = 0;
