@@ -38,11 +38,13 @@ def random_rows(
     def piece(first: int) -> tuple[NDArray[np.int64], Fields]:
         generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[first]))
         count = min(piece_rows, rows - first)
-        pairs = generator.geometric(per_row / columns, _surely_enough(count * per_row)).cumsum() - 1
+        pairs = generator.geometric(per_row / columns, _surely_enough(count * per_row))
+        pairs[0] -= 1
+        pairs.cumsum(out=pairs)  # in place, since fresh pages cost as much as the arithmetic
         firsts = np.arange(count + 1) * columns
         starts = pairs.searchsorted(firsts)
-        lengths = np.diff(starts)
-        return lengths, describe(pairs[: starts[-1]] - firsts[:-1].repeat(lengths), generator)
+        pairs %= columns
+        return np.diff(starts), describe(pairs[: starts[-1]], generator)
 
     fields, lengths, filled = [np.empty(room, x) for x in types], [], 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

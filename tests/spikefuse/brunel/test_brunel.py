@@ -21,7 +21,9 @@ LIVELY = Model(mean_mv=60, noise_mv=5)
 def kernels(request, monkeypatch):
     """The options that select each kernel of a device."""
     device = requested_device(request, monkeypatch)
-    monkeypatch.setattr("spikefuse.brunel.broadcast._WANTED_NEURONS", 24)  # many blocks
+    monkeypatch.setattr(
+        "spikefuse.brunel.broadcast._WANTED_NEURONS", 24
+    )  # even tiny networks split
     deliveries = ["auto"] if device == "cpu" else ["scatter", "broadcast"]
     return [{"device": device, "delivery": delivery} for delivery in deliveries]
 
@@ -42,7 +44,7 @@ def test_kernels_give_the_plain_steppers_bits_however_time_is_cut(kernels, delay
 
 @pytest.mark.parametrize("delays", ["narrow", "heterogeneous"])
 def test_threads_change_nothing(delays):
-    network = Network.random(6203, delays=delays, in_degree=50)
+    network = Network.random(36_203, delays=delays, in_degree=50)
     assert_same(outcome(Simulation(network, LIVELY, threads=3), 70), plain(network, LIVELY, 70))
 
 
