@@ -1,41 +1,26 @@
-// Advances the Brunel-Hakim network from step `start` to before `stop`, as scatter.cu does and with
-// the same state. Here a block owns a run of neurons, and keeps their v in registers and their ring
-// in shared memory. After each window it posts its spikes, reads those of all blocks, and follows
-// only the synapses that end in its own neurons. That saves the grid barrier and all global atomics
-// of the ring.
-// Needs what scatter.cu needs, `cuts` from `cut`, and `owned` a multiple of 4 up to 2,044 and
-// 4 BLOCK. Shared memory holds slots x owned counts, then window x owned spikes.
+// Advances the Brunel-Hakim network from step `start` to before `stop`, on the state of scatter.cu
+// and with its results. Here a block owns a run of neurons, with their v in registers and their
+// ring in shared memory. After each window it posts its spikes, reads those of all blocks, and
+// follows only the synapses that end in its own neurons. That saves the grid barrier, and the
+// ring's atomics in global memory.
+// Needs what scatter.cu needs, `cuts` from `cut`, `owned` a multiple of 4 up to 2,044 and 4 BLOCK,
+// and blocks x page <= BLOCK. Shared memory holds slots x owned counts, then window x owned spikes.
 #include <cooperative_groups.h>
-
-#ifndef BLOCK
-#define BLOCK 1024
-#endif
-#ifndef LOADS
-#define LOADS 2
-#endif
-#ifndef PREFETCH
-#define PREFETCH 1
-#endif
-#ifndef TOGETHER
-#define TOGETHER 0
-#endif
-#ifndef LANES
-#define LANES 5
-#endif
-#ifndef SKIP
-#define SKIP 0
-#endif
 
 #include "../stepping/log.cuh"
 #include "mailbox.cuh"
 #include "quartet.cuh"
+
+#ifndef BLOCK
+#define BLOCK 512
+#endif
 
 extern __shared__ int4 dynamic_shared[];
 
 namespace {
 
 constexpr int kBlock = BLOCK;
-constexpr int kLoads = LOADS;  // a thread has that many synapses in flight
+constexpr int kLoads = 4;  // a thread has that many synapses in flight
 
 // The synapses of one spike that end in this block, and the slot of those without delay.
 struct Volley {
@@ -43,10 +28,10 @@ struct Volley {
   int slot;
 };
 
-// Each volley gets the same power of two of threads, so all travel side by side.
+// Each volley gets the same power of two of threads, up to a warp, so all travel side by side.
 __device__ void deliver(const Volley* queue, unsigned queued, const unsigned* synapses,
                         const Ring& ring, unsigned first_target) {
-  const int shift = min(__clz(queued - 1) - __clz(kBlock - 1), LANES);
+  const int shift = min(__clz(queued - 1) - __clz(kBlock - 1), 5);
   if (threadIdx.x >> shift >= queued) return;
   const Volley volley = queue[threadIdx.x >> shift];
   const unsigned lanes = 1 << shift, end = volley.end;
@@ -63,8 +48,9 @@ __device__ void deliver(const Volley* queue, unsigned queued, const unsigned* sy
   }
 }
 
+// Into L2. Only whole, aligned runs of 16 bytes can be asked for.
 __device__ void prefetch(const unsigned* from, const unsigned* to) {
-#if __CUDA_ARCH__ >= 900 && PREFETCH
+#if __CUDA_ARCH__ >= 900
   const unsigned long long first = (unsigned long long)from & ~15ull;
   if (const unsigned bytes = unsigned((unsigned long long)to - first) & ~15u)
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
@@ -74,7 +60,7 @@ __device__ void prefetch(const unsigned* from, const unsigned* to) {
 }  // namespace
 
 // cuts[neuron, block] is the neuron's first synapse onto that block or a later one.
-// Needs a block for each neuron, and a thread for each of the blocks of `advance`, and one more.
+// Needs a block for each neuron, with one thread more than `advance` has blocks.
 extern "C" __global__ void cut(const long long* starts, const unsigned* synapses, long long owned,
                                unsigned* cuts) {
   long long low = starts[blockIdx.x], high = starts[blockIdx.x + 1];
@@ -87,12 +73,12 @@ extern "C" __global__ void cut(const long long* starts, const unsigned* synapses
 }
 
 extern "C" __global__ void __launch_bounds__(kBlock, 1)
-    advance(const unsigned* cuts, unsigned* mail, long long mailbox_words, long long page, long long owned,
-            const Coefficients* coefficients, const Segment* segments, const long long* starts,
-            const unsigned* synapses, Real* vs, int* wakes, int* counts, long long neurons,
-            long long window, long long slots, long long pause, unsigned long long seed,
-            long long start, long long stop, long long* spikes, unsigned long long* logged,
-            unsigned long long capacity) {
+    advance(const unsigned* cuts, unsigned* mail, long long mailbox_words, long long page,
+            long long owned, const Coefficients* coefficients, const Segment* segments,
+            const long long* starts, const unsigned* synapses, Real* vs, int* wakes, int* counts,
+            long long neurons, long long window, long long slots, long long pause,
+            unsigned long long seed, long long start, long long stop, long long* spikes,
+            unsigned long long* logged, unsigned long long capacity) {
   __shared__ Segment table[kSegments];
   __shared__ Volley queue[kBlock];
   __shared__ unsigned listed, queued;  // they only count up, which saves barriers
@@ -103,11 +89,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
   const Log log{spikes, logged, capacity};
   // Two for each block, which cannot get further than a window ahead of any other.
   const auto mailbox = [&](unsigned block, unsigned number) {
-#if TOGETHER
-    return Mailbox{mail + number % 2 * gridDim.x * unsigned(mailbox_words) + block * int(page), int(page), int(gridDim.x)};
-#else
-    return Mailbox{mail + (2 * block + number % 2) * unsigned(mailbox_words), int(page), 0};
-#endif
+    return Mailbox{mail + (2 * block + number % 2) * unsigned(mailbox_words), int(page)};
   };
 
   const unsigned first_neuron = blockIdx.x * owned, four = first_neuron / 4 + threadIdx.x;
@@ -123,7 +105,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
       four_of(ring.row(slot), threadIdx.x) = four_of(stored.row(slot), four);
   }
   for (int at = threadIdx.x; at < kSegments; at += kBlock) table[at] = segments[at];
-  for (int at = threadIdx.x; at < 2 * mailbox_words; at += kBlock) mail[2 * blockIdx.x * mailbox_words + at] = 0;
+  for (int at = threadIdx.x; at < 2 * mailbox_words; at += kBlock)
+    mail[2 * blockIdx.x * mailbox_words + at] = 0;
   if (threadIdx.x == 0) listed = queued = 0;
   cooperative_groups::this_grid().sync();
 
@@ -155,8 +138,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
     for (int at = (threadIdx.x + kBlock * 3 / 4) % kBlock; at < count; at += kBlock) {
       const unsigned neuron = first_neuron + (list[at] >> 5);
       prefetch(cuts + neuron * (gridDim.x + 1), cuts + (neuron + 1) * (gridDim.x + 1));
-      if (PREFETCH) prefetch(synapses + __ldg(starts + neuron), synapses + __ldg(starts + neuron + 1));
-      if (!(SKIP & 1)) log.record(neuron, 1, first + (list[at] & 31));
+      prefetch(synapses + __ldg(starts + neuron), synapses + __ldg(starts + neuron + 1));
+      log.record(neuron, 1, first + (list[at] & 31));
     }
     if (has_neurons) z = noise_of(table, four, end, seed);
 

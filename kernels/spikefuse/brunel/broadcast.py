@@ -14,18 +14,18 @@ from spikefuse.stepping.device import Device
 from spikefuse.stepping.memory import address
 from spikefuse.stepping.precision import strict_source
 
-BLOCK = 1024
-TUNING: dict[str, int] = {}
-_WANTED_NEURONS = 512  # of a block; with fewer, there are more mailboxes to read
-_MOST_BLOCKS = 128
-_PAGE = 8
-_STATIC_SHARED_BYTES = 28 << 10  # the table of normals, and the queue
+BLOCK = 512
+_WANTED_NEURONS = 160  # of a block; with fewer, there are more mailboxes to read
+_MOST_BLOCKS = 128  # which leaves four threads to read each mailbox
+_MOST_OWNED = 2044  # a spike names its neuron in 11 bits
+_LINE_WORDS = 32
+_STATIC_SHARED_BYTES = 22 << 10  # the table of normals, and the queue
 _cuts: "weakref.WeakKeyDictionary[Network, Any]" = weakref.WeakKeyDictionary()
 
 
 def kernel_source(precision: str) -> runtime.Source:
     source = strict_source(Path(__file__).with_name("broadcast.cu"), precision)
-    return source.specialised(BLOCK=BLOCK, **TUNING)
+    return source.specialised(BLOCK=BLOCK)
 
 
 class Layout(NamedTuple):
@@ -51,8 +51,8 @@ def layout_of(network: Network, window: int, slots: int, gpu: runtime.Gpu) -> La
     wanted = min(_WANTED_NEURONS, _most_owned(window, slots, gpu))
     blocks = min(math.ceil(network.neurons / wanted), _most_blocks(gpu))
     owned = 4 * math.ceil(network.neurons / blocks / 4)
-    words = 32 * math.ceil(owned * window / 32)  # whole pages and cache lines
-    page = min(_PAGE if window == 1 else 32, 1 << (BLOCK // blocks).bit_length() - 1)
+    words = _LINE_WORDS * math.ceil(owned * window / _LINE_WORDS)
+    page = min(_LINE_WORDS, 1 << (BLOCK // blocks).bit_length() - 1)
     shared_bytes = owned * (4 * slots + 2 * window)
     return Layout(math.ceil(network.neurons / owned), owned, shared_bytes, words, page)
 
@@ -89,4 +89,4 @@ def _most_blocks(gpu: runtime.Gpu) -> int:
 
 def _most_owned(window: int, slots: int, gpu: runtime.Gpu) -> int:
     fitting = (gpu.shared_bytes_per_block - _STATIC_SHARED_BYTES) // (4 * slots + 2 * window)
-    return 4 * min(fitting // 4, BLOCK, 511)
+    return min(fitting - fitting % 4, 4 * BLOCK, _MOST_OWNED)

@@ -22,7 +22,7 @@ from spikefuse.stepping.precision import strict_source
 Delivery = Literal["auto", "broadcast", "scatter"]
 
 BLOCK = 1024  # enough threads to send four spikes of a thousand synapses side by side
-_NEURONS_PER_BLOCK = 512  # at least, since each block lengthens the barrier
+_NEURONS_PER_BLOCK = 128  # at least, since each block lengthens the barrier
 _MAX_WINDOW = 32
 _SPIKES_PER_STEP = 1e-3  # of a neuron, for the first size of the log
 _NEVER = np.iinfo(np.int32).max

@@ -1,6 +1,6 @@
 // How a block tells all others its spikes of one window. Each word holds a spike and the window's
-// number, so a reader waits for that number, and nobody needs a fence or a barrier. Words are posted
-// in whole pages, at least one. A mailbox must start as zeros; windows count from 1 to 32,767.
+// number, so a reader waits for that number, and nobody needs a fence or a barrier. Words go in
+// whole pages, at least one. A mailbox must start as zeros; windows count from 1 to 32,767.
 #pragma once
 
 using Spike = unsigned short;  // its neuron in the block << 5 | its step in the window
@@ -16,9 +16,6 @@ struct Letter {
 struct Mailbox {
   unsigned* words;
   int page;  // a power of two
-  int spread;
-
-  __device__ unsigned* place(int at) const { return words + (TOGETHER ? (at & -page) * spread + (at & (page - 1)) : at); }
 
   // Called by all threads of the block.
   __device__ void post(unsigned window, const Spike* spikes, int count) const {
@@ -26,13 +23,13 @@ struct Mailbox {
     for (int at = threadIdx.x; (at & -page) < max(count, 1); at += blockDim.x) {
       const bool more = (at & -page) + page < count;
       const unsigned word = window << 17 | more << 16 | (at < count ? spikes[at] : kNoSpike);
-      __nv_atomic_store_n(place(at), word, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
+      __nv_atomic_store_n(words + at, word, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
     }
   }
 
   __device__ Letter await(unsigned window, int at) const {
     unsigned word;
-    do word = __nv_atomic_load_n(place(at), __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
+    do word = __nv_atomic_load_n(words + at, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
     while (word >> 17 != window);
     return {word};
   }

@@ -14,7 +14,7 @@ from spikefuse.stepping.device import Device, source_for
 from spikefuse.stepping.events import Events
 from spikefuse.stepping.memory import address, host_copy, require_memory
 
-WIDE_BLOCK, NARROW_BLOCK = 1024, 128  # narrow ones keep a GPU busy while one thread steps v
+WIDE_BLOCK, NARROW_BLOCK = 1024, 256  # narrow ones keep a GPU busy while one thread steps v
 _SPIKES_PER_STEP = 0.02  # of a neuron, for the first size of the log
 
 
