@@ -57,31 +57,35 @@ connectome:
         720575940637568838 720575940638202345 720575940639198653 720575940639332736
         720575940640649691
 
-# Delays are heterogeneous unless a case says otherwise. Each variant of Brian2CUDA is a build.
+# Delays are heterogeneous unless a case says otherwise.
 brunel:
   timeout_seconds: 1200
+  threads: 8  # to draw the largest network
   warmups: 2
   calls: 1
-  arms: &swept
-    - name: brian2cuda
+  arms:
+    # Each variant is a build. `atomics` and `bundles` can be swept too, and
+    # {name: phases, use: brian2cuda, profile: true} adds its time per phase.
+    - &swept
+      name: brian2cuda
       screen: true
-      options: {partitions: [1, 16, 32, 64, 0]}  # atomics and bundles can be swept too
+      options: {partitions: [1, 16, 64, 0]}
       warmups: 0
       probes: false
-    - {name: brian2cuda_phases, use: brian2cuda, profile: true, warmups: 0}
     - fused
+    - {name: fused_scatter, use: fused, options: {delivery: scatter}}
   cases:
     - {label: n1e4, neurons: 1e4}
     # Brian2CUDA takes minutes to set up 1e8 synapses, in every round.
-    - {label: n1e5, neurons: 1e5, arms: [fused]}
-    - {label: n1e6-short, neurons: 1e6, duration_s: 0.1, arms: [fused]}
+    - {label: n1e5, neurons: 1e5, arms: [fused, fused_scatter]}
+    - {label: n1e6-short, neurons: 1e6, duration_s: 0.1, arms: [fused], control: false}
     - {label: "n1e4-{delays}", neurons: 1e4, delays: [homogeneous, narrow], arms: [fused]}
 
 stdp:
   timeout_seconds: 1200
   warmups: 2
   calls: 1
-  arms: *swept
+  arms: [*swept, fused]
   cases:
     - {label: n1e4, input_count: 1e4, arms: [fused]}
     - {label: n1e5, input_count: 1e5}

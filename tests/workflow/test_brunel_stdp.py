@@ -26,7 +26,9 @@ def test_brian2_passes_the_statistical_gate_and_names_its_phases(tmp_path):
 
 @pytest.mark.gpu
 def test_every_arm_passes_on_a_gpu(tmp_path):
-    peer = {"name": "brian2cuda", "options": {"partitions": 0, "bundles": False}}
-    rows = run(tmp_path, "cuda", peer).table("summary")
+    options = {"partitions": 0, "atomics": False, "bundles": False}
+    project = run(tmp_path, "cuda", {"name": "brian2cuda", "options": options, "profile": True})
     has_peer = importlib.util.find_spec("brian2cuda") is not None
-    assert list(rows.gate) == ["pass" if has_peer else "skipped", "pass"] * 2
+    assert list(project.table("summary").gate) == ["pass", "pass"]
+    assert set(project.table("profiles").gate) == {"pass" if has_peer else "skipped"}
+    assert ("spikemonitor" in project.text("summary.md")) == has_peer

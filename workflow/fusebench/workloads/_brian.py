@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,8 @@ from fusebench import InputError, SelfTimed
 from fusebench.workload import Function
 
 _MANIFEST = "result-files.json"
+_JOINED_COPIES = Path(__file__).with_name("_joined_copies.h")
+_SMALL_COPY = re.compile(r"\bcudaMemcpy(?=\((d_this_bundle|d_ptr_unique_delays)\b)")
 
 
 def use_host(cpus: int, openmp: bool) -> None:
@@ -98,7 +101,10 @@ def compile_run(
 
     monitor = b2.SpikeMonitor(objects[0])
     b2.Network(*objects, monitor).run(duration_s * b2.second, namespace=names, profile=profile)
-    b2.device.build(directory=str(built), run=False)
+    b2.device.build(directory=str(built), compile=False, run=False)
+    for set_up in built.glob("code_objects/before_run_*_push_spikes.cu"):
+        set_up.write_text(with_joined_copies(set_up.read_text()))
+    b2.device.compile_source(str(built), "unix", debug=False, clean=False)
     variables = {**(states or {}), **{name: monitor.variables[name] for name in ("t", "i")}}
     files = {
         name: [b2.device.get_array_filename(x), np.dtype(x.dtype).name]
@@ -106,6 +112,14 @@ def compile_run(
     }
     manifest = {"files": files, "dt_s": float(b2.defaultclock.dt_), "profile": profile}
     (built / _MANIFEST).write_text(json.dumps(manifest))
+
+
+def with_joined_copies(set_up_code: str) -> str:
+    """Brian2CUDA uploads each bundle of synapses alone, which takes minutes with many partitions.
+
+    This changes only the time of that set-up, and neither the uploaded data nor the timed loop.
+    """
+    return _JOINED_COPIES.read_text() + _SMALL_COPY.sub("joined_copy", set_up_code)
 
 
 def prepare(built: Path) -> Callable[[], SelfTimed]:

@@ -97,7 +97,8 @@ def arms(package: str, **fused_options: str) -> dict[str, Arm]:
             device="cuda",
             options={"partitions": 1, "atomics": True, "bundles": True, "profile": False},
             own_noise=True,
-            description="Brian2CUDA with its default flags. Only its simulation loop is timed.",
+            description="Brian2CUDA with its default flags. Only its simulation loop is timed. "
+            "Its set-up is shorter than usual, because its many small uploads are joined.",
         ),
         "fused": Arm(
             "fused",
