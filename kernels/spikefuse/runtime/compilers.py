@@ -42,7 +42,8 @@ def build_cuda(source: Source, capability: int) -> Binary:
         program = nvrtc.createProgram(source.path.read_text("utf-8"), source.path.name, [], [])
         try:
             nvrtc.compileProgram(program, [*flags, *includes])
-            cubin.write_bytes(nvrtc.getCUBIN(program))
+            # CuPy drops the last byte as a string's end, and disassemblers then refuse the file.
+            cubin.write_bytes(nvrtc.getCUBIN(program) + b"\0")
         except nvrtc.NVRTCError:
             message = f"{source.name} does not compile for sm_{capability}"
             raise CompileError(message, nvrtc.getProgramLog(program)) from None

@@ -1,3 +1,5 @@
+import struct
+
 import pytest
 
 from spikefuse.runtime import CompileError, Source, build_cpu, build_cuda, library_sources
@@ -10,7 +12,10 @@ KERNEL = '#include "value.h"\nextern "C" __global__ void set(int* x) { *x = VALU
     "shipped", [source for source in library_sources() if source.is_cuda], ids=lambda s: s.name
 )
 def test_every_kernel_compiles_without_a_gpu(shipped, capability):
-    assert build_cuda(shipped, capability).path.read_bytes().startswith(b"\x7fELF")
+    elf = build_cuda(shipped, capability).path.read_bytes()
+    assert elf.startswith(b"\x7fELF")
+    last_table, entry_bytes, entries = struct.unpack_from("<Q14xHH", elf, 32)
+    assert len(elf) >= last_table + entry_bytes * entries
 
 
 def test_the_key_follows_source_header_macros_and_architecture_but_not_time(source):
