@@ -66,11 +66,8 @@ def launch(
     arguments: Sequence[int],
 ) -> None:
     """`wiring` has the addresses of starts and synapses, and `arguments` those of scatter.cu."""
-    module, arrays, stream = (
-        runtime.load_cuda(kernel_source(precision)),
-        device.arrays,
-        device.stream,
-    )
+    module = runtime.load_cuda(kernel_source(precision))
+    arrays, stream = device.arrays, device.stream
     if network not in _cuts:
         cuts = arrays.empty(network.neurons * (layout.blocks + 1), np.uint32)
         cutting = (*wiring, layout.owned, address(cuts))

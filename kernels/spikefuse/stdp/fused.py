@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.arguments import is_gpu
 from spikefuse.runtime import Source
 from spikefuse.stdp.inputs import silences
 from spikefuse.stdp.model import Model
 from spikefuse.stdp.network import Network
-from spikefuse.stepping.device import Device, source_for
+from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events
 from spikefuse.stepping.memory import address, host_copy, require_memory
+from spikefuse.stepping.precision import strict_source
 
 WIDE_BLOCK, NARROW_BLOCK = 1024, 256  # narrow ones keep a GPU busy while one thread steps v
 _SPIKES_PER_STEP = 0.02  # of a neuron, for the first size of the log
 
 
 def kernel_source(precision: str, device: str = "cpu") -> Source:
-    return source_for(Path(__file__).with_name("lookahead"), precision, device)
+    name = "lookahead.cu" if is_gpu(device) else "lookahead.cpp"
+    return strict_source(Path(__file__).with_name(name), precision)
 
 
 class FusedStepper:

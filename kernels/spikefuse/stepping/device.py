@@ -5,7 +5,6 @@ import functools
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,10 @@ from spikefuse.arguments import is_gpu, require_integer
 from spikefuse.errors import InputError
 from spikefuse.stepping.events import Events, joined
 from spikefuse.stepping.log import Log
-from spikefuse.stepping.precision import strict_source
 
-_MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128
+_MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128  # brunel/mailbox.cuh counts to 32,767
 _SHORT_SECONDS = 0.2
 _uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDictionary()
-
-
-def source_for(stem: Path, precision: str, device: str) -> runtime.Source:
-    return strict_source(stem.with_suffix(".cu" if is_gpu(device) else ".cpp"), precision)
 
 
 def require_plain_on_cpu(device: str) -> None:

@@ -50,7 +50,7 @@ def test_threads_change_nothing(delays):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("delays", ["narrow", "heterogeneous"])
-@pytest.mark.parametrize("neurons", [20_000, 100_001, 700_001])
+@pytest.mark.parametrize("neurons", [20_000, 157_696, 700_001])  # an H100 just holds the second
 def test_networks_that_fill_or_exceed_the_grid(neurons, delays):
     network = Network.random(neurons, delays=delays, in_degree=20)
     found, expected = (outcome(Simulation(network, LIVELY, device=x), 200) for x in ("cuda", "cpu"))

@@ -115,7 +115,7 @@ def compile_run(
 
 
 def with_joined_copies(set_up_code: str) -> str:
-    """Brian2CUDA uploads each bundle of synapses alone, which takes minutes with many partitions.
+    """Brian2CUDA uploads each bundle of synapses alone: millions of copies, with many partitions.
 
     This changes only the time of that set-up, and neither the uploaded data nor the timed loop.
     """
