@@ -9,7 +9,13 @@ from pydantic import Field
 from fusebench import Arm, Deferred, Gate
 from fusebench.settings import Amount, Count, PositiveAmount, PositiveCount, Settings
 from fusebench.workload import Arrays
-from fusebench.workloads._simulators import as_bad_config, replicate_seed, state_tolerances
+from fusebench.workloads._simulators import (
+    as_bad_config,
+    brian2_arm,
+    brian2cuda_arm,
+    replicate_seed,
+    state_tolerances,
+)
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.delays import DelayKind, Delays
 from spikefuse.stepping.memory import require_memory
@@ -80,25 +86,14 @@ def gate(package: str, states: Sequence[str]) -> Gate:
 def arms(package: str, **fused_options: str) -> dict[str, Arm]:
     run_program = Deferred("fusebench.workloads._brian", "prepare")
     return {
-        "brian2": Arm(
-            "peer",
-            prepare=run_program,
-            build=Deferred(f"{package}.brian", "build"),
-            options={"openmp": False, "profile": False},
-            own_noise=True,
-            description="Brian2's C++ standalone with its default flags, always on the host: on "
-            "one thread or, with openmp, on all of the process's CPUs. Only its simulation loop is "
-            "timed.",
-        ),
-        "brian2cuda": Arm(
-            "peer",
-            prepare=run_program,
-            build=Deferred(f"{package}.brian", "build_for_gpu"),
-            device="cuda",
-            options={"partitions": 1, "atomics": True, "bundles": True, "profile": False},
-            own_noise=True,
-            description="Brian2CUDA with its default flags. Only its simulation loop is timed. "
-            "Its set-up is shorter than usual, because its many small uploads are joined.",
+        "brian2": brian2_arm(package, run_program, profile=False),
+        "brian2cuda": brian2cuda_arm(
+            package,
+            run_program,
+            remark="Its set-up is shorter than usual, because its many small uploads are joined.",
+            atomics=True,
+            bundles=True,
+            profile=False,
         ),
         "fused": Arm(
             "fused",

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from fusebench import InputError, Tolerance
+from fusebench import Arm, Deferred, InputError, Tolerance
+from fusebench.workload import Function
 from spikefuse import errors
 
 _OTHER_SEEDS = 2**40  # beyond those of any fixture
@@ -25,3 +26,34 @@ def state_tolerances(states: Sequence[str], precision: str) -> dict[str, Toleran
     """A few roundings. The atol covers only a state that has decayed into the subnormals."""
     rtol = {"float32": 1e-6, "float64": 1e-14}[precision]
     return dict.fromkeys(states, Tolerance(rtol, atol=1e-36))
+
+
+def brian2_arm(
+    package: str, prepare: Deferred, skip: Function | None = None, **options: bool
+) -> Arm:
+    return Arm(
+        "peer",
+        prepare=prepare,
+        build=Deferred(f"{package}.brian", "build"),
+        options={"openmp": False, **options},
+        skip=skip,
+        own_noise=True,
+        description="Brian2's C++ standalone with its default flags, always on the host: on one "
+        "thread or, with openmp, on all of the process's CPUs. Only its simulation loop is timed.",
+    )
+
+
+def brian2cuda_arm(
+    package: str, prepare: Deferred, skip: Function | None = None, remark: str = "", **options: bool
+) -> Arm:
+    description = "Brian2CUDA with its default flags. Only its simulation loop is timed."
+    return Arm(
+        "peer",
+        prepare=prepare,
+        build=Deferred(f"{package}.brian", "build_for_gpu"),
+        device="cuda",
+        options={"partitions": 1, **options},
+        skip=skip,
+        own_noise=True,
+        description=f"{description} {remark}".strip(),
+    )

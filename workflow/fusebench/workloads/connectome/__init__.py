@@ -2,8 +2,10 @@
 
 from fusebench import Arm, Deferred, Gate, Workload
 from fusebench.workloads._networks import NETWORK_FILES
-from fusebench.workloads._simulators import state_tolerances
+from fusebench.workloads._simulators import brian2_arm, brian2cuda_arm, state_tolerances
 from fusebench.workloads.connectome.parameters import Parameters, check
+
+_RUN_PROGRAM = Deferred(f"{__name__}.brian", "prepare")
 
 
 def _beyond_brian(trials: int) -> str:
@@ -46,27 +48,8 @@ WORKLOAD = Workload(
             description="Torch with the steps of a delay window in one CUDA graph, and an "
             "event-driven scatter between replays. It is given its Poisson draws for free.",
         ),
-        "brian2": Arm(
-            "peer",
-            prepare=Deferred(f"{__name__}.brian", "prepare"),
-            build=Deferred(f"{__name__}.brian", "build"),
-            options={"openmp": False},
-            skip=_beyond_brian,
-            own_noise=True,
-            description="Brian2's C++ standalone with its default flags, always on the host: on "
-            "one thread or, with openmp, on all of the process's CPUs. Only its simulation loop is "
-            "timed.",
-        ),
-        "brian2cuda": Arm(
-            "peer",
-            prepare=Deferred(f"{__name__}.brian", "prepare"),
-            build=Deferred(f"{__name__}.brian", "build_for_gpu"),
-            device="cuda",
-            options={"partitions": 1},
-            skip=_beyond_brian,
-            own_noise=True,
-            description="Brian2CUDA with its default flags. Only its simulation loop is timed.",
-        ),
+        "brian2": brian2_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
+        "brian2cuda": brian2cuda_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
