@@ -1,6 +1,7 @@
 """Checks of plain arguments."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 
@@ -32,6 +33,12 @@ def require_integer(name: str, value: object, least: int, most: int) -> int:
             f"`{name}` is a whole number from {least:,} to {most:,}, not {value!r:.60}"
         )
     return int(value)
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        *others, last = (f"`{choice}`" for choice in choices)
+        raise InputError(f"`{name}` is {', '.join(others)} or {last}, not {value!r:.60}")
 
 
 def require_instance(name: str, value: object, kind: type) -> None:

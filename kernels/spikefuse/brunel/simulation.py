@@ -3,11 +3,11 @@
 import functools
 from typing import Any, get_args
 
+from spikefuse.arguments import require_choice
 from spikefuse.brunel.fused import Delivery, FusedStepper, kernel_source
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
 from spikefuse.brunel.plain import PlainStepper
-from spikefuse.errors import InputError
 from spikefuse.stepping.running import Running
 
 
@@ -24,9 +24,6 @@ class Simulation(Running[Network, Model]):
         **options: Any,
     ) -> None:
         """`delivery` selects a GPU's kernel, and changes no result."""
-        if delivery not in get_args(Delivery):
-            raise InputError(
-                f"`delivery` is `auto`, `broadcast` or `scatter`, not {delivery!r:.60}"
-            )
+        require_choice("delivery", delivery, get_args(Delivery))
         self._fused = functools.partial(FusedStepper, delivery=delivery)
         super().__init__(network, model, **options)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefuse.arguments import require_integer
+from spikefuse.arguments import require_choice, require_integer
 from spikefuse.errors import InputError
 from spikefuse.stepping.delays import DelayKind, Delays, nearest_steps
 from spikefuse.stepping.memory import require_memory
@@ -51,8 +51,7 @@ class Network(Sealed):
         neurons, rest = divmod(require_integer("inputs", inputs, 1, MAX_INPUTS), in_degree)
         if rest:
             raise InputError(f"`inputs` must be a multiple of {in_degree:,}, not {inputs:,}")
-        if connectivity not in get_args(Connectivity):
-            raise InputError(f"`connectivity` is `block` or `random`, not {connectivity!r:.60}")
+        require_choice("connectivity", connectivity, get_args(Connectivity))
         spread = Delays.around(delay_ms, delays, dt_ms)
 
         def describe(sources: NDArray[np.integer], generator: np.random.Generator) -> Fields:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefuse.arguments import require_positive, require_real
+from spikefuse.arguments import require_choice, require_positive, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import whole_steps
 
@@ -15,10 +15,7 @@ DelayKind = Literal["homogeneous", "narrow", "heterogeneous"]
 
 
 def require_kind(kind: object) -> None:
-    if kind not in get_args(DelayKind):
-        raise InputError(
-            f"`delays` is `homogeneous`, `narrow` or `heterogeneous`, not {kind!r:.60}"
-        )
+    require_choice("delays", kind, get_args(DelayKind))
 
 
 @dataclass(frozen=True)
