@@ -51,8 +51,7 @@ class FusedStepper:
         device: Device,
         delivery: Delivery = "auto",
     ) -> None:
-        self._device, self._neurons, self._seed = device, network.neurons, seed
-        self._network, self._precision = network, precision
+        self._device, self._network, self._precision, self._seed = device, network, precision, seed
         self._k = k = model.coefficients(network.dt_ms, precision)
         self._pause, self._step = model.pause(network.dt_ms), 0
         shortest, longest = network.delay_range
@@ -76,15 +75,15 @@ class FusedStepper:
 
     def state(self, name: str) -> NDArray[Any]:
         """The kernels leave a step's arrivals to the next one, so they are added here."""
-        first = self._step % self._slots * self._padded
+        first, neurons = self._step % self._slots * self._padded, self._network.neurons
         with self._device.current():
-            v, wake = (host_copy(x[: self._neurons]) for x in self._state[:2])
-            arrived = host_copy(self._state[2][first : first + self._neurons])
+            v, wake = (host_copy(x[:neurons]) for x in self._state[:2])
+            arrived = host_copy(self._state[2][first : first + neurons])
         just_fired = wake == self._step - 1 + self._pause
         return np.where(just_fired, v, v + self._k.synapse * arrived.astype(v.dtype))
 
     def advance(self, steps: range) -> Events:
-        spikes = _SPIKES_PER_STEP * self._neurons
+        spikes = _SPIKES_PER_STEP * self._network.neurons
         events = self._device.advance(self._launch, steps, self._state, spikes)
         self._step = steps.stop
         return events

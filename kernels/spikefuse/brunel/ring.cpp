@@ -1,4 +1,4 @@
-// Advances the Brunel-Hakim network with the arguments and the results of ring.cu.
+// Advances the Brunel-Hakim network with the arguments and the results of scatter.cu.
 // A thread owns consecutive neurons and their arrivals. It takes them through a window, meets the
 // others once, and then adds its part of everyone's spikes, so no count needs an atomic.
 // Needs -ffp-contract=off, and each source's synapses in ascending order.

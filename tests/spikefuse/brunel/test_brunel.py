@@ -21,9 +21,8 @@ LIVELY = Model(mean_mv=60, noise_mv=5)
 def kernels(request, monkeypatch):
     """The options that select each kernel of a device."""
     device = requested_device(request, monkeypatch)
-    monkeypatch.setattr(
-        "spikefuse.brunel.broadcast._WANTED_NEURONS", 24
-    )  # even tiny networks split
+    # Even tiny networks then take several blocks.
+    monkeypatch.setattr("spikefuse.brunel.broadcast._WANTED_NEURONS", 24)
     deliveries = ["auto"] if device == "cpu" else ["scatter", "broadcast"]
     return [{"device": device, "delivery": delivery} for delivery in deliveries]
 
