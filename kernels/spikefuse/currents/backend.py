@@ -1,6 +1,6 @@
 """What the plain, CPU and CUDA implementations have in common."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
 import torch
@@ -34,3 +34,32 @@ class Backend(Protocol):
     def backward(
         self, operands: Operands, upstream: Tensor, for_spikes: bool, for_weights: bool
     ) -> tuple[Tensor | None, Tensor | None]: ...
+
+
+class FusedBackend(Backend, Protocol):
+    """What a loop over many steps needs beside, so that it reorders the weights only once."""
+
+    def csr_weights(self, masters: Tensor) -> Tensor:
+        """Rounded to the compute dtype. The CPU holds them in float32 all the same."""
+
+    def width(self, batch: int) -> int:
+        """How many batch rows lie side by side in the sums of the spike gradient."""
+
+    def spike_gradient_adder(
+        self, masters: Tensor, basis: Tensor, upstream: Tensor, sums: Tensor
+    ) -> Callable[[], None]:
+        """Each call adds the spike gradient of `upstream` [batch, neurons, receptors], as it is
+        then, to float32 `sums` [ceil(batch / width), columns, width]. There must be edges."""
+
+
+def stored(tensor: Tensor) -> Tensor:
+    """Kernels read raw memory, but torch has lazy zeros and lazy negation."""
+    if tensor._is_zerotensor():
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    return (tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous()
+
+
+def packed(rows: Tensor) -> Tensor:
+    """Kernels read a row of receptors with one aligned vector load."""
+    rows = stored(rows)
+    return rows.clone() if rows.data_ptr() % 16 else rows

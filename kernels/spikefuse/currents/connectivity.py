@@ -11,6 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from spikefuse.errors import InputError
 from spikefuse.runtime import NoDeviceError, find_gpu
 
 _UINT32_MAX = 2**32 - 1
@@ -66,9 +67,9 @@ class Connectivity:
         self.column_count = _count("column_count", column_count)
         self.type_count = _count("type_count", type_count)
         indices = (
-            _indices("targets", targets, "neuron_count", self.neuron_count),
-            _indices("columns", columns, "column_count", self.column_count),
-            _indices("types", types, "type_count", self.type_count),
+            checked_indices("targets", targets, "neuron_count", self.neuron_count),
+            checked_indices("columns", columns, "column_count", self.column_count),
+            checked_indices("types", types, "type_count", self.type_count),
         )
         lengths = [len(values) for values in indices]
         if len(set(lengths)) > 1:
@@ -171,21 +172,21 @@ def _count(name: str, value: int) -> int:
     return operator.index(value)
 
 
-def _indices(name: str, given: ArrayLike | Tensor, limit_name: str, limit: int) -> Tensor:
+def checked_indices(name: str, given: ArrayLike | Tensor, limit_name: str, limit: int) -> Tensor:
     """Check on the host, and before any cast, that each value is a whole number below `limit`."""
     values = given.numpy(force=True) if isinstance(given, Tensor) else np.asarray(given)
     if values.ndim != 1:
-        raise ValueError(f"{name} must be one-dimensional, not of shape {values.shape}")
+        raise InputError(f"{name} must be one-dimensional, not of shape {values.shape}")
     if values.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold whole numbers that fit int64, not {values.dtype}")
+        raise InputError(f"{name} must hold whole numbers that fit int64, not {values.dtype}")
     if values.dtype.kind == "f":
         fractional = np.flatnonzero(~np.isfinite(values) | (values != np.floor(values)))
         if len(fractional):
             first = fractional[0]
-            raise ValueError(f"{name}[{first}] is {values[first]}, which is not a whole number")
+            raise InputError(f"{name}[{first}] is {values[first]}, which is not a whole number")
     for at in (values.argmin(), values.argmax()) if len(values) else ():
         if not 0 <= int(values[at]) < limit:
-            raise ValueError(
+            raise InputError(
                 f"{name}[{at}] is {int(values[at])}, outside 0 to {limit - 1} "
                 f"({limit_name} is {limit})"
             )

@@ -2,13 +2,14 @@
 
 import threading
 import weakref
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from spikefuse.currents.backend import Operands
 from spikefuse.currents.connectivity import Connectivity
-from spikefuse.currents.pairs import build_pair_rows
+from spikefuse.currents.pairs import PairRows, build_pair_rows
 from spikefuse.runtime import Source, load_cpu
 
 _WIDTH = 8  # as in currents.cpp
@@ -39,7 +40,7 @@ class CpuBackend:
             edge_ids = self._csr.edge_ids.data_ptr()
             weights = operands.weights.to(self._dtype).float()
         else:
-            edge_ids, weights = 0, self._csr_weights(operands)
+            edge_ids, weights = 0, self._csr_shadow(operands)
         currents = spikes.new_empty((len(spikes) * self._neurons, basis.shape[1]))
         self._forward(
             *self._network,
@@ -68,20 +69,42 @@ class CpuBackend:
             self._weight_gradient(*self._network, len(spikes), *pointers, torch.get_num_threads())
         return spike_gradient, weight_gradient
 
+    def csr_weights(self, masters: Tensor) -> Tensor:
+        return masters[self._csr.edge_ids.long()].to(self._dtype).float()
+
+    def width(self, batch: int) -> int:
+        return 1
+
+    def spike_gradient_adder(
+        self, masters: Tensor, basis: Tensor, upstream: Tensor, sums: Tensor
+    ) -> Callable[[], None]:
+        weights = torch.empty_like(masters)
+        self._fill_pair_rows(masters, weights)
+        gradient = torch.empty_like(sums)
+
+        def add() -> None:
+            self._write_columns(weights, basis.float(), upstream.float(), gradient)
+            sums.add_(gradient)
+
+        return add
+
     def _sum_columns(self, operands: Operands, basis: Tensor, upstream: Tensor) -> Tensor:
-        batch, columns = operands.spikes.shape
         edges = len(operands.weights)
         if edges == 0:
-            return basis.new_zeros((batch, columns))
-        rows = self._connectivity.derived("pair rows", lambda: build_pair_rows(self._csr))
+            return basis.new_zeros(operands.spikes.shape)
+        layout = ("pair rows", self._dtype)
+        weights = operands.reordered(layout, edges, torch.float32, self._fill_pair_rows)
+        sums = basis.new_empty(operands.spikes.shape)
+        self._write_columns(weights, basis, upstream, sums)
+        return sums
 
-        def fill(masters: Tensor, copy: Tensor) -> None:
-            copy[rows.positions(self._csr)] = self._in_csr_order(masters)
-
-        weights = operands.reordered(("pair rows", self._dtype), edges, torch.float32, fill)
+    def _write_columns(
+        self, weights: Tensor, basis: Tensor, upstream: Tensor, sums: Tensor
+    ) -> None:
+        batch, columns = sums.shape[:2]
+        rows = self._pair_rows()
         values = self._neurons * basis.shape[1] + columns + rows.most_pairs
         scratch = self._scratch(values * (_WIDTH if batch > 1 else 1))
-        sums = basis.new_empty((batch, columns))
         groups = (rows.pair_words, rows.group_pairs, rows.group_rows)
         self._spike_gradient(
             *(x.data_ptr() for x in (*groups, rows.offsets, rows.edge_pairs, rows.column_rows)),
@@ -91,7 +114,12 @@ class CpuBackend:
             *(x.data_ptr() for x in (basis, weights, upstream, scratch, sums)),
             torch.get_num_threads(),
         )
-        return sums
+
+    def _pair_rows(self) -> PairRows:
+        return self._connectivity.derived("pair rows", lambda: build_pair_rows(self._csr))
+
+    def _fill_pair_rows(self, masters: Tensor, copy: Tensor) -> None:
+        copy[self._pair_rows().positions(self._csr)] = self.csr_weights(masters)
 
     def _scratch(self, size: int) -> Tensor:
         """Kept between calls, because faulting fresh pages in takes longer than the kernel."""
@@ -100,11 +128,8 @@ class CpuBackend:
         scratch: Tensor = self._per_thread.scratch
         return scratch
 
-    def _csr_weights(self, operands: Operands) -> Tensor:
+    def _csr_shadow(self, operands: Operands) -> Tensor:
         def fill(masters: Tensor, copy: Tensor) -> None:
-            copy.copy_(self._in_csr_order(masters))
+            copy.copy_(self.csr_weights(masters))
 
         return operands.reordered(("csr", self._dtype), len(operands.weights), torch.float32, fill)
-
-    def _in_csr_order(self, masters: Tensor) -> Tensor:
-        return masters[self._csr.edge_ids.long()].to(self._dtype).float()

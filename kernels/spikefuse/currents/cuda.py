@@ -2,6 +2,7 @@
 
 import functools
 import weakref
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -63,7 +64,7 @@ class CudaBackend:
 
     def forward(self, operands: Operands) -> Tensor:
         spikes, weights, basis, shadow = operands
-        stream = self._stream()
+        stream = self.stream()
         batch = spikes.shape[0]
         currents = weights.new_empty((batch * self._neurons, basis.shape[1]))
         copy = 0
@@ -74,9 +75,8 @@ class CudaBackend:
         output = currents.data_ptr()
         stream.zero(output, currents.nbytes)
         pointers = (spikes.data_ptr(), basis.data_ptr(), weights.data_ptr(), copy, output)
-        blocks = batch * self._spans
         self._forward.launch(
-            (blocks, self._splits(blocks), 1), _THREADS, self._network + pointers, stream.handle
+            self.walk_grid(batch), _THREADS, self._network + pointers, stream.handle
         )
         return currents if self._dtype is torch.float32 else currents.to(self._dtype)
 
@@ -84,14 +84,14 @@ class CudaBackend:
         self, operands: Operands, upstream: Tensor, for_spikes: bool, for_weights: bool
     ) -> tuple[Tensor | None, Tensor | None]:
         spikes, weights, basis, _ = operands
-        stream = self._stream()
+        stream = self.stream()
         batch, columns = spikes.shape
         weight_gradient = torch.empty_like(weights) if for_weights else None
         blank = (0, 0) if weight_gradient is None else (weight_gradient.data_ptr(), self._edges)
         untile = (0, 0, 0, 0, 0)
         spike_gradient: Tensor | None
         if for_spikes and batch and self._edges:
-            width = 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
+            width = self.width(batch)
             spike_gradient = sums = self._sum_tiles(operands, upstream, width, blank, stream)
             if width > 1 or self._dtype is not torch.float32:
                 spike_gradient = torch.empty_like(spikes)
@@ -110,6 +110,31 @@ class CudaBackend:
         )
         return spike_gradient, weight_gradient
 
+    def csr_weights(self, masters: Tensor) -> Tensor:
+        copy = masters.new_empty(self._edges, dtype=self._dtype)
+        self._fill_csr(masters, copy)
+        return copy
+
+    def width(self, batch: int) -> int:
+        return 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
+
+    def spike_gradient_adder(
+        self, masters: Tensor, basis: Tensor, upstream: Tensor, sums: Tensor
+    ) -> Callable[[], None]:
+        weights = masters.new_empty(self._tiles()[0].rows.numel(), dtype=self._dtype)
+        self._fill_tiles(masters, weights)
+        operands = (weights, upstream, basis, len(upstream), sums)
+        return functools.partial(self._add_tiles, *operands, (0, 0), self.stream())
+
+    def walk_grid(self, batch: int) -> tuple[int, int, int]:
+        """For a kernel that walks the active edges as walk.cuh does."""
+        blocks = batch * self._spans
+        return blocks, self._splits(blocks), 1
+
+    def stream(self) -> Stream:
+        # torch.cuda.current_stream builds a Python object, which takes as long as a launch.
+        return _stream_with_handle(torch._C._cuda_getCurrentRawStream(self._index))
+
     def _sum_tiles(
         self,
         operands: Operands,
@@ -120,7 +145,7 @@ class CudaBackend:
     ) -> Tensor:
         """The spike gradient before it is untiled. `blank` is an address and a count to zero."""
         batch, columns = operands.spikes.shape
-        tiles, layout = self._tiles()
+        tiles, _ = self._tiles()
         weights = operands.reordered(
             self._tile_layout,
             tiles.rows.numel(),
@@ -128,19 +153,31 @@ class CudaBackend:
             self._fill_tiles,
             _capture_id(stream),
         )
-        groups = _blocks(batch, width)
-        sums = operands.weights.new_empty((groups * width, columns))
-        output = sums.data_ptr()
-        stream.zero(output, sums.nbytes)
-        pointers = (weights.data_ptr(), upstream.data_ptr(), operands.basis.data_ptr())
+        sums = operands.weights.new_empty((_blocks(batch, width) * width, columns))
+        stream.zero(sums.data_ptr(), sums.nbytes)
+        self._add_tiles(weights, upstream, operands.basis, batch, sums, blank, stream)
+        return sums
+
+    def _add_tiles(
+        self,
+        weights: Tensor,
+        upstream: Tensor,
+        basis: Tensor,
+        batch: int,
+        sums: Tensor,
+        blank: tuple[int, int],
+        stream: Stream,
+    ) -> None:
+        tiles, layout = self._tiles()
+        width = self.width(batch)
+        pointers = (weights.data_ptr(), upstream.data_ptr(), basis.data_ptr())
         self._spike_gradients[width].launch(
-            (groups * tiles.part_tiles.numel(), 1, 1),
+            (_blocks(batch, width) * tiles.part_tiles.numel(), 1, 1),
             _TILE_THREADS,
-            (*layout, *pointers, batch, output, *blank),
+            (*layout, *pointers, batch, sums.data_ptr(), *blank),
             stream.handle,
             4 * width * (tiles.tile_pairs + 1),
         )
-        return sums
 
     def _tiles(self) -> tuple[Tiles, tuple[int, ...]]:
         return self._connectivity.derived("tiles", self._build_tiles)
@@ -168,7 +205,7 @@ class CudaBackend:
             (_blocks(len(copy), _THREADS), 1, 1),
             _THREADS,
             (self._csr.edge_ids.data_ptr(), len(copy), masters.data_ptr(), copy.data_ptr()),
-            self._stream().handle,
+            self.stream().handle,
         )
 
     def _fill_tiles(self, masters: Tensor, copy: Tensor) -> None:
@@ -180,7 +217,7 @@ class CudaBackend:
             (_blocks(segments, _THREADS), 1, 1),
             _THREADS,
             (*layout, segments, tiles.tile_pairs, *weights),
-            self._stream().handle,
+            self.stream().handle,
         )
 
     def _splits(self, blocks: int) -> int:
@@ -188,10 +225,6 @@ class CudaBackend:
         if not 0 < blocks < self._blocks_to_fill_gpu:
             return 1
         return min(self._most_splits, _blocks(self._blocks_to_fill_gpu, blocks))
-
-    def _stream(self) -> Stream:
-        # torch.cuda.current_stream builds a Python object, which takes as long as a launch.
-        return _stream_with_handle(torch._C._cuda_getCurrentRawStream(self._index))
 
 
 def _capture_id(stream: Stream) -> int:

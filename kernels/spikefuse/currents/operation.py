@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from spikefuse.currents.backend import Operands
+from spikefuse.currents.backend import Operands, packed, stored
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.selection import Fused, parse_fused, select_backend
 from spikefuse.currents.shadow import Shadow
@@ -44,8 +44,8 @@ def recurrent_currents(
             return recurrent_currents(spikes, shadow or weights, basis, connectivity, fused=fused)
 
     choice = (connectivity, parse_fused(fused), spikes.dtype, weights.dtype, basis.shape[1])
-    basis = _packed(basis.detach() if basis.requires_grad else basis)
-    spikes, weights = _stored(spikes), _stored(weights)
+    basis = packed(basis.detach() if basis.requires_grad else basis)
+    spikes, weights = stored(spikes), stored(weights)
     if torch.is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
         currents: Tensor = _Currents.apply(spikes, weights, basis, shadow, choice)
         return currents
@@ -88,26 +88,13 @@ def _gradients(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None
         with torch.cuda.device(upstream.device):
             return _gradients(ctx, upstream)
     spikes, weights, basis = ctx.saved_tensors  # saved-tensor hooks may change the strides
-    operands = Operands(spikes.contiguous(), weights.contiguous(), _packed(basis), ctx.shadow)
+    operands = Operands(spikes.contiguous(), weights.contiguous(), packed(basis), ctx.shadow)
     backend = select_backend(*ctx.choice)
-    return backend.backward(operands, _packed(upstream), *ctx.needs_input_grad[:2])
+    return backend.backward(operands, packed(upstream), *ctx.needs_input_grad[:2])
 
 
 def _on_another_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
-
-
-def _stored(tensor: Tensor) -> Tensor:
-    """Kernels read raw memory, but torch has lazy zeros and lazy negation."""
-    if tensor._is_zerotensor():
-        return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
-    return (tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous()
-
-
-def _packed(rows: Tensor) -> Tensor:
-    """Kernels read a row of receptors with one aligned vector load."""
-    rows = _stored(rows)
-    return rows.clone() if rows.data_ptr() % 16 else rows
 
 
 def _check(spikes: Tensor, weights: Tensor, basis: Tensor, connectivity: Connectivity) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import torch
 
-from spikefuse.currents.backend import Backend
+from spikefuse.currents.backend import Backend, FusedBackend
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.cpu import CpuBackend
 from spikefuse.currents.cuda import CudaBackend
@@ -55,17 +55,21 @@ def fused_availability(
 
 def _fused_backend(
     connectivity: Connectivity, dtype: torch.dtype, masters: torch.dtype, receptors: int
-) -> Backend:
+) -> FusedBackend:
     name = str(dtype).removeprefix("torch.")
     if name not in CUDA_SCALARS or masters != torch.float32:
         raise UnsupportedDtypeError(
             f"fused currents compute in {', '.join(CUDA_SCALARS)} with float32 masters; "
             f"got compute dtype {dtype} and master dtype {masters}"
         )
-    kind = connectivity.device.type
-    if kind not in ("cpu", "cuda"):
-        raise NoDeviceError(f"fused currents run on cpu and cuda, not on {kind}")
+    kind = _kernel_kind(connectivity.device)
     sources = kernel_sources(kind, name, receptors, connectivity.index_dtype == torch.int64)
     if kind == "cpu":
         return CpuBackend(connectivity, dtype, *sources)
     return CudaBackend(connectivity, dtype, *sources)
+
+
+def _kernel_kind(device: torch.device) -> str:
+    if device.type not in ("cpu", "cuda"):
+        raise NoDeviceError(f"fused currents run on cpu and cuda, not on {device.type}")
+    return device.type
