@@ -11,6 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from spikefuse.currents.handles import new_handle
 from spikefuse.errors import InputError
 from spikefuse.runtime import NoDeviceError, find_gpu
 
@@ -82,6 +83,7 @@ class Connectivity:
         self._csr: Csr | None = self._sort(*(values.to(self.device).long() for values in indices))
         self._derived: dict[Hashable, Any] = {}
         self._derived_by_owner: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
+        self.handle = new_handle(self)
         self._finish_device_work()
 
     @property
@@ -122,6 +124,7 @@ class Connectivity:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _derived={}, _derived_by_owner=WeakKeyDictionary())
+        self.handle = new_handle(self)  # the copied one names the original
         if self._csr is not None:
             self._csr = self._csr.viewed_as(self.index_dtype)
             self.device = self._csr.words.device  # torch.load may have moved the tensors

@@ -1,4 +1,4 @@
-"""The autograd operation, and the checks that precede every launch."""
+"""The autograd operation. Eager calls skip the dispatcher, which costs more than a launch."""
 
 from typing import Any
 
@@ -6,13 +6,12 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from spikefuse.currents import registered
 from spikefuse.currents.backend import Operands, packed, stored
+from spikefuse.currents.checks import check_kinds, check_shapes
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.selection import Fused, parse_fused, select_backend
 from spikefuse.currents.shadow import Shadow
-from spikefuse.runtime import UnsupportedDtypeError
-
-_FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
 
 def recurrent_currents(
@@ -31,23 +30,36 @@ def recurrent_currents(
     `spikes` [batch, columns] and the constant `basis` [types, receptors] share the compute dtype.
     `weights` [edges] are rounded to it; sums are at least float32. The spike gradient is dense:
     silent columns get one too. `fused` is False (plain torch), True (the kernels, or an error)
-    or "auto" (the kernels where they can run).
+    or "auto" (the kernels where they can run). Under autocast, the compute dtype is autocast's.
     """
+    if not isinstance(connectivity, Connectivity):
+        raise TypeError(f"connectivity must be a Connectivity, not {type(connectivity).__name__}")
     shadow = None
     if isinstance(weights, Shadow):
         shadow, weights = weights, weights.weights
         if shadow.connectivity is not connectivity:
             raise ValueError("weights is a Shadow of another Connectivity")
-    _check(spikes, weights, basis, connectivity)
+    if torch._C._is_any_autocast_enabled():
+        spikes = _autocast(spikes, connectivity.device.type)
+        basis = _autocast(basis, connectivity.device.type)
+    check_kinds(spikes, weights, basis, connectivity.device)
+    mode = parse_fused(fused)
+    currents: Tensor
+    if torch.compiler.is_compiling():
+        handles = (connectivity.handle, None if shadow is None else shadow.handle)
+        options = (connectivity.neuron_count, None if mode == "auto" else mode)
+        currents = registered.currents(spikes, weights, basis.detach(), *handles, *options)
+        return currents
     if _on_another_gpu(spikes):
         with torch.cuda.device(connectivity.device):
             return recurrent_currents(spikes, shadow or weights, basis, connectivity, fused=fused)
 
-    choice = (connectivity, parse_fused(fused), spikes.dtype, weights.dtype, basis.shape[1])
+    receptors = check_shapes(spikes, weights, basis, connectivity)
+    choice = (connectivity, mode, spikes.dtype, weights.dtype, receptors)
     basis = packed(basis.detach() if basis.requires_grad else basis)
     spikes, weights = stored(spikes), stored(weights)
     if torch.is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
-        currents: Tensor = _Currents.apply(spikes, weights, basis, shadow, choice)
+        currents = _Currents.apply(spikes, weights, basis, shadow, choice)
         return currents
     return select_backend(*choice).forward(Operands(spikes, weights, basis, shadow))
 
@@ -97,25 +109,12 @@ def _on_another_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
 
 
-def _check(spikes: Tensor, weights: Tensor, basis: Tensor, connectivity: Connectivity) -> None:
-    if not isinstance(connectivity, Connectivity):
-        raise TypeError(f"connectivity must be a Connectivity, not {type(connectivity).__name__}")
-    for name, tensor in (("spikes", spikes), ("weights", weights), ("basis", basis)):
-        if not isinstance(tensor, Tensor) or tensor.layout is not torch.strided:
-            raise TypeError(f"{name} must be a dense tensor, not {type(tensor).__name__}")
-        if tensor.device != connectivity.device:
-            raise ValueError(f"{name} is on {tensor.device}, connectivity on {connectivity.device}")
-        if tensor.dtype not in _FLOATS:
-            raise UnsupportedDtypeError(f"{name} must be floating point, not {tensor.dtype}")
-    if basis.dtype != spikes.dtype:
-        raise TypeError(f"basis is {basis.dtype} but spikes is {spikes.dtype}; they must agree")
-    if spikes.ndim != 2 or spikes.shape[1] != connectivity.column_count:
-        raise _wrong_shape("spikes", spikes, f"[batch, {connectivity.column_count}]")
-    if weights.shape != (connectivity.edge_count,):
-        raise _wrong_shape("weights", weights, f"[{connectivity.edge_count}]")
-    if basis.ndim != 2 or basis.shape[0] != connectivity.type_count or not basis.shape[1]:
-        raise _wrong_shape("basis", basis, f"[{connectivity.type_count}, receptors > 0]")
-
-
-def _wrong_shape(name: str, tensor: Tensor, expected: str) -> ValueError:
-    return ValueError(f"{name} must have shape {expected}, not {list(tensor.shape)}")
+def _autocast(tensor: Tensor, device_type: str) -> Tensor:
+    """As torch treats the operands of a matrix product, which leaves float64 alone."""
+    if (
+        isinstance(tensor, Tensor)
+        and tensor.dtype in (torch.float32, torch.float16, torch.bfloat16)
+        and torch.is_autocast_enabled(device_type)
+    ):
+        return tensor.to(torch.get_autocast_dtype(device_type))
+    return tensor

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from spikefuse.currents.connectivity import Connectivity
+from spikefuse.currents.handles import new_handle
 
 Fill = Callable[[Tensor, Tensor], None]  # (masters, copy)
 
@@ -44,7 +46,11 @@ class Shadow:
             raise ValueError("weights were made in inference mode, where edits cannot be tracked")
         self.weights = weights
         self.connectivity = connectivity
+        self.handle = new_handle(self)
         self._invalidations = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, handle=new_handle(self))  # the copied one names the original
 
     def invalidate(self) -> None:
         self._invalidations += 1
