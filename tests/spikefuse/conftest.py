@@ -18,3 +18,15 @@ def kernel_device(request, monkeypatch):
 @pytest.fixture(params=GPUS)
 def gpu(request, monkeypatch):
     return requested_device(request, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", *GPUS])
+def torch_kernels(request):
+    """The torch device on which `fused=True` runs the C++, the emulated or the CUDA kernels."""
+    if request.param == "emulated":
+        from tests.support.emulator.tensors import emulated  # the simulators need no torch
+
+        with emulated():
+            yield "cpu"
+    else:
+        yield request.param

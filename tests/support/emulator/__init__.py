@@ -1,13 +1,11 @@
-"""Stand-ins for CuPy and a small GPU, under which `.cu` files and their drivers run on the CPU."""
+"""Stand-ins for CuPy and a small GPU, under which `.cu` files and their drivers run on the CPU.
+
+`install` serves the drivers that use CuPy, and `tensors.emulated` those that use torch. This checks
+logic. It has no streams and no weak memory order, and says nothing about speed.
+"""
 
 import contextlib
-import ctypes
-import functools
 import sys
-import tempfile
-from array import array
-from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,9 +13,10 @@ import pytest
 
 from spikefuse import runtime
 
+from .modules import Module
+
 GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, 1 << 30, 227 << 10)
 GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
-WORDS = 32  # kArguments of the header
 BLOCK_SIZES = (
     *("connectome.cuda.BLOCK", "stdp.fused.WIDE_BLOCK"),
     *("brunel.fused.BLOCK", "brunel.broadcast.BLOCK"),
@@ -64,35 +63,11 @@ CUPY = SimpleNamespace(
 )
 
 
-@functools.cache
-def load(source):
-    with tempfile.TemporaryDirectory() as folder:
-        wrapper = Path(folder, "emulated.cpp")
-        files = (Path(__file__).with_name("cooperative_groups.h"), source.path)
-        wrapper.write_text("".join(f'#include "{path}"\n' for path in files))
-        binary = runtime.build_cpu(replace(source, path=wrapper))
-    library = ctypes.CDLL(str(binary.path))
-
-    def kernel(name):
-        def run(blocks, threads, arguments, stream):
-            assert blocks > 0 and 0 < threads <= 1024
-            words = (ctypes.c_uint64 * WORDS)(*arguments)
-            library.emulate(getattr(library, name), words, *map(ctypes.c_int64, (blocks, threads)))
-
-        def launch(grid, threads, arguments, stream):
-            run(grid[0], threads, array("q", arguments), stream)
-
-        def launch_cooperative(blocks, threads, arguments, stream, shared_bytes=0):
-            assert blocks <= 2 * GPU.multiprocessors and shared_bytes <= GPU.shared_bytes_per_block
-            run(blocks, threads, arguments, stream)
-
-        return SimpleNamespace(launch=launch, launch_cooperative=launch_cooperative)
-
-    return SimpleNamespace(source=source, gpu=GPU, binary=binary, kernel=kernel)
+def load(source, gpu_index=0):
+    return Module(source, GPU)
 
 
 def install(monkeypatch):
-    monkeypatch.setenv("CPATH", str(Path(__file__).parent))
     monkeypatch.setitem(sys.modules, "cupy", CUPY)
     monkeypatch.setattr(runtime, "load_cuda", load)
     monkeypatch.setattr(runtime, "find_gpu", lambda index: GPU)

@@ -1,0 +1,109 @@
+// What NVRTC knows without a header, as far as the kernels use it.
+#pragma once
+#include <math.h>
+#include <string.h>
+
+#include "block.h"
+
+#define __CUDACC__ 1
+#ifndef __global__  // build.py keeps these two to find the kernels
+#define __global__
+#define __launch_bounds__(...)
+#endif
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __shared__ thread_local
+#define __ffs __builtin_ffs
+#define __clz(x) ((x) ? __builtin_clz(x) : 32)
+#define __popc __builtin_popcount
+#define __expf expf
+
+#define EMULATED_VECTORS(name, T)                               \
+  struct alignas(8) name##2 { T x, y; };                        \
+  struct alignas(16) name##4 { T x, y, z, w; };                 \
+  inline name##2 make_##name##2(T x, T y) { return {x, y}; }    \
+  inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+EMULATED_VECTORS(int, int)
+EMULATED_VECTORS(uint, unsigned)
+EMULATED_VECTORS(float, float)
+
+// As fmin and fmax, these prefer a number to a NaN.
+template <class T> T min(T a, T b) { return b < a || a != a ? b : a; }
+template <class T> T max(T a, T b) { return b > a || a != a ? b : a; }
+
+namespace emulator {
+
+template <class T> T* aligned(T* address) {
+  if (uintptr_t(address) % alignof(T)) trap("misaligned address");
+  return address;
+}
+
+__attribute__((noinline)) static uint64_t trade(unsigned mask, uint64_t bits, unsigned source) {
+  Thread& thread = block->threads[threadIdx.x];
+  thread.mask = mask, thread.offered = bits;
+  thread.source = source < kLanes ? source : threadIdx.x % kLanes;
+  stop(kShuffle);
+  return thread.received;
+}
+
+// A lane whose source lies outside the warp keeps its own value.
+template <class T> T shuffle(unsigned mask, T value, unsigned source) {
+  static_assert(sizeof(T) <= 8);
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  bits = trade(mask, bits, source);
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+}  // namespace emulator
+
+template <class T> T __ldg(const T* from) { return *emulator::aligned(from); }
+template <class T> T __ldcs(const T* from) { return *emulator::aligned(from); }
+template <class T> void __stcs(T* to, T x) { *emulator::aligned(to) = x; }
+
+template <class T> T atomicAdd(T* to, T x) { return __atomic_fetch_add(to, x, __ATOMIC_RELAXED); }
+template <class T> T atomicOr(T* to, T x) { return __atomic_fetch_or(to, x, __ATOMIC_RELAXED); }
+
+__attribute__((noinline)) static float atomicAdd(float* to, float x) {
+  float old, sum;
+  __atomic_load(to, &old, __ATOMIC_RELAXED);
+  do sum = old + x;
+  while (!__atomic_compare_exchange(to, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  return old;
+}
+static inline float2 atomicAdd(float2* to, float2 v) {
+  return {atomicAdd(&emulator::aligned(to)->x, v.x), atomicAdd(&to->y, v.y)};
+}
+static inline float4 atomicAdd(float4* to, float4 v) {
+  return {atomicAdd(&emulator::aligned(to)->x, v.x), atomicAdd(&to->y, v.y),
+          atomicAdd(&to->z, v.z), atomicAdd(&to->w, v.w)};
+}
+
+// Whoever loads like this may be waiting for another thread.
+#define __nv_atomic_load_n(from, ...) \
+  (emulator::stop(emulator::kPolling), __atomic_load_n(from, __ATOMIC_RELAXED))
+#define __nv_atomic_store_n(to, x, ...) __atomic_store_n(to, x, __ATOMIC_RELAXED)
+
+template <class T> T __shfl_sync(unsigned mask, T x, int lane) {
+  return emulator::shuffle(mask, x, lane % emulator::kLanes);
+}
+template <class T> T __shfl_up_sync(unsigned mask, T x, unsigned distance) {
+  return emulator::shuffle(mask, x, threadIdx.x % emulator::kLanes - distance);
+}
+template <class T> T __shfl_down_sync(unsigned mask, T x, unsigned distance) {
+  return emulator::shuffle(mask, x, threadIdx.x % emulator::kLanes + distance);
+}
+template <class T> T __shfl_xor_sync(unsigned mask, T x, int bits) {
+  return emulator::shuffle(mask, x, threadIdx.x % emulator::kLanes ^ bits);
+}
+
+static inline void __syncwarp(unsigned mask = ~0u) { emulator::trade(mask, 0, 0); }
+static inline void __syncthreads() { emulator::stop(emulator::kBlockBarrier); }
+
+static inline bool __syncthreads_or(bool vote) {
+  emulator::block->votes |= vote;
+  __syncthreads();
+  return emulator::block->last_votes;
+}

@@ -1,0 +1,48 @@
+"""Make the torch-based drivers launch their `.cu` files, emulated, on CPU tensors."""
+
+import contextlib
+import ctypes
+from dataclasses import replace
+
+import pytest
+import torch
+
+from spikefuse import runtime
+from spikefuse.currents import cuda, selection
+
+from . import GPU
+from .modules import Module
+
+
+class Stream(runtime.Stream):
+    def __init__(self):
+        self.handle = 0
+
+    def zero(self, address, size_bytes):
+        ctypes.memset(address, 0, size_bytes)
+
+
+@contextlib.contextmanager
+def emulated(shared_bytes=4096):
+    """The default makes tiles of 120 pairs, so that small networks have several."""
+    gpu = replace(GPU, shared_bytes_per_block=shared_bytes)
+    with pytest.MonkeyPatch.context() as patch, _stale_allocations():
+        for module in (runtime, cuda):
+            patch.setattr(module, "load_cuda", lambda source, gpu_index=0: Module(source, gpu))
+        patch.setattr(selection, "_kernel_kind", lambda device: "cuda")
+        patch.setattr(cuda.CudaBackend, "stream", lambda backend: Stream())
+        patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+        patch.setattr(torch._C, "_cuda_isCurrentStreamCapturing", lambda: False, raising=False)
+        yield
+
+
+@contextlib.contextmanager
+def _stale_allocations():
+    """In deterministic mode `torch.empty` holds NaNs. The public switch imports the compiler."""
+    before = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch._C._set_deterministic_algorithms(before, warn_only=warn_only)
