@@ -1,5 +1,23 @@
 """A recurrent network of GLIF3 cells that torch can train; docs/glif.md is its manual."""
 
+from spikefuse.glif.adam import ExponentiatedAdam
+from spikefuse.glif.kernels import kernel_sources
+from spikefuse.glif.model import Model
 from spikefuse.glif.network import Cells, Network, Population, Synapses
+from spikefuse.glif.options import Options
+from spikefuse.glif.state import Activity, State
+from spikefuse.glif.trainer import Trainer
 
-__all__ = ["Cells", "Network", "Population", "Synapses"]
+__all__ = [
+    "Activity",
+    "Cells",
+    "ExponentiatedAdam",
+    "Model",
+    "Network",
+    "Options",
+    "Population",
+    "State",
+    "Synapses",
+    "Trainer",
+    "kernel_sources",
+]

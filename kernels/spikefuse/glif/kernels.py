@@ -1,0 +1,111 @@
+"""The kernels of steps.cu or steps.cpp behind one call, with the tables that they read."""
+
+from array import array
+from collections.abc import Callable
+from pathlib import Path
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from spikefuse import currents, runtime
+from spikefuse.currents.backend import FusedBackend
+from spikefuse.currents.cuda import CudaBackend
+from spikefuse.currents.selection import select_backend
+from spikefuse.currents.sources import CUDA_SCALARS
+from spikefuse.glif.constants import Constants
+from spikefuse.glif.options import PENALTIES
+from spikefuse.glif.wiring import Wiring
+
+THREADS = 256  # as in currents/walk.cuh
+Grid = tuple[int, int, int]
+Launch = Callable[..., None]  # takes the words of the kernel's argument structure
+
+
+def kernel_sources(
+    device_type: str, dtype: str = "float32", receptors: int = 4, wide_index: bool = False
+) -> list[runtime.Source]:
+    """The modules that a fused model loads on "cpu" or "cuda", to build ahead of use."""
+    shape = (device_type, dtype, receptors, wide_index)
+    return [_source(*shape), *currents.kernel_sources(*shape)]
+
+
+def _source(device_type: str, dtype: str, receptors: int, wide_index: bool) -> runtime.Source:
+    source = runtime.Source(Path(__file__).with_name("steps.cpp"))
+    if device_type == "cuda":
+        source = runtime.Source(source.path.with_suffix(".cu"))
+        source = source.specialised(SCALAR=CUDA_SCALARS[dtype])
+    return source.specialised(RECEPTORS=receptors, WIDE_INDEX=int(wide_index))
+
+
+class Kernels:
+    """Raises a `KernelError` where they cannot run. Pathways are known by their number."""
+
+    def __init__(self, wiring: Wiring, dtype: torch.dtype) -> None:
+        self.backends = [
+            cast(FusedBackend, select_backend(x, True, dtype, wiring.dtype, wiring.receptors))
+            for x in wiring.pathways
+        ]
+        on_gpu = isinstance(self.backends[0], CudaBackend)
+        self.storage = dtype if on_gpu else torch.float32  # what the source calls Scalar
+        shape = ("cuda" if on_gpu else "cpu", str(dtype).removeprefix("torch."), wiring.receptors)
+        sources = [_source(*shape, x.index_dtype == torch.int64) for x in wiring.pathways]
+        self._modules = [
+            runtime.load_cuda(x, wiring.device.index) if on_gpu else runtime.load_cpu(x)
+            for x in sources
+        ]
+        constants = wiring.constants
+        self.basis = constants.basis.to(dtype).to(self.storage).contiguous()
+        self.table = self.basis.float() * constants.drive
+        self.settings, self.cells = _settings(constants), _cells(constants)
+
+    @classmethod
+    def of(cls, wiring: Wiring, dtype: torch.dtype) -> "Kernels":
+        return wiring.pathways[0].derived(("glif kernels", dtype), lambda: cls(wiring, dtype))
+
+    def bind(self, name: str, grid: Grid, pathway: int = 0) -> Launch:
+        """On a GPU, to the stream that is current now."""
+        module, backend = self._modules[pathway], self.backends[pathway]
+        if isinstance(module, runtime.CpuModule):
+            call, threads = module.kernel(name), torch.get_num_threads()
+
+            def launch(*words: int) -> None:
+                structure = array("q", words)
+                call(structure.buffer_info()[0], threads)
+
+            return launch
+        kernel, stream = module.kernel(name), cast(CudaBackend, backend).stream().handle
+        return lambda *words: kernel.launch(grid, THREADS, words, stream)
+
+    def bind_walk(self, name: str, batch: int, pathway: int) -> Launch:
+        backend = self.backends[pathway]
+        grid = backend.walk_grid(batch) if isinstance(backend, CudaBackend) else (1, 1, 1)
+        return self.bind(name, grid, pathway)
+
+
+def blocks(threads: int) -> int:
+    return -(-threads // THREADS)
+
+
+def _settings(constants: Constants) -> Tensor:
+    """`Settings` of cell.h."""
+    options = constants.options
+    centre, margin = PENALTIES[options.voltage_penalty]
+    scalars = [
+        options.dampening_factor,
+        options.gauss_std**-2 if options.pseudo_gauss else 0,
+        options.recurrent_dampening_factor,
+        1 - options.voltage_gradient_dampening,
+        options.hard_reset,
+        centre - margin,
+        centre + margin,
+    ]
+    by_receptor = (constants.receptor_decay, constants.transfer, constants.drive)
+    return torch.cat([constants.drive.new_tensor(scalars), *by_receptor])
+
+
+def _cells(constants: Constants) -> Tensor:
+    """`Cell` of cell.h, for each neuron."""
+    wait = constants.refractory_steps.float()
+    columns = (constants.asc_decay, constants.asc_jump, constants.leak, constants.gain, wait, wait)
+    return torch.column_stack(columns).contiguous()
