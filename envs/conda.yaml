@@ -10,6 +10,7 @@ dependencies:
       - cuda-pathfinder==1.10.2
       - cupy-cuda13x==14.2.0
       - filelock==4.7.0
+      - h5py==3.16.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.3.5

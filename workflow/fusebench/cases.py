@@ -1,7 +1,7 @@
 """Expand a workload's config section into its cases."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ class Case:
     note: str
     parameters: Mapping[str, Any]
     files: Mapping[str, Path]
+    referred_files: Sequence[Path]  # that those files name in turn
     options: Options
     arm_warmups: Mapping[str, int]
     dtypes: Mapping[str, str]
@@ -41,6 +42,12 @@ class Case:
     def key(self) -> str:
         """Names the case's files. It ignores the label, so renaming measures nothing again."""
         return data_digest(self.parameters)[:12]
+
+    def file_digests(self, digest: Callable[[Path], str]) -> dict[str, str]:
+        digests = {key: digest(path) for key, path in self.files.items()}
+        if self.referred_files:
+            digests["referred files"] = data_digest(list(map(digest, self.referred_files)))
+        return digests
 
 
 class _Point(NamedTuple):
@@ -137,8 +144,10 @@ class Expansion:
         if not (warmups := dict(self._running(able, options))):
             return None
         declared = _declared(self._workload, scope)
+        with users_code("the parameters' `referred_files`"):
+            referred = list(map(Path, scope.evaluate(getattr(self._model, "referred_files", ()))))
         self.cases.append(
-            Case(label, sweep, chosen.note, values, files, options, warmups, *declared)
+            Case(label, sweep, chosen.note, values, files, referred, options, warmups, *declared)
         )
         return None
 

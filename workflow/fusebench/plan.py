@@ -110,7 +110,7 @@ class Plan:
         found = self._surveys[workload].cases[case]
         return self._on_host("fixture", workload, case) | {
             "dtypes": found.dtypes,
-            "file_digests": {key: self._file_digest(path) for key, path in found.files.items()},
+            "file_digests": found.file_digests(self._file_digest),
         }
 
     def reference(self, workload: str, case: str) -> Spec:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def add_network_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="an edge list or a matrix")
+    parser.add_argument("file", metavar="FILE", help="an edge list, a matrix or a SONATA config")
     group = parser.add_argument_group("reading FILE", "A COLUMN is a name, or a number from 1.")
     for name, metavar, meaning in (
         ("source", "COLUMN", "the presynaptic id"),
@@ -43,14 +43,14 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--layout", choices=["edges", "matrix"], help="where it is ambiguous")
 
 
-def network_from(arguments: argparse.Namespace) -> "Network":
+def network_from(arguments: argparse.Namespace, counts: bool = False) -> "Network":
     from spikefuse.io import ReadOptions, read_network
 
     given = {option.name: getattr(arguments, option.name) for option in fields(ReadOptions)}
     given["where"] = {}
     for column, values in arguments.where:
         given["where"].setdefault(column.casefold(), []).extend(values)
-    return read_network(arguments.file, ReadOptions(**given))
+    return read_network(arguments.file, ReadOptions(**given), counts=counts)
 
 
 def comma_separated(text: str) -> list[str]:

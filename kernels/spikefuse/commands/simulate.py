@@ -53,6 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from spikefuse.arguments import is_gpu
     from spikefuse.connectome import simulate
+    from spikefuse.io import referred_files
     from spikefuse.runtime import find_gpu
 
     model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
@@ -60,8 +61,10 @@ def run(arguments: argparse.Namespace) -> None:
     if on_gpu := is_gpu(arguments.device):
         find_gpu(0).require_supported()  # before a large file is read
     inputs = (arguments.file, arguments.neurons, arguments.signs, arguments.experiments)
-    with new_files(paths, inputs, arguments.overwrite) as scratch:
-        network = network_from(arguments)
+    with new_files(
+        paths, [*inputs, *referred_files(arguments.file)], arguments.overwrite
+    ) as scratch:
+        network = network_from(arguments, counts=True)
         for note in (*network.notes, *_idle(experiments)):
             print(f"note: {note}", file=sys.stderr)
         started = time.perf_counter()

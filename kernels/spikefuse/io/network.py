@@ -22,7 +22,7 @@ class Network:
     weights: NDArray[np.float64]
     ids: Ids | None = None  # of each neuron; None if it is known only by its number
     rows: int | None = None  # that were kept of a file, before repeated pairs were summed
-    synapses: float | None = None  # the sum of those rows' weights, without their signs
+    synapses: float | None = None  # of those rows: their `nsyns`, or else their unsigned weights
     notes: tuple[str, ...] = ()  # how the file was understood
 
     @property

@@ -13,14 +13,25 @@ from spikefuse.io.neurons import NeuronTable
 from spikefuse.io.options import ReadOptions, is_none
 from spikefuse.io.rows import Rows
 from spikefuse.io.signs import sign_column
+from spikefuse.io.sonata import Graph, is_config
+from spikefuse.io.sonata.wiring import read_wiring
 from spikefuse.io.tables import open_table
 
 
-def read_network(path: str | Path, options: ReadOptions | None = None) -> Network:
-    """Rows of the same pair are summed. Raises NetworkFileError, which names the file at fault."""
+def read_network(
+    path: str | Path, options: ReadOptions | None = None, *, counts: bool = False
+) -> Network:
+    """Rows of the same pair are summed. Raises NetworkFileError, which names the file at fault.
+
+    SONATA has both synapse counts and strengths. `counts` makes the former the default weights.
+    """
     options = options or ReadOptions()
+    if is_config(path):
+        rows = read_wiring(path, options, counts)
+    else:
+        with naming(path):
+            rows = _rows(read_content(Path(path), options.member), options)
     with naming(path):
-        rows = _rows(read_content(Path(path), options.member), options)
         if not len(rows.weights):
             raise NetworkFileError("it has no connections")
         if options.min_synapses:
@@ -43,7 +54,14 @@ def read_network(path: str | Path, options: ReadOptions | None = None) -> Networ
         return rows.noting(*doubts(rows.ids)).summed()
 
 
+def referred_files(path: str | Path) -> list[Path]:
+    """The other files that this one's network is read from."""
+    return Graph(path).files()[1:] if is_config(path) else []
+
+
 def _rows(content: Content, options: ReadOptions) -> Rows:
+    if content.suffix in (".h5", ".hdf5"):
+        raise NetworkFileError("for SONATA, name the config; save other HDF5 as CSV or Parquet")
     if content.data.startswith(b"%%MatrixMarket"):
         content = content._replace(suffix=".mtx")
     is_matrix = content.suffix in matrix.WRITERS

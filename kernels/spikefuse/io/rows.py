@@ -21,6 +21,11 @@ class Rows:
     by_position: bool = False  # `ids` are places in a list of neurons, not names
     complete: bool = False  # `ids` are all the neurons, with or without a connection
     signed: bool = False
+    counts: NDArray[np.float64] | None = None  # of synapses, if the weights are something else
+
+    @property
+    def synapses(self) -> NDArray[np.float64]:
+        return np.abs(self.weights) if self.counts is None else self.counts
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -36,11 +41,15 @@ class Rows:
         """The rows of pairs with this many synapses in all."""
         pairs = self.sources.astype(np.int64) << 32 | self.targets
         pair_of_row = np.unique(pairs, return_inverse=True)[1]
-        keep = np.bincount(pair_of_row, np.abs(self.weights))[pair_of_row] >= synapses
+        keep = np.bincount(pair_of_row, self.synapses)[pair_of_row] >= synapses
         if not keep.any():
             raise NetworkFileError(f"no pair has {synapses:g} synapses, as `min_synapses` asks")
         kept = replace(
-            self, sources=self.sources[keep], targets=self.targets[keep], weights=self.weights[keep]
+            self,
+            sources=self.sources[keep],
+            targets=self.targets[keep],
+            weights=self.weights[keep],
+            counts=None if self.counts is None else self.counts[keep],
         )
         used = np.full(len(self.ids), self.complete)
         used[kept.sources] = used[kept.targets] = True
@@ -51,8 +60,8 @@ class Rows:
         matrix = sparse.csc_array((self.weights, (self.sources, self.targets)), (neurons, neurons))
         matrix.sum_duplicates()
         with np.errstate(over="ignore"):
-            synapses = float(np.abs(self.weights).sum())
-        if not np.isfinite(synapses):
+            synapses = float(self.synapses.sum())
+        if not (np.isfinite(synapses) and np.isfinite(matrix.data).all()):
             raise NetworkFileError("a weight, or their sum, is NaN or infinite")
         return Network(
             neurons,

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, model_serializer, model_validator
 
 from fusebench import InputError
 from fusebench.settings import Amount, Settings
+from fusebench.workloads._simulators import as_bad_config
 
 if TYPE_CHECKING:
     from spikefuse.io import Network
@@ -52,26 +53,42 @@ class NetworkParameters(Settings):
         """A case is known by these values, in archives too."""
         return {key: x for key, x in dump(self).items() if x is not None or key not in _ADDITIONS}
 
+    @staticmethod
+    def referred_files(files: Mapping[str, Path]) -> list[Path]:
+        """The harness hashes these too."""
+        if "network" not in files:
+            return []
+        from spikefuse.io import referred_files
 
-def read_case_network(parameters: NetworkParameters, files: Mapping[str, Path]) -> "Network":
+        with as_bad_config():
+            return referred_files(files["network"])
+
+
+def read_case_network(
+    parameters: NetworkParameters, files: Mapping[str, Path], counts: bool = False
+) -> "Network":
+    """`counts` asks for signed synapse counts, where a file has strengths too."""
     options = (parameters.network_options or NetworkOptions()).model_dump_json()
-    modified = tuple(path.stat().st_mtime_ns for path in files.values())
-    return _read(*map(files.get, NETWORK_FILES), options, modified)
+    paths = [*files.values(), *parameters.referred_files(files)]
+    modified = tuple(path.stat().st_mtime_ns for path in paths)
+    return _read(*map(files.get, NETWORK_FILES), options, counts, modified)
 
 
 @functools.lru_cache(maxsize=1)
 def _read(
-    path: Path, neurons: Path | None, signs: Path | None, options: str, modified: tuple[int, ...]
+    path: Path,
+    neurons: Path | None,
+    signs: Path | None,
+    options: str,
+    counts: bool,
+    modified: tuple[int, ...],
 ) -> "Network":
     """Cached, since every case of a sweep asks."""
-    from spikefuse.io import NetworkFileError, ReadOptions, read_network
+    from spikefuse.io import ReadOptions, read_network
 
-    try:
-        network = read_network(
-            path, ReadOptions(neurons=neurons, signs=signs, **json.loads(options))
-        )
-    except NetworkFileError as error:
-        raise InputError(str(error)) from None
+    with as_bad_config():
+        chosen = ReadOptions(neurons=neurons, signs=signs, **json.loads(options))
+        network = read_network(path, chosen, counts=counts)
     if not network.weights.any():
         raise InputError(f"{path}: every weight is zero, so there is nothing to time")
     return network

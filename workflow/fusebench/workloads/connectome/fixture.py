@@ -20,7 +20,7 @@ _STEPS_AT_ONCE = 100
 def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     wiring, choice = np.random.default_rng(parameters.seed).spawn(2)
     if files:
-        network = read_case_network(parameters, files)
+        network = read_case_network(parameters, files, counts=True)
     else:
         network = synthetic_brain(parameters.neurons or BRAIN_NEURONS, wiring)
     with as_bad_config():

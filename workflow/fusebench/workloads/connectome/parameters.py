@@ -50,7 +50,7 @@ class Parameters(NetworkParameters):
 
 def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     if files:
-        network = read_case_network(parameters, files)
+        network = read_case_network(parameters, files, counts=True)
         neurons, connections = network.neurons, network.connections
     else:
         neurons = parameters.neurons or BRAIN_NEURONS

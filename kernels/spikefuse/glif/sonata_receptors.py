@@ -1,0 +1,130 @@
+"""The synapse types of a SONATA circuit, and the receptors that each of them feeds."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.arguments import require_instance
+from spikefuse.errors import InputError
+from spikefuse.glif.network import MAX_RECEPTORS
+from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.sonata.basis_table import read_basis_table, synapse_name
+from spikefuse.io.sonata.config import json_numbers, read_json
+from spikefuse.io.sonata.graph import Graph
+from spikefuse.io.sonata.members import Mask, Members
+
+Receptor = int | Sequence[float]  # a port from 1, or a weight for each receptor
+Floats = NDArray[np.float64]
+NO_FILE = "none"  # names the synapses that have no `dynamics_params`
+
+
+class _Choice(NamedTuple):
+    origin: str  # for messages
+    key: str
+    value: object
+    is_port: bool
+
+
+class SynapseTypes:
+    """Each distinct synapse file is a type, numbered as it is first met."""
+
+    def __init__(
+        self, graph: Graph, receptors: Mapping[str, Receptor] | None, table: str | Path | None
+    ) -> None:
+        self._graph, self._numbers = graph, dict[str, int]()
+        self._table_path = table
+        self._table = {} if table is None else read_basis_table(Path(table))
+        if receptors is not None:
+            require_instance("receptors", receptors, Mapping)
+        self._given = {synapse_name(str(name)): x for name, x in (receptors or {}).items()}
+        if self._given:
+            files = (x for edges in graph.edges for x in edges.vocabulary("dynamics_params"))
+            known = sorted({*map(_stem, files), NO_FILE})
+            if slips := [name for name in self._given if name not in known]:
+                raise InputError(
+                    f"`receptors` has {listed(slips)}, but the synapses are {listed(known)}"
+                )
+
+    def of(self, edges: Members, kept: Mask) -> NDArray[np.int32]:
+        """The types of the kept edges."""
+        if own := edges.own_parameters():
+            raise NetworkFileError(
+                f"{edges.file}: `{edges.name}` has `dynamics_params` for single edges "
+                f"({listed(own)}); only those of an edge type can be simulated"
+            )
+        names, codes = edges.labels("dynamics_params")
+        codes = codes[kept]
+        first = np.full(len(names), len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+        types = np.zeros(len(names), np.int32)
+        for code in np.argsort(first)[: np.count_nonzero(first < len(codes))]:
+            types[code] = self._numbers.setdefault(names[code], len(self._numbers))
+        return types[codes]
+
+    def basis(
+        self, tau_basis: Sequence[float] | None, tau_syn_ms: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """A row for each type that has been met, and the time constants of its columns."""
+        choices = [self._choice(name) for name in self._numbers]
+        tau_ms = self._tau_ms(choices, tau_basis, tau_syn_ms)
+        rows = [_row(choice, len(tau_ms)) for choice in choices]
+        return np.array(rows or [np.zeros(len(tau_ms))]), tau_ms
+
+    def _choice(self, name: str) -> _Choice:
+        stem = _stem(name)
+        if stem in self._given:
+            given = self._given[stem]
+            return _Choice("`receptors`", stem, given, isinstance(given, Integral))
+        if stem in self._table:
+            return _Choice(str(self._table_path), "basis_weights", self._table[stem], False)
+        path = self._graph.dynamics_file("edge", name) if name else self._graph.config.path
+        content = read_json(path) if name else {}
+        if "basis_weights" in content:
+            return _Choice(str(path), "basis_weights", content["basis_weights"], False)
+        if "receptor_type" in content:
+            return _Choice(str(path), "receptor_type", content["receptor_type"], True)
+        lack = "neither `basis_weights` nor `receptor_type`"
+        raise NetworkFileError(
+            f"{path}: it has {lack if name else 'edges without `dynamics_params`'}; "
+            f"choose a port, as in receptors={{{stem!r}: 1}}"
+        )
+
+    def _tau_ms(
+        self, choices: list[_Choice], tau_basis: Sequence[float] | None, tau_syn_ms: Floats | None
+    ) -> Floats:
+        if tau_basis is not None:
+            name, tau_ms = "`tau_basis`", json_numbers("tau_basis", tau_basis)
+        elif weighted := [x.origin for x in choices if x.key == "basis_weights"]:
+            raise NetworkFileError(
+                f"{weighted[0]}: its weights need `tau_basis`, the receptors' time constants in ms"
+            )
+        elif tau_syn_ms is None:
+            raise NetworkFileError(
+                f"{self._graph.config.path}: its cells do not share one `tau_syn`; "
+                "set `tau_basis` to the receptors' time constants in ms"
+            )
+        else:
+            name, tau_ms = f"{self._graph.config.path}: the cells' `tau_syn`", tau_syn_ms
+        if not 0 < len(tau_ms) <= MAX_RECEPTORS or (tau_ms <= 0).any():
+            raise NetworkFileError(f"{name} must hold 1 to {MAX_RECEPTORS} positive times")
+        return tau_ms
+
+
+def _stem(file: str) -> str:
+    return synapse_name(PurePath(file).name) or NO_FILE
+
+
+def _row(choice: _Choice, receptors: int) -> Floats:
+    with naming(choice.origin):
+        if not choice.is_port:
+            return json_numbers(choice.key, choice.value, receptors)
+        (port,) = json_numbers(choice.key, choice.value, 1)
+        if port not in range(1, receptors + 1):
+            raise NetworkFileError(
+                f"`{choice.key}` is {port:g}, but the ports are 1 to {receptors}"
+            )
+        return np.asarray(np.arange(1, receptors + 1) == port, np.float64)

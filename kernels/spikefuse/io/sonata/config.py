@@ -1,0 +1,145 @@
+"""A SONATA config, merged with those that it points to."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.io.errors import NetworkFileError, naming
+
+MAX_JSON_BYTES = 64 << 20
+_MAX_PATH = 4096
+_VARIABLE = re.compile(r"\$\{\$?(\w+)\}|\$(\w+)")
+_KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+
+
+def is_config(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with naming(path):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise NetworkFileError(f"a JSON file may hold at most {MAX_JSON_BYTES >> 20} MiB")
+        try:
+            content = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise NetworkFileError(f"not valid JSON: {error}") from None
+        if not isinstance(content, dict):
+            raise NetworkFileError("it must hold one JSON object, in braces")
+        return content
+
+
+def json_numbers(name: str, value: object, count: int | None = None) -> NDArray[np.float64]:
+    """A list of finite numbers. One alone needs no brackets."""
+    with suppress(TypeError, ValueError):
+        values = np.atleast_1d(np.asarray(value).astype(np.float64, casting="same_kind"))
+        if values.ndim == 1 and count in (None, len(values)) and np.isfinite(values).all():
+            return values
+    wanted = "a finite number" if count == 1 else f"{count or 'a list of'} finite numbers"
+    raise NetworkFileError(f"`{name}` must be {wanted}, not {value!r:.60}")
+
+
+@dataclass(frozen=True)
+class Section:
+    """An object in a config. Its paths start at that file, and use only that file's manifest."""
+
+    file: Path
+    manifest: Mapping[str, Any]
+    values: Mapping[str, Any]
+    place: str = ""  # of its keys, for messages
+
+    def refuse(self, key: str, problem: str) -> NoReturn:
+        raise NetworkFileError(f"{self.file}: `{self.place}{key}` {problem}")
+
+    def get(self, key: str, kind: type) -> Any:
+        """None if it is absent."""
+        if (value := self.values.get(key)) is not None and not isinstance(value, kind):
+            self.refuse(key, f"must be {_KINDS[kind]}, not {value!r:.60}")
+        return value
+
+    def section(self, key: str) -> Self:
+        return replace(self, values=self.get(key, dict) or {}, place=f"{self.place}{key}.")
+
+    def entries(self, key: str) -> list[Self]:
+        """Those of a list or an object that are not disabled."""
+        if not isinstance(named := self.values.get(key), dict):
+            named = {str(number): x for number, x in enumerate(self.get(key, list) or [])}
+        parent = replace(self, values=named, place=f"{self.place}{key}.")
+        sections = map(parent.section, named)
+        return [section for section in sections if section.get("enabled", bool) is not False]
+
+    def path(self, key: str) -> Path:
+        if not (name := self.get(key, str)):
+            self.refuse(key, "is missing")
+        return located(self.file.parent, self._expanded(key, name))
+
+    def optional_path(self, key: str) -> Path | None:
+        return self.path(key) if self.get(key, str) else None
+
+    def _expanded(self, key: str, name: str) -> str:
+        known = {"configdir": self.file.parent.absolute(), "workingdir": Path.cwd()}
+        known |= {variable.removeprefix("$"): x for variable, x in self.manifest.items()}
+
+        def value(match: re.Match[str]) -> str:
+            if (variable := match[1] or match[2]) not in known:
+                self.refuse(key, f"uses ${variable}, which this file's `manifest` lacks")
+            # A folder's own name may hold a dollar sign.
+            text = known[variable]
+            return str(text).replace("$", "\0") if isinstance(text, Path) else str(text)
+
+        for _ in range(len(known) + 1):
+            name, replaced = _VARIABLE.subn(value, name)
+            if not replaced:
+                return name.replace("\0", "$")
+            if len(name) > _MAX_PATH:
+                break
+        self.refuse(key, "uses a variable of the `manifest` that refers to itself")
+
+
+class Config:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.files: list[Path] = []
+        self._roots: list[Section] = []
+        self._add(self.path)
+        if not self.owner("networks").section("networks").entries("nodes"):
+            raise NetworkFileError(
+                f"{path}: it lists no `networks.nodes`, and no `network` leads to any; "
+                "a .json file must be a SONATA circuit or simulation config"
+            )
+
+    def owner(self, key: str) -> Section:
+        """The file that sets this key. As in BMTK, one that is pointed to has the last word."""
+        return next((x for x in reversed(self._roots) if key in x.values), self._roots[0])
+
+    def folder(self, component: str) -> Path:
+        sections = (root.section("components") for root in reversed(self._roots))
+        found = next((x.path(component) for x in sections if x.get(component, str)), None)
+        return found or self.owner("networks").file.parent
+
+    def node_sets_files(self) -> list[Path]:
+        return [path for root in self._roots if (path := root.optional_path("node_sets_file"))]
+
+    def _add(self, path: Path) -> None:
+        if os.path.realpath(path) in map(os.path.realpath, self.files):
+            return
+        root = Section(path, {}, read_json(path))
+        root = replace(root, manifest=root.section("manifest").values)
+        self.files.append(path)
+        self._roots.append(root)
+        for key in ("network", "simulation"):
+            if child := root.optional_path(key):
+                self._add(child)
+
+
+def located(folder: Path, name: str) -> Path:
+    """The name may have been typed on Windows."""
+    return folder / name.strip().replace("\\", "/")

@@ -1,0 +1,161 @@
+"""All populations of a circuit, with their nodes numbered in one sequence."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.ids import positions
+from spikefuse.io.network import Ids
+from spikefuse.io.rows import require_limits
+from spikefuse.io.sonata import hdf5
+from spikefuse.io.sonata.config import Config, located
+from spikefuse.io.sonata.members import Mask, Members
+from spikefuse.io.sonata.type_tables import TypeTable
+
+_FOLDERS = {"node": "point_neuron_models_dir", "edge": "synaptic_models_dir"}
+_PLAIN_WEIGHTS = ("wmax", "default_weight_fnc")  # BMTK's functions that return `syn_weight`
+
+
+class Graph:
+    """Nodes are in the order of the config, then of the populations' names, then of the rows."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.config = Config(path)
+        self._declared_virtual: set[str] = set()
+        self.nodes: dict[str, Members] = {}
+        for members in self._populations("node"):
+            if (first := self.nodes.setdefault(members.name, members)) is not members:
+                raise NetworkFileError(
+                    f"{members.file}: the population `{members.name}` is in {first.file} too"
+                )
+        self.edges = list(self._populations("edge"))
+        starts = [0, *itertools.accumulate(members.size for members in self.nodes.values())]
+        self.size = starts[-1]
+        self.spans = dict(zip(self.nodes, map(slice, starts, starts[1:]), strict=True))
+        with naming(path):
+            require_limits(self.size, sum(members.size for members in self.edges))
+            if not self.size:
+                raise NetworkFileError("it has no nodes")
+
+    @functools.cached_property
+    def node_ids(self) -> dict[str, NDArray[np.int64]]:
+        return {name: _node_ids(members) for name, members in self.nodes.items()}
+
+    @functools.cached_property
+    def is_input(self) -> Mask:
+        marks = np.zeros(self.size, bool)
+        for name, members in self.nodes.items():
+            types = members.labels("model_type")
+            marks[self.spans[name]] = name in self._declared_virtual or types.among(
+                *(x for x in types.names if x.casefold() in ("virtual", "filter"))
+            )
+        return marks
+
+    def ids(self, chosen: Mask) -> Ids:
+        """Ids restart in each population, so nodes of several are known as `population:id`."""
+        parts = {name: ids[chosen[self.spans[name]]] for name, ids in self.node_ids.items()}
+        parts = {name: ids for name, ids in parts.items() if len(ids)}
+        if len(parts) == 1:
+            return next(iter(parts.values()))
+        return np.array([f"{name}:{x}" for name, ids in parts.items() for x in ids.tolist()])
+
+    def places(self, ids: NDArray[np.int64], population: str) -> NDArray[np.int32]:
+        """Within that population."""
+        found = positions(ids, self.node_ids[population])
+        if len(unknown := np.unique(ids[found < 0])):
+            raise NetworkFileError(
+                f"it has node ids that the population `{population}` lacks: {listed(unknown, 5)}"
+            )
+        return found
+
+    def ends(self, edges: Members) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The places of sources and targets among all nodes."""
+        return self._end(edges, "source_node_id"), self._end(edges, "target_node_id")
+
+    def dynamics_file(self, kind: str, name: str) -> Path:
+        return located(self.config.folder(_FOLDERS[kind]), name)
+
+    def files(self) -> list[Path]:
+        """All that exist of those that the network, its cells and its input spikes come from."""
+        found: list[Path | None] = [*self.config.files]
+        for members in (*self.nodes.values(), *self.edges):
+            found += [members.file, members.types.path if members.types else None]
+            names = members.vocabulary("dynamics_params")
+            found += [self.dynamics_file(members.kind, name) for name in names]
+        found += self.config.node_sets_files()
+        for entry in self.config.owner("inputs").entries("inputs"):
+            if isinstance(entry.values.get("input_file"), str):
+                found.append(entry.optional_path("input_file"))
+        with naming(self.config.path):
+            return list(dict.fromkeys(path for path in found if path and path.is_file()))
+
+    def cautions(self) -> list[str]:
+        named = {name for edges in self.edges for name in edges.vocabulary("weight_function")}
+        functions = sorted(named.difference(_PLAIN_WEIGHTS))
+        return [f"the `weight_function` {listed(functions)} is not applied"] * bool(functions)
+
+    def _populations(self, kind: Literal["node", "edge"]) -> Iterator[Members]:
+        seen: set[tuple[str, str]] = set()
+        for entry in self.config.owner("networks").section("networks").entries(f"{kind}s"):
+            file, table = entry.path(f"{kind}s_file"), entry.optional_path(f"{kind}_types_file")
+            types = None if table is None else TypeTable(table, f"{kind}_type_id")
+            listing = entry.section("populations")
+            chosen = {name: listing.section(name).get("type", str) for name in listing.values}
+            if kind == "node":
+                self._declared_virtual |= {name for name, x in chosen.items() if x == "virtual"}
+            with hdf5.opened(file, f"{kind}s") as root:
+                names = hdf5.subgroups(root)
+                if absent := [name for name in chosen if name not in names]:
+                    raise NetworkFileError(f"it has {listed(names)}, but no {listed(absent)}")
+                if not names and len(root):
+                    raise NetworkFileError(f"/{kind}s must hold a group for each population")
+                sizes = {
+                    name: len(hdf5.dataset(root[name], f"{kind}_type_id"))
+                    for name in sorted(chosen or names)
+                }
+            for name, size in sizes.items():
+                if (known := (os.path.realpath(file), name)) in seen:
+                    entry.refuse(f"{kind}s_file", f"lists `{name}` for the second time")
+                seen.add(known)
+                yield Members(kind, name, size, file, types)
+
+    def _end(self, edges: Members, name: str) -> NDArray[np.int32]:
+        known = self.node_ids  # read first, so that their errors name only their own file
+        with edges.opened() as group:
+            ids = hdf5.integers(group, name, edges.size)
+            population = hdf5.as_text(group[name].attrs.get("node_population", ""))
+            if not population and len(known) == 1:
+                (population,) = known
+            if not population:
+                raise NetworkFileError(f"{group[name].name} lacks the attribute `node_population`")
+            if population not in known:
+                raise NetworkFileError(
+                    f"`{edges.name}` needs the nodes `{population}`, "
+                    f"but the config enables only {listed(known)}"
+                )
+            return self.places(ids, population) + np.int32(self.spans[population].start)
+
+
+def synapse_counts(edges: Members) -> NDArray[np.float64]:
+    counts = np.nan_to_num(edges.numbers("nsyns"), copy=False, nan=1)
+    if (counts < 0).any():
+        raise NetworkFileError(f"{edges.file}: `{edges.name}` has an `nsyns` of {counts.min():g}")
+    return counts
+
+
+def _node_ids(nodes: Members) -> NDArray[np.int64]:
+    with nodes.opened() as group:
+        if "node_id" not in group:
+            return np.arange(nodes.size)
+        ids = hdf5.integers(group, "node_id", nodes.size)
+        different, repeats = np.unique(ids, return_counts=True)
+        if len(twice := different[repeats > 1]):
+            raise NetworkFileError(f"`{nodes.name}` has the `node_id` {listed(twice, 5)} twice")
+        return ids

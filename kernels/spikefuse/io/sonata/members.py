@@ -1,0 +1,131 @@
+"""The attributes of a population's nodes or edges: its own in HDF5, or else those of its type."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.sonata import hdf5
+from spikefuse.io.sonata.type_tables import TypeTable, present
+
+Mask = NDArray[np.bool_]
+
+
+class Labels(NamedTuple):
+    names: list[str]  # distinct; the empty one stands for no value
+    codes: NDArray[np.int32]  # each member's place in `names`
+
+    def among(self, *wanted: str) -> Mask:
+        return np.array([name in wanted for name in self.names], bool)[self.codes]
+
+    def used(self, chosen: Mask) -> list[str]:
+        return [self.names[code] for code in np.flatnonzero(np.bincount(self.codes[chosen]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """A population. Nothing is read until it is asked for."""
+
+    kind: Literal["node", "edge"]
+    name: str
+    size: int
+    file: Path
+    types: TypeTable | None
+
+    def opened(self) -> AbstractContextManager[hdf5.Group]:
+        return hdf5.opened(self.file, f"{self.kind}s/{self.name}")
+
+    @functools.cached_property
+    def type_ids(self) -> NDArray[np.int64]:
+        with self.opened() as population:
+            return hdf5.integers(population, f"{self.kind}_type_id", self.size)
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """NaN where a member has none."""
+        if self.types is None:
+            return self.overridden(name, np.full(self.size, np.nan))
+        return self.overridden(name, self.types.numbers(name)[self._type_rows])
+
+    def overridden(self, name: str, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Changes `values` where the HDF5 file has that dataset, and not NaN in it."""
+        with self.opened() as population:
+            for group, members, rows in self._groups(population, name):
+                own = hdf5.reals(group, name, values.shape[1:])[rows]
+                values[members] = np.where(np.isnan(own), values[members], own)
+        return values
+
+    def labels(self, name: str) -> Labels:
+        known = {"": 0}
+
+        def coded(words: list[str]) -> NDArray[np.int32]:
+            return np.array([known.setdefault(present(x), len(known)) for x in words], np.int32)
+
+        codes = np.zeros(self.size, np.int32)
+        if self.types is not None:
+            codes = coded(self.types.words(name))[self._type_rows]
+        with self.opened() as population:
+            for group, members, rows in self._groups(population, name):
+                words, places = hdf5.words(group, name)
+                own = coded(words)[places[rows]]
+                codes[members] = np.where(own == 0, codes[members], own)
+        return Labels(list(known), codes)
+
+    def vocabulary(self, name: str) -> list[str]:
+        """The values that `labels` can have, at no cost for each member if types hold them."""
+        found = [] if self.types is None else self.types.words(name)
+        with self.opened() as population:
+            for group in _numbered_groups(population).values():
+                found += hdf5.words(group, name)[0] if hdf5.is_dataset(group.get(name)) else []
+        return sorted(filter(present, set(found)))
+
+    def own_parameters(self) -> list[str]:
+        """The names of those that the HDF5 file sets for single members."""
+        with self.opened() as population:
+            found = (x.get("dynamics_params") for x in _numbered_groups(population).values())
+            return sorted({name for x in found if hdf5.is_group(x) for name in x})
+
+    def require(self, name: str, lacking: Mask, advice: str = "") -> None:
+        if count := np.count_nonzero(lacking):
+            table = "" if self.types is None else f", nor has their type in {self.types.path}"
+            raise NetworkFileError(
+                f"{self.file}: {count:,} {self.kind}s of `{self.name}`, of type "
+                f"{listed(np.unique(self.type_ids[lacking]), 5)}, have no `{name}`{table}{advice}"
+            )
+
+    @functools.cached_property
+    def _type_rows(self) -> NDArray[np.int32]:
+        assert self.types is not None
+        return self.types.rows_of(self.type_ids, self.name)
+
+    def _groups(
+        self, population: hdf5.Group, name: str
+    ) -> Iterator[tuple[hdf5.Group, Mask, NDArray[np.int64]]]:
+        """Each group that has this dataset, with its members and their rows in it."""
+        groups = _numbered_groups(population)
+        having = {number: x for number, x in groups.items() if hdf5.is_dataset(x.get(name))}
+        if not having:
+            return
+        if f"{self.kind}_group_id" in population or len(groups) > 1:
+            numbers = hdf5.integers(population, f"{self.kind}_group_id", self.size)
+            rows = hdf5.integers(population, f"{self.kind}_group_index", self.size)
+        else:  # as libsonata allows
+            numbers, rows = np.full(self.size, min(groups)), np.arange(self.size)
+        for number, group in having.items():
+            own = rows[members := numbers == number]
+            length = (group[name].shape or [0])[0]
+            if ((own < 0) | (own >= length)).any():
+                raise NetworkFileError(
+                    f"`{self.kind}_group_index` points beyond the {length:,} rows "
+                    f"of {group.name}/{name}"
+                )
+            yield group, members, own
+
+
+def _numbered_groups(population: hdf5.Group) -> dict[int, hdf5.Group]:
+    return {int(name): population[name] for name in hdf5.subgroups(population) if name.isdecimal()}

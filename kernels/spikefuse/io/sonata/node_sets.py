@@ -1,0 +1,58 @@
+"""The nodes that an input's `node_set` selects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spikefuse.io.errors import listed
+from spikefuse.io.sonata.config import Section, read_json
+from spikefuse.io.sonata.graph import Graph
+from spikefuse.io.sonata.members import Mask
+
+_MAX_DEPTH = 32
+
+
+def selected(graph: Graph, entry: Section) -> Mask:
+    """Among all nodes. An entry without a `node_set` selects every input."""
+    named: dict[str, Any] = {}
+    for path in reversed(graph.config.node_sets_files()):
+        named |= read_json(path)
+    named |= graph.config.owner("node_sets").section("node_sets").values
+
+    def resolved(given: object, depth: int) -> Mask:
+        if depth > _MAX_DEPTH:
+            entry.refuse("node_set", "leads to a node set that contains itself")
+        if isinstance(given, str) and given in named:
+            return resolved(named[given], depth + 1)
+        if isinstance(given, str) and given in graph.nodes:
+            return _matching(graph, {"population": given})
+        if isinstance(given, list) and given:
+            return np.asarray(np.any([resolved(part, depth + 1) for part in given], axis=0))
+        if not isinstance(given, dict):
+            known = listed([*graph.nodes, *named])
+            entry.refuse("node_set", f"has {given!r:.60}, which is none of {known}")
+        return _matching(graph, given)
+
+    given = entry.values.get("node_set")
+    return graph.is_input if given is None else resolved(given, 0)
+
+
+def _matching(graph: Graph, rules: Mapping[str, Any]) -> Mask:
+    chosen = np.ones(graph.size, bool)
+    for attribute, rule in rules.items():
+        values = rule if isinstance(rule, list) else [rule]
+        numbers = [x for x in values if isinstance(x, int | float)]
+        words = [x for x in values if isinstance(x, str)]
+        for name, nodes in graph.nodes.items():
+            if attribute == "population":
+                matches = np.full(nodes.size, name in words)
+            elif attribute in ("node_id", "node_type_id"):
+                own = graph.node_ids[name] if attribute == "node_id" else nodes.type_ids
+                matches = np.isin(own, numbers)
+            elif numbers:
+                matches = np.isin(nodes.numbers(attribute), numbers)
+            else:
+                matches = nodes.labels(attribute).among(*words)
+            chosen[graph.spans[name]] &= matches
+    return chosen

@@ -1,0 +1,105 @@
+"""The tables of node types and of edge types."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spikefuse.io.cells import filled_rows, numbers, text
+from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.files import Content, read_content
+from spikefuse.io.ids import numbered, positions
+from spikefuse.io.tables import Column, Table, key, open_table
+
+MAX_TABLE_BYTES = 256 << 20
+_ABSENT = {"", "null", "none", "nan", "na", "n/a", "#n/a"}
+
+
+class TypeTable:
+    def __init__(self, path: Path, id_name: str) -> None:
+        self.path, self._id_name = path, id_name
+        with naming(path):
+            if len((content := read_content(path)).data) > MAX_TABLE_BYTES:
+                raise NetworkFileError(f"a type table may hold at most {MAX_TABLE_BYTES >> 20} MiB")
+            self._table = _as_published(content, id_name) or open_table(
+                content, lambda cells: key(id_name) in map(key, cells)
+            )
+            self._columns = filled_rows(self._table, range(self._table.width))
+            if (cells := self._column(id_name)) is None:
+                raise NetworkFileError(f"it has no column `{id_name}`: {listed(self._table.names)}")
+            self._ids = whole_ids(cells, id_name)
+
+    def rows_of(self, type_ids: NDArray[np.int64], population: str) -> NDArray[np.int32]:
+        """Populations may share a table. Its column `population` then settles an id's row."""
+        _, places, repeats = np.unique(self._ids, return_inverse=True, return_counts=True)
+        is_own = np.array(self.words("population"), str) == population
+        rows = np.flatnonzero((repeats[places] == 1) | is_own).astype(np.int32)
+        ids, repeats = np.unique(self._ids[rows], return_counts=True)
+        found = positions(type_ids, self._ids[rows])
+        lacking = np.unique(type_ids[found < 0])
+        with naming(self.path):
+            if twice := [*ids[repeats > 1], *np.intersect1d(lacking, self._ids)]:
+                raise NetworkFileError(f"it has `{self._id_name}` {listed(twice, 5)} twice")
+            if len(lacking):
+                raise NetworkFileError(
+                    f"it lacks `{self._id_name}` {listed(lacking, 5)}, which `{population}` uses"
+                )
+        return rows[found]
+
+    def words(self, name: str) -> list[str]:
+        """Of each row; empty where it has none."""
+        with naming(self.path):
+            if (cells := self._column(name)) is None:
+                return [""] * len(self._ids)
+            return [present(cell) for cell in text(cells).to_pylist()]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """Of each row; NaN where it has none."""
+        cells = self.words(name)
+        filled = pa.chunked_array([[cell or "0" for cell in cells]], pa.string())
+        with naming(self.path):
+            values = numbers(filled, name, self._table.separator)
+        return np.where([bool(cell) for cell in cells], values, np.nan)
+
+    def _column(self, name: str) -> Column | None:
+        if len(places := self._table.among([key(name)])) > 1:
+            raise NetworkFileError(f"it has {len(places)} columns `{name}`")
+        return self._columns[places[0]] if places else None
+
+
+def present(word: str) -> str:
+    """BMTK writes NULL for a missing value, and other programs have words of their own."""
+    return "" if word.casefold() in _ABSENT else word
+
+
+def whole_ids(cells: Column, name: str) -> NDArray[np.int64]:
+    if not len(cells):
+        return np.empty(0, np.int64)
+    ids, (places,) = numbered([(name, cells)])
+    if ids.dtype.kind != "i":
+        wrong = [x for x in ids if not (x.isascii() and x.isdecimal() and len(x) < 19)]
+        if wrong:
+            raise NetworkFileError(f"`{name}` must hold whole numbers, not {listed(wrong, 3)}")
+    return np.asarray(ids[places], np.int64)
+
+
+def _as_published(content: Content, id_name: str) -> Table | None:
+    """The table, if each space separates. Its cells may then be empty, or hold commas and bars."""
+    if (
+        id_name.encode()
+        not in content.data.partition(b"\n")[0].removeprefix(b"\xef\xbb\xbf").split()
+    ):
+        return None
+    lines = io.StringIO(content.data.decode("utf-8-sig"), newline="")
+    try:
+        header, *rows = filter(any, csv.reader(lines, delimiter=" ", strict=True))
+    except csv.Error:
+        return None
+    is_clean = all(name.isidentifier() for name in header[1:]) and id_name in header
+    if not is_clean or any(len(row) != len(header) or row[0].startswith("#") for row in rows):
+        return None
+    columns = [pa.chunked_array([[x[at] for x in rows]], pa.string()) for at in range(len(header))]
+    return Table(header, len(header), lambda places: [columns[x] for x in places], separator=" ")
