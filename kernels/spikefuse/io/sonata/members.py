@@ -114,6 +114,8 @@ class Members:
         if f"{self.kind}_group_id" in population or len(groups) > 1:
             numbers = hdf5.integers(population, f"{self.kind}_group_id", self.size)
             rows = hdf5.integers(population, f"{self.kind}_group_index", self.size)
+            if len(absent := numbers[~np.isin(numbers, list(groups))]):
+                raise NetworkFileError(f"{population.name} has no group {absent[0]}")
         else:  # as libsonata allows
             numbers, rows = np.full(self.size, min(groups)), np.arange(self.size)
         for number, group in having.items():

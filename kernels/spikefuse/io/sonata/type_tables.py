@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from spikefuse.io.cells import filled_rows, numbers, text
 from spikefuse.io.errors import NetworkFileError, listed, naming
 from spikefuse.io.files import Content, read_content
 from spikefuse.io.ids import numbered, positions
-from spikefuse.io.tables import Column, Table, key, open_table
+from spikefuse.io.layout import COMMENT_MARKS
+from spikefuse.io.tables import Column, key, open_table
 
 MAX_TABLE_BYTES = 256 << 20
 _ABSENT = {"", "null", "none", "nan", "na", "n/a", "#n/a"}
@@ -24,8 +26,8 @@ class TypeTable:
         with naming(path):
             if len((content := read_content(path)).data) > MAX_TABLE_BYTES:
                 raise NetworkFileError(f"a type table may hold at most {MAX_TABLE_BYTES >> 20} MiB")
-            self._table = _as_published(content, id_name) or open_table(
-                content, lambda cells: key(id_name) in map(key, cells)
+            self._table = open_table(
+                _with_tabs(content, id_name), lambda cells: key(id_name) in map(key, cells)
             )
             self._columns = filled_rows(self._table, range(self._table.width))
             if (cells := self._column(id_name)) is None:
@@ -86,20 +88,27 @@ def whole_ids(cells: Column, name: str) -> NDArray[np.int64]:
     return np.asarray(ids[places], np.int64)
 
 
-def _as_published(content: Content, id_name: str) -> Table | None:
-    """The table, if each space separates. Its cells may then be empty, or hold commas and bars."""
-    if (
-        id_name.encode()
-        not in content.data.partition(b"\n")[0].removeprefix(b"\xef\xbb\xbf").split()
-    ):
-        return None
-    lines = io.StringIO(content.data.decode("utf-8-sig"), newline="")
+def _with_tabs(content: Content, id_name: str) -> Content:
+    """Makes a table that is separated by spaces unambiguous, and leaves any other as it is.
+
+    Its cells may hold commas and bars. Two spaces may be padding, or else enclose an empty cell.
+    """
+    lines = content.data.decode("utf-8-sig").splitlines()
+    lines = [line for line in lines if line.strip() and not line.lstrip().startswith(COMMENT_MARKS)]
+    start = next((at for at, line in enumerate(lines) if id_name in line.split(" ")), None)
+    if start is None or re.search(r"[\t,;|]", lines[start]):
+        return content
     try:
-        header, *rows = filter(any, csv.reader(lines, delimiter=" ", strict=True))
-    except csv.Error:
-        return None
-    is_clean = all(name.isidentifier() for name in header[1:]) and id_name in header
-    if not is_clean or any(len(row) != len(header) or row[0].startswith("#") for row in rows):
-        return None
-    columns = [pa.chunked_array([[x[at] for x in rows]], pa.string()) for at in range(len(header))]
-    return Table(header, len(header), lambda places: [columns[x] for x in places], separator=" ")
+        rows = list(csv.reader(lines[start:], delimiter=" ", strict=True))
+        if len(set(map(len, rows))) > 1 or "" in rows[0][1:]:
+            bare = (line.replace("\t", " ").strip() for line in lines[start:])
+            rows = list(csv.reader(bare, delimiter=" ", skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise NetworkFileError(f"a quoted cell is broken: {error}") from None
+    if misfit := next((row for row in rows if len(row) != len(rows[0])), None):
+        raise NetworkFileError(
+            f"the row `{' '.join(misfit):.80}` has {len(misfit)} columns, "
+            f"and the header {len(rows[0])}; write NULL for a missing value"
+        )
+    csv.writer(joined := io.StringIO(), "excel-tab").writerows(rows)
+    return content._replace(data=joined.getvalue().encode())

@@ -1,0 +1,256 @@
+"""From SONATA files to a GLIF3 network and its inputs."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from tests.support.networks import needs_public_data
+from tests.support.sonata import CELL, EDGE_TYPES, NODE_TYPES, SAMPLE, Files, small
+
+from spikefuse.errors import InputError
+from spikefuse.glif import Model
+from spikefuse.glif.sonata import read_sonata
+
+SAMPLE_CONFIG = SAMPLE / "config.simulation.json"
+SPIKES = "timestamps population node_ids\n0.3 lgn 5\n0.35 lgn 5\n0 lgn 10\n0.4 lgn 10\n"
+COUNTS = [[1, 0], [0, 0], [0, 0], [0, 2]]  # in steps of 0.1 ms
+
+
+@pytest.fixture
+def files(tmp_path):
+    return small(tmp_path)
+
+
+def rows(synapses):
+    return np.stack(list(vars(synapses).values()), axis=1).tolist()
+
+
+def refused(*words):
+    return pytest.raises(InputError, match=".*".join(map(re.escape, words)))
+
+
+def counts(files, name, **entry):
+    config = files.inputs(drive={"input_type": "spikes", "input_file": name, **entry})
+    return read_sonata(config, dt_ms=0.1).input_counts(4)["lgn"][:, 0].tolist()
+
+
+@needs_public_data
+def test_the_public_sample_names_its_other_cells():
+    with refused("150 of `nest:iaf_psc_alpha`", "`glif_only`", "300 GLIF3"):
+        read_sonata(SAMPLE_CONFIG)
+
+
+@needs_public_data
+def test_the_glif_cells_of_the_public_sample_run_and_spike():
+    circuit = read_sonata(SAMPLE_CONFIG, glif_only=True, dt_ms=1)
+    assert circuit.ids.tolist() == list(range(300))
+    assert circuit.network.tau_ms.tolist() == [5.5, 8.5, 2.8, 5.8]
+    assert circuit.input_counts(3000)["lgn"].sum() == 3044
+    with torch.no_grad():
+        rates_hz = Model(circuit.network, fused=True)(circuit.input_counts(500)).rates_hz
+    assert 2 < rates_hz.mean() < 100 and (rates_hz > 0).float().mean() > 0.5
+
+
+def test_cells_edges_and_receptors_are_those_of_the_files(files):
+    circuit = read_sonata(files.circuit, trainable=["lgn"])
+    network, lgn = circuit.network, circuit.network.inputs["lgn"]
+    assert (circuit.ids.tolist(), circuit.input_ids["lgn"].tolist()) == ([30, 10, 20], [10, 5])
+    assert {name: np.asarray(x).tolist() for name, x in vars(network.cells).items()} == {
+        "count": 3,
+        "threshold_mv": [-45, -50, -45],
+        "rest_mv": [-70] * 3,
+        "conductance_ns": [5] * 3,
+        "capacitance_pf": [60] * 3,
+        "refractory_ms": [2] * 3,
+        "asc_decay_per_ms": [[0.1, 0.3]] * 3,
+        "asc_amps_pa": [[-10, -50]] * 3,
+    }
+    assert rows(network.recurrent) == [[1, 0, -12, 1, 3], [0, 1, 7, 0, 2], [2, 1, 5, 0, 1]]
+    assert rows(lgn.synapses) == [[1, 2, 10, 0, 1], [0, 1, 2.5, 0, 1]]
+    assert (lgn.size, lgn.trainable, network.dt_ms) == (2, True, 1)
+    assert (network.basis.tolist(), network.tau_ms.tolist()) == ([[1, 0], [0, 1]], [2, 6])
+    plain = read_sonata(files.circuit, nsyns="ignore").network
+    assert plain.recurrent.weights_pa.tolist() == [-4, 7, 2.5] and not plain.inputs["lgn"].trainable
+
+
+def test_edges_are_sorted_where_a_packed_key_would_wrap(tmp_path):
+    cells, random = 70_000, np.random.default_rng(0)
+    sources, targets = random.integers(cells, size=(2, 500))
+    files = Files(tmp_path).nodes("a", range(cells), [1] * cells)
+    edges = read_sonata(
+        files.edges("a", "a", sources, targets, [1] * 500).circuit
+    ).network.recurrent
+    assert list(zip(edges.targets, edges.sources, strict=True)) == sorted(
+        zip(targets, sources, strict=True)
+    )
+
+
+def test_the_step_is_that_of_the_simulation_unless_it_is_set(files):
+    files.inputs()
+    files.edit("simulation.json", run={"dt": 0.25})
+    assert [read_sonata(files.simulation, dt_ms=x).network.dt_ms for x in (None, 2)] == [0.25, 2]
+
+
+def test_single_nodes_override_their_type(files):
+    own = [{"dynamics_params/g": 8.0, "dynamics_params/asc_amps": [1.0, 2.0]}, {}]
+    files.nodes("v2", [0, 1, 2], [1, 1, 3], [*own, {"model_type": "filter"}])
+    files.replace("net/nodes.h5", "nodes/v2/0/dynamics_params", [1])
+    files.replace("net/nodes.h5", "nodes/v2/0/@library/dynamics_params", ["a.json", "glif1.json"])
+    files.write("cells/glif1.json", CELL | {"after_spike_currents": False})
+    circuit = read_sonata(files.circuit)
+    assert circuit.ids.tolist() == ["v1:30", "v1:10", "v1:20", "v2:0", "v2:1"]
+    assert circuit.network.cells.conductance_ns[3:].tolist() == [8, 5]
+    assert circuit.network.cells.asc_amps_pa[3:].tolist() == [[1, 2], [0, 0]]
+    assert circuit.input_ids["v2"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "model"),
+    [
+        ("net/node_types.csv", NODE_TYPES.replace("glif_psc b", "glif_cond b"), "nest:glif_cond"),
+        (
+            "net/node_types.csv",
+            NODE_TYPES.replace("point_neuron nest:glif_psc b", "biophysical NULL b"),
+            "biophysical",
+        ),
+        ("cells/b.json", CELL | {"adapting_threshold": True}, "GLIF with adapting_threshold"),
+        ("cells/b.json", {"asc_r": [1, 0.5]}, "GLIF with asc_r"),
+    ],
+)
+def test_another_cell_model_is_named_or_left_out_with_its_edges(files, name, content, model):
+    files.write(name, content)
+    with refused(f"1 of `{model}`", "`glif_only`"):
+        read_sonata(files.circuit)
+    circuit = read_sonata(files.circuit, glif_only=True)
+    assert circuit.ids.tolist() == [30, 20] and not len(circuit.network.recurrent)
+    assert rows(circuit.network.inputs["lgn"].synapses) == [[1, 1, 10, 0, 1]]
+    assert model in str(circuit.notes) and "left out 4 edges" in str(circuit.notes)
+
+
+def test_the_option_overrides_the_table_which_overrides_the_synapse_files(files):
+    def basis(**options):
+        return read_sonata(files.circuit, tau_basis=(1, 2, 3), **options).network.basis.tolist()
+
+    files.edit("synapses/exc.json", basis_weights=[0.5, -1, 2])
+    assert basis() == [[0.5, -1, 2], [0, 1, 0]]
+    table = files.write("basis.csv", "w1;connection_name;w0;w2\n0,5;exc;4;6\n1;unused;1;1\n")
+    assert basis(basis_weights_file=table) == [[4, 0.5, 6], [0, 1, 0]]
+    receptors = {"exc.json": 3, "inh": [1, 1, 0]}
+    assert basis(basis_weights_file=table, receptors=receptors) == [[0, 0, 1], [1, 1, 0]]
+
+
+def test_what_is_not_applied_is_noted(files):
+    table = "edge_type_id syn_weight delay weight_function model_template\n"
+    files.write("net/edge_types.csv", table + "1 1 1 wmax static_synapse\n2 1 1 by_angle stdp\n")
+    notes = read_sonata(files.circuit, receptors={"none": 2}).notes
+    assert "the `weight_function` `by_angle` is not applied" in notes
+    assert "synapses of the model `stdp` are read as static" in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("cells/b.json", {"V_th": 1}, ["b.json: `E_L` is missing"]),
+        ("cells/b.json", CELL | {"g": "5"}, ["b.json: `g` must be a finite number"]),
+        ("cells/b.json", CELL | {"C_m": 0}, ["b.json: `C_m` must be positive"]),
+        ("cells/b.json", CELL | {"V_th": -80}, ["b.json: `V_th` must lie above"]),
+        ("cells/b.json", CELL | {"asc_amps": [1, 2, 3]}, ["b.json: `asc_amps` must be 2"]),
+        ("cells/b.json", CELL | {"tau_syn": [1, 2]}, ["one `tau_syn`", "`tau_basis`"]),
+        ("synapses/inh.json", {}, ["inh.json", "receptors={'inh': 1}"]),
+        ("synapses/inh.json", {"receptor_type": 0}, ["inh.json", "ports are 1 to 2"]),
+        ("synapses/inh.json", {"basis_weights": [1, 0]}, ["inh.json", "need `tau_basis`"]),
+        ("net/edge_types.csv", EDGE_TYPES.replace("3.0", "NULL"), ["edges.h5", "no `delay`"]),
+        ("net/edge_types.csv", EDGE_TYPES.replace("3.0", "-3"), ["negative `delay`"]),
+        ("net/edge_types.csv", EDGE_TYPES.replace("inh", "gone"), ["gone.json: No such file"]),
+        ("net/node_types.csv", NODE_TYPES.replace("glif", "iaf"), ["no GLIF3 cells, only 3 of"]),
+    ],
+)
+def test_a_bad_file_is_named(files, name, content, words):
+    files.write(name, content)
+    with refused(*words):
+        read_sonata(files.circuit)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"trainable": "lgn"}, "is a list"),
+        ({"trainable": ["v1"]}, "the inputs are `lgn`"),
+        ({"nsyns": True}, "`multiply` or `ignore`"),
+        ({"dt_ms": 0}, "`dt_ms`"),
+        ({"receptors": {"exx": 1}}, "the synapses are `exc`, `inh`"),
+        ({"receptors": {"exc": [1, 2, 3]}}, "must be 2 finite numbers"),
+        ({"tau_basis": [1, -1]}, "positive times"),
+    ],
+)
+def test_a_bad_option_is_named(files, options, cause):
+    with refused(cause):
+        read_sonata(files.circuit, **options)
+
+
+def test_parameters_of_single_edges_are_refused(files):
+    files.replace("net/edges.h5", "edges/v1_v1/1/dynamics_params/receptor_type", [2])
+    with refused("edges.h5", "single edges (`receptor_type`)"):
+        read_sonata(files.circuit)
+
+
+def test_spikes_in_both_layouts_of_hdf5(files):
+    ids, times_ms = [5, 5, 10, 10], np.array([0.3, 0.35, 0, 0.4])
+    files.spikes("new.h5", "spikes/lgn", ids, times_ms / 1000, units="s")
+    files.spikes("new.h5", "spikes/v1", [30], [0])
+    files.spikes("old.h5", "spikes", ids, times_ms, "gids")
+    assert counts(files, "new.h5", node_set="lgn") == counts(files, "old.h5") == COUNTS
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        SPIKES,
+        "\ufeff" + SPIKES.replace(" ", ";").replace(".", ",").replace("\n", "\r\n"),
+        ",node_ids,timestamps\n0,5.0,0.3\n1,5.0,0.35\n2,10.0,0\n",
+        "0.3 5\n0.35 5\n0 10\n",
+    ],
+)
+def test_spikes_in_a_table(files, table):
+    assert counts(files, files.write("spikes.csv", table).name, module="csv") == COUNTS
+
+
+def test_inputs_add_up_within_their_node_sets(files):
+    files.nodes("silent", [0], [9])
+    files.write("spikes.csv", SPIKES)
+    files.write("sets.json", {"five": {"model_type": "virtual", "node_id": [5]}, "any": ["five"]})
+    files.inputs(
+        all={"input_file": "spikes.csv", "node_set": {"population": "lgn"}},
+        some={"input_file": "spikes.csv", "node_set": "any"},
+        off={"input_type": "current_clamp", "enabled": False},
+    )
+    files.edit("simulation.json", node_sets_file="sets.json")
+    found = read_sonata(files.simulation).input_counts(1)
+    assert {name: x.tolist() for name, x in found.items()} == {"lgn": [[[2, 4]]], "silent": [[[0]]]}
+
+
+@pytest.mark.parametrize(
+    ("table", "entry", "words"),
+    [
+        (SPIKES + "1 lgn 6\n", {}, ["spikes.csv", "`lgn` lacks: `6`"]),
+        (SPIKES + "-1 lgn 5\n", {}, ["spikes.csv", "time is -1"]),
+        (SPIKES.replace("lgn", "LGN"), {}, ["spikes of `LGN`, but none of `lgn`"]),
+        ("gid spike-times\n5 1.5\n", {}, ["needs one column `timestamps`"]),
+        (SPIKES, {"node_set": "tc"}, ["`inputs.drive.node_set`", "none of `v1`, `lgn`"]),
+        (SPIKES, {"node_set": "v1"}, ["selects no virtual node"]),
+        (SPIKES, {"module": "nwb"}, ["`inputs.drive.module` is `nwb`", "enabled"]),
+    ],
+)
+def test_a_bad_input_is_named(files, table, entry, words):
+    files.write("spikes.csv", table)
+    with refused(*words):
+        counts(files, "spikes.csv", **entry)
+
+
+def test_input_counts_need_inputs_and_a_size_within_the_limit(files):
+    circuit = read_sonata(files.circuit)
+    with refused("read the simulation config"):
+        circuit.input_counts(10)
+    with refused("`steps` is a whole number from 1 to 1,073,741,823"):
+        circuit.input_counts(2**30)
