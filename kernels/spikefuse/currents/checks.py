@@ -1,7 +1,7 @@
 """The checks that precede every launch, since the kernels read raw memory."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, strided
 
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.runtime import UnsupportedDtypeError
@@ -12,7 +12,7 @@ _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64
 def check_kinds(spikes: Tensor, weights: Tensor, basis: Tensor, device: torch.device) -> None:
     """All that can be told without sizes, which are symbols while a compiler traces."""
     for name, tensor in (("spikes", spikes), ("weights", weights), ("basis", basis)):
-        if not isinstance(tensor, Tensor) or tensor.layout is not torch.strided:
+        if not isinstance(tensor, Tensor) or tensor.layout is not strided:
             raise TypeError(f"{name} must be a dense tensor, not {type(tensor).__name__}")
         if tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}, connectivity on {device}")

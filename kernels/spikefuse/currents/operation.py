@@ -3,8 +3,10 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
+from torch._C import _is_any_autocast_enabled
 from torch.autograd.function import once_differentiable
+from torch.compiler import is_compiling
 
 from spikefuse.currents import registered
 from spikefuse.currents.backend import Operands, packed, stored
@@ -39,13 +41,13 @@ def recurrent_currents(
         shadow, weights = weights, weights.weights
         if shadow.connectivity is not connectivity:
             raise ValueError("weights is a Shadow of another Connectivity")
-    if torch._C._is_any_autocast_enabled():
+    if _is_any_autocast_enabled():
         spikes = _autocast(spikes, connectivity.device.type)
         basis = _autocast(basis, connectivity.device.type)
     check_kinds(spikes, weights, basis, connectivity.device)
     mode = parse_fused(fused)
     currents: Tensor
-    if torch.compiler.is_compiling():
+    if is_compiling():
         handles = (connectivity.handle, None if shadow is None else shadow.handle)
         options = (connectivity.neuron_count, None if mode == "auto" else mode)
         currents = registered.currents(spikes, weights, basis.detach(), *handles, *options)
@@ -58,7 +60,7 @@ def recurrent_currents(
     choice = (connectivity, mode, spikes.dtype, weights.dtype, receptors)
     basis = packed(basis.detach() if basis.requires_grad else basis)
     spikes, weights = stored(spikes), stored(weights)
-    if torch.is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
+    if is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
         currents = _Currents.apply(spikes, weights, basis, shadow, choice)
         return currents
     return select_backend(*choice).forward(Operands(spikes, weights, basis, shadow))
@@ -91,7 +93,7 @@ class _Currents(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         # The wrapper costs as much as a launch, and matters only under create_graph.
-        gradients = once_differentiable(_gradients) if torch.is_grad_enabled() else _gradients
+        gradients = once_differentiable(_gradients) if is_grad_enabled() else _gradients
         return *gradients(ctx, upstream), None, None, None
 
 

@@ -194,7 +194,7 @@ def test_compiled_errors_name_the_argument(device):
         with pytest.raises(ValueError, match=f"^{name} must have shape"):
             function(**{**good, name: spoil(good[name])})
     for name, spoil in SPOILED_KINDS:  # found while tracing, so torch wraps them
-        with pytest.raises(RuntimeError, match=rf"Error\(.{name} (must|is) "):
+        with pytest.raises(RuntimeError, match=f"'{name} (must|is) "):
             function(**{**good, name: spoil(good[name])})
 
 
