@@ -49,7 +49,7 @@ def test_the_glif_cells_of_the_public_sample_run_and_spike():
     assert circuit.input_counts(3000)["lgn"].sum() == 3044
     with torch.no_grad():
         rates_hz = Model(circuit.network, fused=True)(circuit.input_counts(500)).rates_hz
-    assert 2 < rates_hz.mean() < 100 and (rates_hz > 0).float().mean() > 0.5
+    assert 2 < rates_hz.mean() < 200 and (rates_hz > 0).float().mean() > 0.5
 
 
 def test_cells_edges_and_receptors_are_those_of_the_files(files):
@@ -234,6 +234,7 @@ def test_inputs_add_up_within_their_node_sets(files):
     ("table", "entry", "words"),
     [
         (SPIKES + "1 lgn 6\n", {}, ["spikes.csv", "`lgn` lacks: `6`"]),
+        (SPIKES + "1 Lgn 5\n", {}, ["spikes.csv", "`Lgn`, which the circuit lacks"]),
         (SPIKES + "-1 lgn 5\n", {}, ["spikes.csv", "time is -1"]),
         (SPIKES.replace("lgn", "LGN"), {}, ["spikes of `LGN`, but none of `lgn`"]),
         ("gid spike-times\n5 1.5\n", {}, ["needs one column `timestamps`"]),

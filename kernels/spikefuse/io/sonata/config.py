@@ -142,4 +142,4 @@ class Config:
 
 def located(folder: Path, name: str) -> Path:
     """The name may have been typed on Windows."""
-    return folder / name.strip().replace("\\", "/")
+    return folder / name.strip("\0 ").replace("\\", "/")

@@ -8,7 +8,7 @@ from spikefuse.io.errors import NetworkFileError, listed, naming
 from spikefuse.io.sonata.config import Section
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.node_sets import selected
-from spikefuse.io.sonata.spike_files import UNNAMED, Trains, read_spike_file
+from spikefuse.io.sonata.spike_files import UNNAMED, Trains, is_hdf5, read_spike_file
 
 _MODULES = ("sonata", "h5", "hdf5", "csv")
 _ADVICE = 'only spike files in HDF5 or CSV are read. Add "enabled": false to leave it out'
@@ -46,6 +46,9 @@ def _of_entry(graph: Graph, entry: Section) -> Iterator[Trains]:
             raise NetworkFileError(
                 f"it has spikes of {listed(found)}, but none of {listed(populations)}"
             )
+        # A slip in one row of a table would silently lose its spike.
+        if not is_hdf5(path) and (slips := sorted(found.keys() - graph.nodes.keys())):
+            raise NetworkFileError(f"it has spikes of {listed(slips)}, which the circuit lacks")
         for name in (name for name in populations if name in found):
             ids, times_ms = found[name]
             nodes = graph.places(ids.astype(np.int64), name) + graph.spans[name].start

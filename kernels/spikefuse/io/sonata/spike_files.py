@@ -26,10 +26,13 @@ class Trains(NamedTuple):
     times_ms: NDArray[np.float64]
 
 
+def is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5", ".hdf", ".sonata")
+
+
 def read_spike_file(path: Path) -> dict[str, Trains]:
     """By population, with the nodes' ids."""
-    is_hdf5 = path.suffix.lower() in (".h5", ".hdf5", ".hdf", ".sonata")
-    found = _from_hdf5(path) if is_hdf5 else _from_table(path)
+    found = _from_hdf5(path) if is_hdf5(path) else _from_table(path)
     for _, times_ms in found.values():
         if len(wrong := times_ms[~(times_ms >= 0)]):
             raise NetworkFileError(f"{path}: a spike's time is {wrong[0]:g}; time starts at 0")
@@ -83,6 +86,6 @@ def _places(table: Table) -> list[int]:
     if len(times) != 1 or len(ids) != 1 or len(populations) > 1:
         raise NetworkFileError(
             "it needs one column `timestamps`, one `node_ids` and perhaps one `population`, "
-            f"but has {listed(table.names)}"
+            f"but has {listed(table.header or []) or 'no such header'}"
         )
     return [*times, *ids, *populations]

@@ -31,7 +31,8 @@ class TypeTable:
             )
             self._columns = filled_rows(self._table, range(self._table.width))
             if (cells := self._column(id_name)) is None:
-                raise NetworkFileError(f"it has no column `{id_name}`: {listed(self._table.names)}")
+                header = listed(self._table.header or []) or "missing"
+                raise NetworkFileError(f"it has no column `{id_name}`; its header is {header}")
             self._ids = whole_ids(cells, id_name)
 
     def rows_of(self, type_ids: NDArray[np.int64], population: str) -> NDArray[np.int32]:
