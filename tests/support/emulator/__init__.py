@@ -69,6 +69,9 @@ def load(source, gpu_index=0):
 
 def install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", CUPY)
+    # The real CuPy leaves these to load on first touch, and Hypothesis touches every module.
+    for lazy in ("cupyx", "cupy.testing"):
+        monkeypatch.delitem(sys.modules, lazy, raising=False)
     monkeypatch.setattr(runtime, "load_cuda", load)
     monkeypatch.setattr(runtime, "find_gpu", lambda index: GPU)
 
