@@ -9,7 +9,8 @@
 // Dynamic shared memory, under both names that kernels declare, with room to see an overrun.
 constexpr int kDynamicSharedBytes = 228 << 10;
 thread_local int4 dynamic_shared[kDynamicSharedBytes / 16];
-extern thread_local float4 shared[kDynamicSharedBytes / 16] __attribute__((alias("dynamic_shared")));
+extern thread_local float4 shared[kDynamicSharedBytes / 16]
+    __attribute__((alias("dynamic_shared")));
 
 namespace emulator {
 
@@ -37,7 +38,8 @@ constexpr Kernel describe(void (*)(Parameters...), int most_threads, int = 0) {
   (place<Parameters>(bytes), ...);
   const auto call = [](const char* buffer) {
     size_t end = 0;  // braces evaluate from left to right
-    Call<Parameters...>{kernel, *reinterpret_cast<const Parameters*>(buffer + place<Parameters>(end))...};
+    Call<Parameters...>{kernel,
+                        *reinterpret_cast<const Parameters*>(buffer + place<Parameters>(end))...};
   };
   return {call, int64_t(bytes), most_threads};
 }
