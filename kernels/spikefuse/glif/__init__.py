@@ -5,12 +5,14 @@ from spikefuse.glif.kernels import kernel_sources
 from spikefuse.glif.model import Model
 from spikefuse.glif.network import Cells, Network, Population, Synapses
 from spikefuse.glif.options import Options
+from spikefuse.glif.sonata import Circuit, read_sonata
 from spikefuse.glif.state import Activity, State
 from spikefuse.glif.trainer import Trainer
 
 __all__ = [
     "Activity",
     "Cells",
+    "Circuit",
     "ExponentiatedAdam",
     "Model",
     "Network",
@@ -20,4 +22,5 @@ __all__ = [
     "Synapses",
     "Trainer",
     "kernel_sources",
+    "read_sonata",
 ]

@@ -51,7 +51,8 @@ def unpack_bits(octets: Tensor) -> Tensor:
 
 
 def _bit_values(like: Tensor) -> Tensor:
-    return torch.pow(2, torch.arange(8, dtype=torch.uint8, device=like.device))
+    places = torch.arange(8, dtype=torch.uint8, device=like.device)
+    return torch.ones_like(places).bitwise_left_shift(places)
 
 
 def _whole_words(bits: int) -> int:

@@ -78,9 +78,7 @@ class Model(nn.Module):
         run = run_fused if self._fuses(wiring, sequence.dtype) else run_plain
         with torch.autocast(wiring.device.type, enabled=False):
             totals = run(wiring, self._weights(), sequence, state)
-        rates_hz = totals.counts * (1000 / (sequence.steps * self._network.dt_ms))
-        penalty = totals.penalty / sequence.steps
-        return Activity(totals.spikes, totals.voltages, rates_hz, penalty, totals.state)
+        return totals.means(sequence.steps, self._network.dt_ms)
 
     @torch.no_grad()
     def constrain_signs(self) -> None:

@@ -54,6 +54,10 @@ class Totals(NamedTuple):
     penalty: Tensor
     state: State
 
+    def means(self, steps: int, dt_ms: float) -> Activity:
+        rates_hz = self.counts * (1000 / (steps * dt_ms))
+        return Activity(self.spikes, self.voltages, rates_hz, self.penalty / steps, self.state)
+
 
 @dataclass(frozen=True)
 class Sequence:
