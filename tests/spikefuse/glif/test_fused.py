@@ -1,0 +1,166 @@
+"""The kernels against the plain model in float64."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tests.support.glif import assert_agree, busy_state, outcome, random_inputs, random_network
+
+from spikefuse.currents import connectivity
+from spikefuse.glif import Model, Options, Population, Synapses
+
+# Twice the rounding error of the 16-bit types.
+TOLERANCES = {torch.float32: 3e-6, torch.float16: 2**-9, torch.bfloat16: 2**-6}
+UNUSUAL = Options(
+    hard_reset=True,
+    pseudo_gauss=True,
+    lr_scale=3,
+    voltage_penalty="threshold",
+    recurrent_dampening_factor=0.7,
+    voltage_gradient_dampening=0.1,
+    max_delay_ms=None,
+)
+
+
+def check(device, network, options=None, steps=12, batch=3, dtype=torch.float32, fused=True):
+    inputs, state = random_inputs(network, steps, batch), busy_state(network, options, batch)
+    expected = outcome(Model(network, options).double(), inputs, state)
+    model = Model(network, options, fused=fused).to(device)
+    found = outcome(model, inputs, state, expected["spikes"], dtype)
+    assert_agree(found, expected, TOLERANCES[dtype])
+    return expected
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize("options", [Options(), UNUSUAL], ids=["default", "unusual"])
+def test_every_output_and_gradient_under_forced_spikes(torch_kernels, options, dtype):
+    expected = check(torch_kernels, random_network(longest_ms=9), options, 30, dtype=dtype)
+    assert all(values.any() for values in expected.values())
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_the_plain_model_in_each_precision(device, dtype):
+    check(device, random_network(), dtype=dtype, fused=False)
+
+
+@pytest.mark.parametrize(
+    ("neurons", "batch", "steps", "receptors"),
+    [(1, 1, 9, 4), (31, 2, 1, 4), (32, 8, 4, 4), (33, 9, 5, 3), (257, 17, 6, 4), (2100, 1, 7, 4)],
+)
+def test_sizes_at_the_edges_of_words_blocks_and_groups(
+    torch_kernels, neurons, batch, steps, receptors
+):
+    check(torch_kernels, random_network(neurons, receptors), steps=steps, batch=batch)
+
+
+@settings(max_examples=15)
+@given(
+    st.integers(1, 70), st.integers(1, 5), st.integers(1, 12), st.floats(0, 11), st.integers(0, 99)
+)
+def test_any_small_network(neurons, batch, steps, longest_ms, seed):
+    network = random_network(neurons, seed=seed, longest_ms=longest_ms)
+    check("cpu", network, UNUSUAL, steps, batch)
+
+
+def test_pathways_without_edges(torch_kernels):
+    network = random_network()
+    inputs = {**network.inputs, "unwired": Population(3, Synapses(), trainable=True)}
+    expected = check(torch_kernels, replace(network, recurrent=Synapses(), inputs=inputs))
+    assert expected["gradient of recurrent_weights"].shape == (0,)
+
+
+def test_wide_indices(torch_kernels, monkeypatch):
+    monkeypatch.setattr(connectivity, "_UINT32_MAX", 200)  # the smallest pathway stays narrow
+    check(torch_kernels, random_network())
+
+
+def test_free_running_spikes_are_those_of_float64(torch_kernels):
+    network = random_network()
+    inputs = random_inputs(network, 60, 2)
+    expected = Model(network).double()(inputs).spikes
+    model = Model(network, fused=True).to(torch_kernels)
+    with torch.no_grad():
+        found = model({name: x.to(torch_kernels) for name, x in inputs.items()}).spikes
+    assert expected.sum() > 100 and torch.equal(found.cpu().double(), expected)
+
+
+@pytest.mark.parametrize("cuts", [[2, 17], [10, 11]])
+def test_a_sequence_in_pieces_has_the_same_gradients(torch_kernels, cuts):
+    network = random_network()
+    model = Model(network, fused=True).to(torch_kernels)
+    inputs = random_inputs(network, 20, 2, torch_kernels)
+
+    def results(cuts):
+        state, spikes = None, []
+        for piece in zip(*(x.tensor_split(cuts) for x in inputs.values()), strict=True):
+            activity = model(dict(zip(inputs, piece, strict=True)), state)
+            state, spikes = activity.state, [*spikes, activity.spikes]
+        weights = [model.recurrent_weights, model.input_weights["trained"]]
+        gradients = torch.autograd.grad(spikes[-1][-3:].sum(), weights)
+        return dict(enumerate([torch.cat(spikes), *state, *gradients]))
+
+    assert_agree(results(cuts), results([]), 1e-5)
+
+
+@pytest.mark.parametrize("field", ["spikes", "voltages", "rates_hz", "voltage_penalty"])
+def test_a_loss_on_one_output_and_strided_inputs(torch_kernels, field):
+    network = random_network()
+    inputs = random_inputs(network, 2, 24, torch_kernels)
+    inputs = {name: x.float().transpose(0, 1) for name, x in inputs.items()}
+
+    def gradients(fused):
+        model = Model(network, fused=fused).to(torch_kernels)
+        getattr(model(inputs, record=["spikes", "voltages"]), field).sum().backward()
+        assert model.input_weights["fixed"].grad is None and model.recurrent_weights.grad.any()
+        return {name: x.grad for name, x in model.named_parameters() if x.requires_grad}
+
+    assert_agree(gradients(True), gradients(False), 1e-5)
+
+
+def test_the_tape_is_one_voltage_and_a_few_bits_for_each_cell_and_step(torch_kernels):
+    network = random_network(320, degree=1)
+    model, sizes = Model(network, fused=True).to(torch_kernels), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.nbytes), lambda x: x):
+        model(random_inputs(network, 50, 2, torch_kernels), record=())
+    assert 4 < sum(sizes) / (50 * 2 * 320) < 4.5
+
+
+def test_results_on_the_cpu_do_not_depend_on_the_threads():
+    network, before = random_network(2100), torch.get_num_threads()
+    inputs, state = random_inputs(network, 8, 3), busy_state(network, None, 3)
+    try:
+        found = []
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            found.append(outcome(Model(network, fused=True), inputs, state))
+    finally:
+        torch.set_num_threads(before)
+    assert_agree(*found, 0)
+
+
+@pytest.mark.gpu
+def test_a_step_never_waits_for_the_gpu_and_uses_the_current_stream():
+    network = random_network(500)
+    model, inputs = Model(network, fused=True).cuda(), random_inputs(network, 20, 3, "cuda")
+
+    def gradient():
+        return torch.autograd.grad(model(inputs).rates_hz.sum(), model.recurrent_weights)[0]
+
+    expected = gradient()
+    late = {name: x.clone() for name, x in inputs.items()}
+    for x in inputs.values():
+        x.zero_()
+    torch.cuda.synchronize()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(10**8)
+            for name, x in inputs.items():
+                x.copy_(late[name])
+            found = gradient()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    torch.cuda.synchronize()
+    assert_agree({0: found}, {0: expected}, 1e-5)
