@@ -3,6 +3,7 @@
 import math
 from collections import ChainMap
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,11 @@ def run(job: Job) -> None:
             redrawn: Any = ChainMap(second, first)  # type: ignore[arg-type]
             save_arrays(folder / "second", _outputs(workload, spec, redrawn) if second else {})
         with users_code("setting the limits of the statistics"):
-            limits = _limits(workload, spec, first) if spec["statistical"] else {}
+            limits = (
+                _limits(workload, spec, first, Stored(folder / "first"))
+                if spec["statistical"]
+                else {}
+            )
     for file in folder.rglob("*.npy"):
         compress(file)
     write_json(folder / "limits.json", limits)
@@ -46,14 +51,15 @@ def _outputs(
 
 
 def _limits(
-    workload: Workload, spec: Mapping[str, Any], inputs: Mapping[str, Any]
+    workload: Workload, spec: Mapping[str, Any], inputs: Mapping[str, Any], first_run: Stored
 ) -> dict[str, tuple[float, float]]:
     gate, parameters = workload.gate, spec["parameters"]
     if gate.limits:
         given = Scope(workload, parameters).evaluate(gate.limits)
         limits = {name: (float(low), float(high)) for name, (low, high) in given.items()}
     elif workload.reference is not None and takes(workload.reference, "replicate"):
-        runs = (_outputs(workload, spec, inputs, number) for number in range(gate.replicates))
+        others = (_outputs(workload, spec, inputs, number) for number in range(1, gate.replicates))
+        runs = chain([first_run.copies()], others)
         on_host = ({name: to_host(value) for name, value in run.items()} for run in runs)
         limits = measured_limits([statistics_of(workload, parameters, run) for run in on_host])
     else:
