@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads._networks import read_case_network
+from fusebench.workloads._v1_wiring import (
+    CLASS_SHARES,
+    EXCITATORY_CLASSES,
+    TYPE_COUNT,
+    synthetic_network,
+)
 from fusebench.workloads.currents.parameters import Parameters
-from spikefuse.io import Network
 
-# As in the Allen V1 model, 121 synapse types: one for each ordered pair of 11 cell classes.
-CLASS_SHARES = np.array([0.12] * 7 + [0.04] * 4)
-EXCITATORY_CLASSES = 7
-TYPE_COUNT = len(CLASS_SHARES) ** 2
-# Degrees are log-normal. FlyWire's mean over median out-degree, 109 / 79, gives this width.
-DEGREE_SIGMA = 0.8
 # Weights are scaled to this root mean square, so that one absolute tolerance suits any network.
 WEIGHT_RMS = 0.1
 
@@ -56,19 +55,6 @@ def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
 def redraw(spikes: NDArray[np.floating], parameters: Parameters) -> Arrays:
     neurons = spikes.shape[1] // parameters.delay_slots
     return _activity(parameters, neurons, np.random.default_rng([parameters.seed, 1]))
-
-
-def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> Network:
-    """Heavy-tailed degrees and weights, with no locality for a cache to exploit."""
-
-    def ends() -> NDArray[np.int64]:
-        shares = random.lognormal(sigma=DEGREE_SIGMA, size=neurons)
-        return np.repeat(np.arange(neurons), random.multinomial(edges, shares / shares.sum()))
-
-    # Both ends are below 2**31, so the packed key cannot wrap.
-    keys = np.sort(ends() << 32 | random.permutation(ends()))
-    sources, targets = (keys & 0xFFFFFFFF).astype(np.int32), (keys >> 32).astype(np.int32)
-    return Network(neurons, sources, targets, random.lognormal(sigma=0.5, size=edges))
 
 
 def _activity(parameters: Parameters, neurons: int, random: np.random.Generator) -> Arrays:
