@@ -44,3 +44,8 @@ stdp:
   arms: [fused]
   cases:
     - {label: n1e5, input_count: 1e5}
+
+training:
+  cases:
+    - {label: v1-fp32, device: cuda, arms: [compiled, fused]}
+    - {label: small, device: cpu, neurons: 2000, steps: 100, batch: 4, arms: [eager, fused]}

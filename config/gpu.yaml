@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome, brunel, stdp]
+workloads: [currents, connectome, brunel, stdp, training]
 device: cuda
 warmups: 10
 
@@ -90,3 +90,17 @@ stdp:
     - {label: n1e4, input_count: 1e4, arms: [fused]}
     - {label: n1e5, input_count: 1e5}
     - {label: n1e6, input_count: 1e6, arms: [fused]}
+
+# The size of the V1 model, for 500 steps at batch 8.
+training:
+  timeout_seconds: 600
+  warmups: 2
+  calls: 1
+  arms:
+    - {name: eager, warmups: 1}
+    # Recomputing the active edges saves most of the memory, and costs time.
+    - {name: compiled, screen: true, options: {recompute: [false, true]}}
+    - fused
+  cases:
+    - {label: v1-fp32}
+    - {label: v1-fp16, dtype: float16}

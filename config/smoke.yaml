@@ -19,3 +19,8 @@ brunel:
 stdp:
   cases:
     - {label: tiny, input_count: 3000, duration_s: 0.05}
+
+training:
+  arms: [eager, fused]
+  cases:
+    - {label: tiny, neurons: 301, edges: 9001, steps: 100, batch: 3}

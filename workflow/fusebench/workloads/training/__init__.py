@@ -1,0 +1,70 @@
+"""One training step of a recurrent GLIF3 network: stock torch against `spikefuse.glif`."""
+
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads._networks import NETWORK_FILES
+from fusebench.workloads.training.fields import CONSTANT, GRADIENTS, TRAINED, statistics
+from fusebench.workloads.training.parameters import Parameters, check
+
+# For 16 bits, twice the rounding error. For float32, what hundreds of steps of sums allow.
+_ERROR = {"float32": 2e-5, "float16": 2**-10}
+
+
+def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
+    """Voltages are in units of the threshold, and gradients of their own root mean square."""
+    error = _ERROR[parameters.dtype]
+    return {
+        **dict.fromkeys(["loss", "voltage_penalty", "gradient_rms"], Tolerance(error, 0)),
+        "voltage": Tolerance(error, error),
+        **dict.fromkeys(GRADIENTS, Tolerance(4 * error, 4 * error)),
+    }
+
+
+def _stock(name: str, description: str) -> Arm:
+    return Arm(
+        "baseline",
+        prepare=Deferred(f"{__name__}.stock", f"prepare_{name}"),
+        data="torch",
+        options={"recompute": False},
+        description=description,
+    )
+
+
+WORKLOAD = Workload(
+    description=(
+        "One training step of a recurrent network of GLIF3 cells with delays, fixed LGN input and "
+        "trained background input: rounding and reordering the weights, every time step forward "
+        "and backward, torch's fused Adam and the sign constraint, with loss scaling in float16. "
+        "The loss is the squared distance of each cell's rate from a target, plus a small voltage "
+        "penalty. Gradients are compared in units of their root mean square."
+    ),
+    parameters=Parameters,
+    file_parameters=NETWORK_FILES,
+    check=check,
+    gate=Gate(
+        "forced",
+        forcing=["spike_bits"],
+        statistics=statistics,
+        tolerances=_tolerances,
+        replicates=12,
+    ),
+    constant=CONSTANT,
+    in_place=TRAINED,
+    fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
+    reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    arms={
+        "eager": _stock(
+            "eager",
+            "Autograd over the cell in eager torch. Recurrent currents are event-driven, with one "
+            "sparse product for the spike gradient; inputs are computed several steps at a time. "
+            "With `recompute` it lists the active edges again instead of keeping them.",
+        ),
+        "compiled": _stock("compiled", "As eager, with the cell under torch.compile."),
+        "fused": Arm(
+            "fused",
+            prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
+            data="torch",
+            description="spikefuse.glif.Model with fused=True.",
+            sources=Deferred(f"{__name__}.fused", "kernels"),
+        ),
+    },
+)

@@ -1,0 +1,34 @@
+"""The runs whose spread sets the limits of the statistics.
+
+Their weights are a little off, so their spikes part from the reference's, as an arm's do through
+rounding. The CPU kernels run them, since NumPy would take many minutes for V1.
+"""
+
+import numpy as np
+import torch
+
+from fusebench.workload import Arrays
+from fusebench.workloads.training.fields import TRAINED
+from fusebench.workloads.training.fused import prepare_fused
+from fusebench.workloads.training.parameters import Parameters
+from fusebench.workloads.training.step import Step
+
+_NOISE = 2**-11  # the rounding error of float16
+
+# The last case's model, which takes longer to build than to run.
+_prepared: list[tuple[Arrays, list[torch.Tensor], Step]] = []
+
+
+def run_replicate(inputs: Arrays, parameters: Parameters, replicate: int) -> Arrays:
+    if not _prepared or _prepared[0][0] is not inputs:
+        tensors = {name: torch.tensor(x) for name, x in inputs.items()}
+        tensors = {name: x.float() if x.is_floating_point() else x for name, x in tensors.items()}
+        step = prepare_fused(tensors, parameters)
+        _prepared[:] = [(inputs, [tensors[name] for name in TRAINED], step)]
+    _, trained, step = _prepared[0]
+    random = np.random.default_rng([parameters.seed, replicate])
+    for name, weights in zip(TRAINED, trained, strict=True):
+        # A part is common to all edges, as the rounding of the basis is. The rest averages out.
+        errors = random.standard_normal() + random.standard_normal(len(weights))
+        weights.numpy()[:] = inputs[name] * (1 + _NOISE * errors)
+    return step()
