@@ -1,5 +1,6 @@
 import re
 
+import torch
 import yaml
 from tests.support.project import QUICK, ROOT, Project, default_config
 
@@ -20,6 +21,14 @@ def test_the_currents_example_runs():
     names = {}
     exec(example("docs/currents.md", "python"), names)
     assert names["currents"].shape == (2, 2)
+
+
+def test_the_training_example_reaches_its_target_rate():
+    names = {}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        exec(example("docs/glif.md", "python"), names)
+    assert names["losses"][-1] < 10  # Hz squared
 
 
 def test_the_connectome_example_runs(tmp_path, monkeypatch):
