@@ -1,6 +1,6 @@
 """A GLIF3 network and its input spikes from SONATA files; docs/sonata.md is the manual."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,16 +12,18 @@ from numpy.typing import NDArray
 from spikefuse.arguments import require_choice, require_instance, require_integer, require_positive
 from spikefuse.errors import InputError
 from spikefuse.glif.network import Network, Population, Synapses
+from spikefuse.glif.options import Options, in_steps
 from spikefuse.glif.sonata_cells import read_cells
 from spikefuse.glif.sonata_receptors import Receptor, SynapseTypes
 from spikefuse.io.errors import NetworkFileError, listed
 from spikefuse.io.network import Ids
-from spikefuse.io.sonata.graph import Graph, synapse_counts
+from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
 from spikefuse.io.sonata.inputs import input_spikes
 from spikefuse.io.sonata.members import Mask
 
 MAX_INPUT_VALUES = 2**31 - 1
 _STATIC_SYNAPSES = ("", "static_synapse", "nest:static_synapse")
+_READ_SETTINGS = ("cell_model", "tau_basis", "basis_weights_file")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,7 @@ class Circuit:
         if not sources:
             return {}
         nodes, times_ms = input_spikes(graph)
-        # In floats 0.3 / 0.1 is just below 3.
-        step = np.floor(times_ms / self.network.dt_ms * (1 + 1e-12))
+        step = np.floor(in_steps(times_ms, self.network.dt_ms))
         found = {}
         for name, ids in self.input_ids.items():
             columns = _numbering(_inputs_of(graph, name))[nodes]
@@ -59,7 +60,7 @@ def read_sonata(
     *,
     glif_only: bool = False,
     dt_ms: float | None = None,
-    nsyns: Literal["multiply", "ignore"] = "multiply",
+    nsyns: Literal["multiply", "ignore"] | None = None,
     trainable: Collection[str] = (),
     receptors: Mapping[str, Receptor] | None = None,
     basis_weights_file: str | Path | None = None,
@@ -70,13 +71,15 @@ def read_sonata(
     glif_only: leave out cells of other models, and their edges, rather than refuse them.
     dt_ms: by default the config's `run.dt`, or else 1.
     nsyns: whether it multiplies `syn_weight`, as in PointNet, or is ignored, as in DPointNet.
+        By default the latter, if the config has `rnn_cell_params`.
     trainable: the input populations whose weights learn.
     receptors: by synapse file, a port from 1 or a weight for each receptor.
-    basis_weights_file: a table of such weights, which overrides the synapse files.
-    tau_basis: the receptors' time constants in ms; by default the cells' `tau_syn`.
+    basis_weights_file: a table of such weights, in place of the config's.
+    tau_basis: the receptors' time constants in ms; by default the config's, or else `tau_syn`.
     """
     require_instance("glif_only", glif_only, bool)
-    require_choice("nsyns", nsyns, ("multiply", "ignore"))
+    if nsyns is not None:
+        require_choice("nsyns", nsyns, ("multiply", "ignore"))
     if isinstance(trainable, str) or not isinstance(trainable, Collection):
         raise InputError(f"`trainable` is a list of populations' names, not {trainable!r:.60}")
     graph = Graph(Path(path).absolute())  # input spikes are read later, perhaps from another folder
@@ -88,7 +91,8 @@ def read_sonata(
         )
     read = read_cells(graph, glif_only)
     types = SynapseTypes(graph, receptors, basis_weights_file)
-    edges, notes = _edges(graph, read.chosen, types, nsyns == "multiply")
+    by_nsyns = nsyns == "multiply" if nsyns else not graph.config.cell_settings().values
+    edges, notes = _edges(graph, read.chosen, types, by_nsyns)
     basis, tau_ms = types.basis(tau_basis, read.tau_syn_ms)
 
     recurrent = _from(edges, read.chosen)
@@ -104,6 +108,7 @@ def read_sonata(
     except InputError as error:
         raise NetworkFileError(f"{path}: {error}") from None
     notes = [f"a step is {dt_ms:g} ms", *read.notes, *notes, *graph.cautions()]
+    notes += _model_notes(graph, network)
     graph.edges.clear()  # or the circuit would keep what was read of every edge
     return Circuit(
         network,
@@ -120,6 +125,15 @@ def _configured_dt_ms(graph: Graph) -> float:
         return require_positive("run.dt", run.values.get("dt", 1))
     except InputError as error:
         raise NetworkFileError(f"{run.file}: {error}; or set `dt_ms`") from None
+
+
+def _model_notes(graph: Graph, network: Network) -> Iterator[str]:
+    """On what the files say, but `Options` decide."""
+    longest_ms, cap_ms = network.recurrent.delays_ms.max(initial=0), Options().max_delay_ms
+    if cap_ms and longest_ms > cap_ms:
+        yield f"delays reach {longest_ms:g} ms, past the default `max_delay_ms` of {cap_ms:g}"
+    if unread := [x for x in graph.config.cell_settings().values if x not in _READ_SETTINGS]:
+        yield f"the `rnn_cell_params` {listed(unread)} are not applied; give the model `Options`"
 
 
 def _inputs_of(graph: Graph, population: str) -> Mask:
@@ -142,10 +156,12 @@ def _edges(
     """
     no_index, no_value = np.empty(0, np.int32), np.empty(0)
     parts: list[tuple[NDArray[Any], ...]] = [(no_index, no_index, no_value, no_index, no_value)]
-    cell_of_node, models = _numbering(is_cell), set[str]()
+    cell_of_node, models, gaps = _numbering(is_cell), set[str](), 0
     for edges in graph.edges:
         sources, targets = graph.ends(edges)
-        kept = is_cell[targets] & (is_cell | graph.is_input)[sources]
+        is_gap = gap_junctions(edges)
+        gaps += int(is_gap.sum())
+        kept = is_cell[targets] & (is_cell | graph.is_input)[sources] & ~is_gap
         if not kept.any():
             continue
         weights, delays_ms = edges.numbers("syn_weight"), edges.numbers("delay")
@@ -161,8 +177,12 @@ def _edges(
 
     found = Synapses(*map(np.concatenate, zip(*parts, strict=True)))
     notes = [f"an edge's weight is {'`nsyns` x ' * by_nsyns}`syn_weight`"]
-    if dropped := sum(edges.size for edges in graph.edges) - len(found):
+    if dropped := sum(edges.size for edges in graph.edges) - len(found) - gaps:
         notes.append(f"left out {dropped:,} edges, which end at an input or at a cell left out")
+    if gaps:
+        notes.append(f"left out {gaps:,} gap junctions")
+    if any(edges.vocabulary("receptor_type") for edges in graph.edges):
+        notes.append("the edges' column `receptor_type` is not applied; their synapse files decide")
     if others := sorted(models.difference(_STATIC_SYNAPSES)):
         notes.append(f"synapses of the model {listed(others)} are read as static")
     return found, notes

@@ -1,5 +1,6 @@
 """Which nodes of a SONATA circuit are GLIF3 cells, and their parameters."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.glif.network import Cells
+from spikefuse.glif.sonata_cell_files import read_cell_file
 from spikefuse.io.errors import NetworkFileError, naming
-from spikefuse.io.sonata.config import json_numbers, read_json
+from spikefuse.io.sonata.config import json_numbers
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.members import Mask, Members
 
 # These differ only in their synapses, which the basis describes.
 _TEMPLATES = ("glif_psc", "glif_lif_asc_psc", "glif_psc_double_alpha")
-_POINT_TYPES = ("", "point_neuron", "point_process", "point")
+_POINT_TYPES = ("", "point_neuron", "point_process", "point_soma", "point")
 _FIELDS = {
     "V_th": "threshold_mv",
     "E_L": "rest_mv",
@@ -29,6 +31,7 @@ _FIELDS = {
 }
 # Any other value makes the cell another of the five GLIF models.
 _FIXED = {"spike_dependent_threshold": 0, "adapting_threshold": 0, "asc_r": 1}
+_WITHOUT_CURRENTS = {"asc_decay": 0, "asc_amps": 0, "asc_r": 1}
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def read_cells(graph: Graph, glif_only: bool) -> ReadCells:
             glif &= ~members
         parameters = _Parameters(graph, nodes, glif)
         for key, usual in _FIXED.items():
-            differs = glif & parameters.differs(key, usual)
+            differs = parameters.differs(key, usual, glif)
             others[f"GLIF with {key}"] += int(differs.sum())
             glif &= ~differs
         chosen[graph.spans[name]] = glif
@@ -90,20 +93,18 @@ class _Parameters:
         self._nodes, self._labels = nodes, nodes.labels("dynamics_params")
         used = set(self._labels.used(wanted)) - {""}
         self._files: dict[int, tuple[Path, Mapping[str, Any]]] = {
-            code: (path := graph.dynamics_file("node", name), read_json(path))
+            code: (path := graph.dynamics_file("node", name), read_cell_file(path))
             for code, name in enumerate(self._labels.names)
             if name in used
         }
 
-    def differs(self, key: str, usual: float) -> Mask:
+    def differs(self, key: str, usual: float, chosen: Mask) -> Mask:
         """A cell that does not set it does not differ."""
-        values = np.nan_to_num(self._values(key), nan=usual)
-        return np.asarray(np.any(values != usual, axis=tuple(range(1, values.ndim))))
+        values = np.nan_to_num(self._values(key, chosen), nan=usual)
+        return np.asarray(chosen & np.any(values != usual, axis=tuple(range(1, values.ndim))))
 
     def checked(self, chosen: Mask) -> dict[str, NDArray[np.float64]]:
-        values = {key: self._values(key) for key in _FIELDS}
-        without = self.differs("after_spike_currents", 1)
-        values["asc_decay"][without] = values["asc_amps"][without] = 0
+        values = {key: self._values(key, chosen) for key in _FIELDS}
         faults = [(np.isnan(x), f"`{key}` is missing") for key, x in values.items()]
         faults += [(values[key] <= 0, f"`{key}` must be positive") for key in ("g", "C_m")]
         faults += [(values[key] < 0, f"`{key}` is negative") for key in ("t_ref", "asc_decay")]
@@ -118,26 +119,35 @@ class _Parameters:
         found: set[tuple[float, ...]] = set()
         if chosen.any() and "tau_syn" in self._nodes.own_parameters():
             return {()}
-        for code in np.unique(self._labels.codes[chosen]):
-            path, content = self._files.get(code, (self._nodes.file, {}))
+        for _, path, content in self._files_of(chosen):
             with naming(path):
                 found.add(tuple(json_numbers("tau_syn", content.get("tau_syn", []))))
         return found
 
-    def _values(self, key: str) -> NDArray[np.float64]:
-        """Of each node; NaN where it has none."""
-        width = 2 if key.startswith("asc_") else 1
-        table = np.full((len(self._labels.names), width), np.nan)
-        for code, (path, content) in self._files.items():
+    def _values(self, key: str, chosen: Mask) -> NDArray[np.float64]:
+        """Of each node; NaN where it has none. Files that no chosen cell needs are not checked."""
+        if key not in _WITHOUT_CURRENTS:
+            return self._given(key, chosen, ())
+        without = self.differs("after_spike_currents", 1, chosen)
+        values = self._given(key, chosen & ~without, (2,))
+        values[without] = _WITHOUT_CURRENTS[key]
+        return values
+
+    def _given(self, key: str, chosen: Mask, row: tuple[int, ...]) -> NDArray[np.float64]:
+        table = np.full((len(self._labels.names), *row), np.nan)
+        for code, path, content in self._files_of(chosen):
             if key in content:
                 with naming(path):
-                    table[code] = json_numbers(key, content[key], width)
-        values = (table if width > 1 else table[:, 0])[self._labels.codes]
-        return self._nodes.overridden(f"dynamics_params/{key}", values)
+                    table[code] = json_numbers(key, content[key], math.prod(row)).reshape(row)
+        return self._nodes.overridden(f"dynamics_params/{key}", table[self._labels.codes])
+
+    def _files_of(self, chosen: Mask) -> Iterator[tuple[int, Path, Mapping[str, Any]]]:
+        for code in np.unique(self._labels.codes[chosen]).tolist():
+            yield code, *self._files.get(code, (self._nodes.file, {}))
 
     def _origin(self, row: int) -> str:
         own = f"{self._nodes.file}, row {row:,} of `{self._nodes.name}`"
         if (code := self._labels.codes[row]) not in self._files:
-            return f"{own}, whose type names no `dynamics_params`"
+            return f"{own}, which has no `dynamics_params` file and no `model_type` of virtual"
         path = self._files[code][0]
         return f"{path} with {own}" if self._nodes.own_parameters() else str(path)

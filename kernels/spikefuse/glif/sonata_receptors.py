@@ -6,14 +6,16 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
 from spikefuse.glif.network import MAX_RECEPTORS
+from spikefuse.io.cells import distinct
 from spikefuse.io.errors import NetworkFileError, listed, naming
 from spikefuse.io.sonata.basis_table import read_basis_table, synapse_name
-from spikefuse.io.sonata.config import json_numbers, read_json
+from spikefuse.io.sonata.config import Section, json_numbers, read_json
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.members import Mask, Members
 
@@ -36,8 +38,8 @@ class SynapseTypes:
         self, graph: Graph, receptors: Mapping[str, Receptor] | None, table: str | Path | None
     ) -> None:
         self._graph, self._numbers = graph, dict[str, int]()
-        self._table_path = table
-        self._table = {} if table is None else read_basis_table(Path(table))
+        self._table_path = Path(table) if table else graph.config.basis_weights_file()
+        self._table = read_basis_table(self._table_path) if self._table_path else {}
         if receptors is not None:
             require_instance("receptors", receptors, Mapping)
         self._given = {synapse_name(str(name)): x for name, x in (receptors or {}).items()}
@@ -57,13 +59,9 @@ class SynapseTypes:
                 f"({listed(own)}); only those of an edge type can be simulated"
             )
         names, codes = edges.labels("dynamics_params")
-        codes = codes[kept]
-        first = np.full(len(names), len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
-        types = np.zeros(len(names), np.int32)
-        for code in np.argsort(first)[: np.count_nonzero(first < len(codes))]:
-            types[code] = self._numbers.setdefault(names[code], len(self._numbers))
-        return types[codes]
+        met, places = distinct(pa.chunked_array([codes[kept]]))
+        types = [self._numbers.setdefault(names[x], len(self._numbers)) for x in met.to_pylist()]
+        return np.array(types, np.int32)[places]
 
     def basis(
         self, tau_basis: Sequence[float] | None, tau_syn_ms: Floats | None
@@ -85,6 +83,10 @@ class SynapseTypes:
         content = read_json(path) if name else {}
         if "basis_weights" in content:
             return _Choice(str(path), "basis_weights", content["basis_weights"], False)
+        if self._table_path:  # a port of NEST is no column of the table's basis
+            raise NetworkFileError(
+                f"{self._table_path}: it has no row `{stem}`; add one, or name it in `receptors`"
+            )
         if "receptor_type" in content:
             return _Choice(str(path), "receptor_type", content["receptor_type"], True)
         lack = "neither `basis_weights` nor `receptor_type`"
@@ -96,8 +98,11 @@ class SynapseTypes:
     def _tau_ms(
         self, choices: list[_Choice], tau_basis: Sequence[float] | None, tau_syn_ms: Floats | None
     ) -> Floats:
+        settings = self._graph.config.cell_settings()
         if tau_basis is not None:
             name, tau_ms = "`tau_basis`", json_numbers("tau_basis", tau_basis)
+        elif settings.values.get("tau_basis") is not None:
+            name, tau_ms = f"{settings.file}: `tau_basis`", _configured_tau_ms(settings)
         elif weighted := [x.origin for x in choices if x.key == "basis_weights"]:
             raise NetworkFileError(
                 f"{weighted[0]}: its weights need `tau_basis`, the receptors' time constants in ms"
@@ -112,6 +117,19 @@ class SynapseTypes:
         if not 0 < len(tau_ms) <= MAX_RECEPTORS or (tau_ms <= 0).any():
             raise NetworkFileError(f"{name} must hold 1 to {MAX_RECEPTORS} positive times")
         return tau_ms
+
+
+def _configured_tau_ms(settings: Section) -> Floats:
+    """A list, or the path of a NumPy file."""
+    path, given = settings.file, settings.values["tau_basis"]
+    if isinstance(given, str):
+        with naming(path := settings.path("tau_basis")), path.open("rb") as file:
+            try:
+                given = np.lib.format.read_array(file)
+            except ValueError as error:
+                raise NetworkFileError(f"not a .npy file of numbers: {error}") from None
+    with naming(path):
+        return json_numbers("tau_basis", given)
 
 
 def _stem(file: str) -> str:

@@ -15,6 +15,13 @@ from spikefuse.glif.sonata import read_sonata
 SAMPLE_CONFIG = SAMPLE / "config.simulation.json"
 SPIKES = "timestamps population node_ids\n0.3 lgn 5\n0.35 lgn 5\n0 lgn 10\n0.4 lgn 10\n"
 COUNTS = [[1, 0], [0, 0], [0, 0], [0, 2]]  # in steps of 0.1 ms
+DATABASE_CELL = {
+    **{"type": "GLIF", "El_reference": -0.07, "El": 0.001, "th_inf": 0.02, "R_input": 2e8},
+    **{"C": 5e-11, "dt": 5e-5, "spike_cut_length": 40},
+    **{"asc_tau_array": [0.01, 0.004], "asc_amp_array": [-1e-11, -5e-11]},
+    "coeffs": {"th_inf": 1.2, "G": 1.1, "C": 0.9, "asc_amp_array": [2, 3]},
+    "threshold_dynamics_method": {"name": "inf", "params": {}},
+}
 
 
 @pytest.fixture
@@ -114,7 +121,16 @@ def test_single_nodes_override_their_type(files):
             NODE_TYPES.replace("point_neuron nest:glif_psc b", "biophysical NULL b"),
             "biophysical",
         ),
-        ("cells/b.json", CELL | {"adapting_threshold": True}, "GLIF with adapting_threshold"),
+        (
+            "cells/b.json",
+            {"adapting_threshold": True, "asc_amps": [1]},
+            "GLIF with adapting_threshold",
+        ),
+        (
+            "cells/b.json",
+            DATABASE_CELL | {"threshold_dynamics_method": {"name": "spike_component"}},
+            "GLIF with spike_dependent_threshold",
+        ),
         ("cells/b.json", {"asc_r": [1, 0.5]}, "GLIF with asc_r"),
     ],
 )
@@ -135,17 +151,63 @@ def test_the_option_overrides_the_table_which_overrides_the_synapse_files(files)
     files.edit("synapses/exc.json", basis_weights=[0.5, -1, 2])
     assert basis() == [[0.5, -1, 2], [0, 1, 0]]
     table = files.write("basis.csv", "w1;connection_name;w0;w2\n0,5;exc;4;6\n1;unused;1;1\n")
-    assert basis(basis_weights_file=table) == [[4, 0.5, 6], [0, 1, 0]]
+    with refused("basis.csv: it has no row `inh`"):
+        basis(basis_weights_file=table)
+    assert basis(basis_weights_file=table, receptors={"inh": 2}) == [[4, 0.5, 6], [0, 1, 0]]
     receptors = {"exc.json": 3, "inh": [1, 1, 0]}
     assert basis(basis_weights_file=table, receptors=receptors) == [[0, 0, 1], [1, 1, 0]]
 
 
+@pytest.mark.parametrize("tau_basis", [[1, 3], "tau.npy"])
+@pytest.mark.parametrize("place", ["components", "rnn_cell_params"])
+def test_a_config_for_dpointnet_names_its_basis_and_ignores_nsyns(files, place, tau_basis):
+    np.save(files.folder / "tau.npy", [1.0, 3.0])
+    files.write("basis.csv", "name,w0,w1\nexc,1,2\ninh,3,4\n")
+    config = {"components": {}, "rnn_cell_params": {"tau_basis": tau_basis, "hard_reset": True}}
+    config[place]["basis_weights_file"] = "basis.csv"
+    files.inputs()
+    files.edit("simulation.json", **config)
+    network = (circuit := read_sonata(files.simulation)).network
+    assert (network.basis.tolist(), network.tau_ms.tolist()) == ([[1, 2], [3, 4]], [1, 3])
+    assert network.recurrent.weights_pa.tolist() == [-4, 7, 2.5]
+    assert "`hard_reset` are not applied" in circuit.notes[-1]
+    network = read_sonata(files.simulation, tau_basis=[5, 6], nsyns="multiply").network
+    assert (network.tau_ms.tolist(), network.recurrent.weights_pa.tolist()) == ([5, 6], [-12, 7, 5])
+    files.edit("simulation.json", rnn_cell_params={"tau_basis": "basis.csv"})
+    with refused("basis.csv: not a .npy file"):
+        read_sonata(files.simulation)
+
+
+def test_a_cell_of_the_allen_database_is_converted(files):
+    for name in "ab":
+        files.write(f"cells/{name}.json", DATABASE_CELL)
+    network = read_sonata(files.circuit).network
+    values = np.hstack([x[0] for x in list(vars(network.cells).values())[1:]])
+    assert values == pytest.approx([-46, -69, 5.5, 45, 2, 0.1, 0.25, -20, -150])
+    assert network.tau_ms.tolist() == [5.5, 8.5, 2.8, 5.8]
+
+
+def test_a_cell_without_after_spike_currents_needs_none_of_their_parameters(files):
+    files.edit("cells/b.json", after_spike_currents=False, asc_amps=[], asc_r=[0.5, 0.5])
+    assert read_sonata(files.circuit).network.cells.asc_amps_pa[1].tolist() == [0, 0]
+
+
+def test_gap_junctions_are_left_out(files):
+    table = "edge_type_id syn_weight delay dynamics_params is_gap_junction\n"
+    files.write("net/edge_types.csv", table + "1 2.5 1 exc.json NULL\n2 100 NULL NULL True\n")
+    circuit = read_sonata(files.circuit)
+    assert circuit.network.recurrent.weights_pa.tolist() == [7, 5]
+    assert circuit.notes[2:] == ("left out 1 gap junctions",)
+
+
 def test_what_is_not_applied_is_noted(files):
-    table = "edge_type_id syn_weight delay weight_function model_template\n"
-    files.write("net/edge_types.csv", table + "1 1 1 wmax static_synapse\n2 1 1 by_angle stdp\n")
+    table = "edge_type_id syn_weight delay weight_function model_template receptor_type\n"
+    table += "1 1 1 set_syn_weight static_synapse 1\n2 1 8 by_angle stdp 2\n"
+    files.write("net/edge_types.csv", table)
     notes = read_sonata(files.circuit, receptors={"none": 2}).notes
     assert "the `weight_function` `by_angle` is not applied" in notes
     assert "synapses of the model `stdp` are read as static" in notes
+    assert "`receptor_type` is not applied" in str(notes) and "delays reach 8 ms" in str(notes)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +219,9 @@ def test_what_is_not_applied_is_noted(files):
         ("cells/b.json", CELL | {"V_th": -80}, ["b.json: `V_th` must lie above"]),
         ("cells/b.json", CELL | {"asc_amps": [1, 2, 3]}, ["b.json: `asc_amps` must be 2"]),
         ("cells/b.json", CELL | {"tau_syn": [1, 2]}, ["one `tau_syn`", "`tau_basis`"]),
+        ("cells/b.json", DATABASE_CELL | {"coeffs": {}}, ["b.json: `coeffs.th_inf` must be"]),
+        ("cells/b.json", DATABASE_CELL | {"R_input": 0}, ["b.json: `R_input` must be positive"]),
+        ("net/node_types.csv", NODE_TYPES.replace("virtual", "NULL"), ["lgn.h5", "`model_type`"]),
         ("synapses/inh.json", {}, ["inh.json", "receptors={'inh': 1}"]),
         ("synapses/inh.json", {"receptor_type": 0}, ["inh.json", "ports are 1 to 2"]),
         ("synapses/inh.json", {"basis_weights": [1, 0]}, ["inh.json", "need `tau_basis`"]),
@@ -189,6 +254,12 @@ def test_a_bad_option_is_named(files, options, cause):
         read_sonata(files.circuit, **options)
 
 
+@pytest.mark.parametrize("name", ["net", "net/nodes.h5"])
+def test_a_folder_or_hdf5_file_is_no_config(files, name):
+    with refused("name the circuit or simulation config"):
+        read_sonata(files.folder / name)
+
+
 def test_parameters_of_single_edges_are_refused(files):
     files.replace("net/edges.h5", "edges/v1_v1/1/dynamics_params/receptor_type", [2])
     with refused("edges.h5", "single edges (`receptor_type`)"):
@@ -216,6 +287,21 @@ def test_spikes_in_a_table(files, table):
     assert counts(files, files.write("spikes.csv", table).name, module="csv") == COUNTS
 
 
+def test_times_in_float32_fall_in_their_own_steps(files):
+    files.spikes("s.h5", "spikes/lgn", [5] * 100, [0] * 100)
+    files.replace("s.h5", "spikes/lgn/timestamps", (np.arange(100) / 10).astype(np.float32))
+    circuit = read_sonata(files.inputs(drive={"input_file": "s.h5"}), dt_ms=0.1)
+    assert circuit.input_counts(100)["lgn"][:, 0, 1].tolist() == [1] * 100
+
+
+@pytest.mark.parametrize(
+    ("node_set", "totals"), [("all", [1, 2]), ([5], [0, 2]), ({"populations": ["lgn"]}, [1, 2])]
+)
+def test_node_sets_as_bmtk_writes_them(files, node_set, totals):
+    files.write("spikes.csv", SPIKES)
+    assert np.sum(counts(files, "spikes.csv", node_set=node_set), axis=0).tolist() == totals
+
+
 def test_inputs_add_up_within_their_node_sets(files):
     files.nodes("silent", [0], [9])
     files.write("spikes.csv", SPIKES)
@@ -238,7 +324,8 @@ def test_inputs_add_up_within_their_node_sets(files):
         (SPIKES + "-1 lgn 5\n", {}, ["spikes.csv", "time is -1"]),
         (SPIKES.replace("lgn", "LGN"), {}, ["spikes of `LGN`, but none of `lgn`"]),
         ("gid spike-times\n5 1.5\n", {}, ["needs one column `timestamps`"]),
-        (SPIKES, {"node_set": "tc"}, ["`inputs.drive.node_set`", "none of `v1`, `lgn`"]),
+        (SPIKES, {"node_set": "tc"}, ["`inputs.drive.node_set`", "none of `all`, `v1`, `lgn`"]),
+        (SPIKES, {"node_set": [[5], {"x": {"$gt": 1}}]}, ["`x`: {", "numbers or else words"]),
         (SPIKES, {"node_set": "v1"}, ["selects no virtual node"]),
         (SPIKES, {"module": "nwb"}, ["`inputs.drive.module` is `nwb`", "enabled"]),
     ],

@@ -85,6 +85,22 @@ def test_a_top_level_config_leads_to_the_circuit_and_disabled_files_are_left_out
     assert named(network) == {(20, 10): 5, (10, 30): -12, (30, 10): 7}
 
 
+def test_an_entry_may_select_populations_and_declare_their_kind(files):
+    files.nodes("other", [0], [1])
+    networks = json.loads(files.circuit.read_text())["networks"]
+    networks["nodes"][0]["population"] = "v1"
+    networks["edges"][0]["populations"] = {"v1_v1": {"type": "electrical"}}
+    files.edit("circuit.json", networks=networks)
+    network = read_network(files.circuit)
+    assert network.neurons == 5 and "3 gap junctions are read as one-way synapses" in network.notes
+
+
+def test_a_circuit_without_negative_weights_is_said_to_have_no_signs(files):
+    assert "no signs" not in str(read_network(files.circuit).notes)
+    files.write("net/edge_types.csv", EDGE_TYPES.replace("-4", "4"))
+    assert "no signs" in str(read_network(files.circuit).notes)
+
+
 def test_a_circuit_may_lack_type_tables_ids_groups_and_weights(tmp_path):
     with h5py.File(tmp_path / "all.h5", "w") as file:
         file["nodes/a/node_type_id"] = file["nodes/unlisted/node_type_id"] = [-1] * 3

@@ -24,6 +24,10 @@ def is_config(path: str | Path) -> bool:
     return Path(path).suffix.lower() == ".json"
 
 
+def is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5", ".hdf", ".sonata")
+
+
 def read_json(path: Path) -> dict[str, Any]:
     with naming(path):
         if path.stat().st_size > MAX_JSON_BYTES:
@@ -107,6 +111,8 @@ class Section:
 class Config:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        if is_hdf5(self.path) or self.path.is_dir():
+            raise NetworkFileError(f"{path}: name the circuit or simulation config, a .json file")
         self.files: list[Path] = []
         self._roots: list[Section] = []
         self._add(self.path)
@@ -121,12 +127,22 @@ class Config:
         return next((x for x in reversed(self._roots) if key in x.values), self._roots[0])
 
     def folder(self, component: str) -> Path:
-        sections = (root.section("components") for root in reversed(self._roots))
-        found = next((x.path(component) for x in sections if x.get(component, str)), None)
-        return found or self.owner("networks").file.parent
+        return self._component(component) or self.owner("networks").file.parent
+
+    def cell_settings(self) -> Section:
+        """Only a config for DPointNet has any."""
+        return self.owner("rnn_cell_params").section("rnn_cell_params")
+
+    def basis_weights_file(self) -> Path | None:
+        key = "basis_weights_file"
+        return self.cell_settings().optional_path(key) or self._component(key)
 
     def node_sets_files(self) -> list[Path]:
         return [path for root in self._roots if (path := root.optional_path("node_sets_file"))]
+
+    def _component(self, key: str) -> Path | None:
+        sections = (root.section("components") for root in reversed(self._roots))
+        return next((x.path(key) for x in sections if x.get(key, str)), None)
 
     def _add(self, path: Path) -> None:
         if os.path.realpath(path) in map(os.path.realpath, self.files):

@@ -20,7 +20,8 @@ from spikefuse.io.sonata.members import Mask, Members
 from spikefuse.io.sonata.type_tables import TypeTable
 
 _FOLDERS = {"node": "point_neuron_models_dir", "edge": "synaptic_models_dir"}
-_PLAIN_WEIGHTS = ("wmax", "default_weight_fnc")  # BMTK's functions that return `syn_weight`
+# PointNet's names for `nsyns` x `syn_weight`.
+_PLAIN_WEIGHTS = ("wmax", "default_weight_fnc", "set_syn_weight")
 
 
 class Graph:
@@ -28,7 +29,6 @@ class Graph:
 
     def __init__(self, path: str | Path) -> None:
         self.config = Config(path)
-        self._declared_virtual: set[str] = set()
         self.nodes: dict[str, Members] = {}
         for members in self._populations("node"):
             if (first := self.nodes.setdefault(members.name, members)) is not members:
@@ -53,7 +53,7 @@ class Graph:
         marks = np.zeros(self.size, bool)
         for name, members in self.nodes.items():
             types = members.labels("model_type")
-            marks[self.spans[name]] = name in self._declared_virtual or types.among(
+            marks[self.spans[name]] = members.declared == "virtual" or types.among(
                 *(x for x in types.names if x.casefold() in ("virtual", "filter"))
             )
         return marks
@@ -89,7 +89,7 @@ class Graph:
             found += [members.file, members.types.path if members.types else None]
             names = members.vocabulary("dynamics_params")
             found += [self.dynamics_file(members.kind, name) for name in names]
-        found += self.config.node_sets_files()
+        found += [*self.config.node_sets_files(), self.config.basis_weights_file()]
         for entry in self.config.owner("inputs").entries("inputs"):
             if isinstance(entry.values.get("input_file"), str):
                 found.append(entry.optional_path("input_file"))
@@ -108,8 +108,8 @@ class Graph:
             types = None if table is None else TypeTable(table, f"{kind}_type_id")
             listing = entry.section("populations")
             chosen = {name: listing.section(name).get("type", str) for name in listing.values}
-            if kind == "node":
-                self._declared_virtual |= {name for name, x in chosen.items() if x == "virtual"}
+            if kind == "node" and (named := entry.values.get("population")):  # as in DPointNet
+                chosen = {str(x): None for x in np.atleast_1d(np.array(named, object))} | chosen
             with hdf5.opened(file, f"{kind}s") as root:
                 names = hdf5.subgroups(root)
                 if absent := [name for name in chosen if name not in names]:
@@ -124,7 +124,7 @@ class Graph:
                 if (known := (os.path.realpath(file), name)) in seen:
                     entry.refuse(f"{kind}s_file", f"lists `{name}` for the second time")
                 seen.add(known)
-                yield Members(kind, name, size, file, types)
+                yield Members(kind, name, size, file, types, chosen.get(name))
 
     def _end(self, edges: Members, name: str) -> NDArray[np.int32]:
         known = self.node_ids  # read first, so that their errors name only their own file
@@ -148,6 +148,13 @@ def synapse_counts(edges: Members) -> NDArray[np.float64]:
     if (counts < 0).any():
         raise NetworkFileError(f"{edges.file}: `{edges.name}` has an `nsyns` of {counts.min():g}")
     return counts
+
+
+def gap_junctions(edges: Members) -> Mask:
+    """BMTK's builder lists them among the edges, with a conductance for `syn_weight`."""
+    marks = edges.labels("is_gap_junction")
+    true = (name for name in marks.names if name.casefold() in ("true", "1", "1.0"))
+    return marks.among(*true) | (edges.declared == "electrical")
 
 
 def _node_ids(nodes: Members) -> NDArray[np.int64]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from spikefuse.io.errors import NetworkFileError, listed, naming
-from spikefuse.io.sonata.config import Section
+from spikefuse.io.sonata.config import Section, is_hdf5
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.node_sets import selected
-from spikefuse.io.sonata.spike_files import UNNAMED, Trains, is_hdf5, read_spike_file
+from spikefuse.io.sonata.spike_files import UNNAMED, Trains, read_spike_file
 
 _MODULES = ("sonata", "h5", "hdf5", "csv")
 _ADVICE = 'only spike files in HDF5 or CSV are read. Add "enabled": false to leave it out'

@@ -37,6 +37,7 @@ class Members:
     size: int
     file: Path
     types: TypeTable | None
+    declared: str | None  # its `type` in the config
 
     def opened(self) -> AbstractContextManager[hdf5.Group]:
         return hdf5.opened(self.file, f"{self.kind}s/{self.name}")

@@ -11,6 +11,7 @@ from spikefuse.io.cells import distinct, filled_rows, numbers, text
 from spikefuse.io.errors import NetworkFileError, listed, naming
 from spikefuse.io.files import read_content
 from spikefuse.io.sonata import hdf5
+from spikefuse.io.sonata.config import is_hdf5
 from spikefuse.io.sonata.type_tables import present, whole_ids
 from spikefuse.io.tables import Table, key, open_table
 
@@ -24,10 +25,6 @@ _IDS = ("nodeids", "nodeid", "gids", "gid")
 class Trains(NamedTuple):
     nodes: NDArray[np.integer]
     times_ms: NDArray[np.float64]
-
-
-def is_hdf5(path: Path) -> bool:
-    return path.suffix.lower() in (".h5", ".hdf5", ".hdf", ".sonata")
 
 
 def read_spike_file(path: Path) -> dict[str, Trains]:
@@ -48,6 +45,8 @@ def _from_hdf5(path: Path) -> dict[str, Trains]:
 
 def _group_trains(group: hdf5.Group) -> Trains:
     times = hdf5.reals(group, "timestamps")
+    if group["timestamps"].dtype == np.float32:  # its 0.7 lies in the step before 0.7
+        times += np.spacing(times.astype(np.float32)) / np.float64(2)
     unit = hdf5.as_text(group["timestamps"].attrs.get("units", "ms"))
     if unit not in _MS_PER_UNIT:
         raise NetworkFileError(f"its times are in `{unit}`, not in one of {listed(_MS_PER_UNIT)}")

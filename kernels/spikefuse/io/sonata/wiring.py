@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spikefuse.io.errors import NetworkFileError, listed, naming
 from spikefuse.io.options import NONE, ReadOptions
 from spikefuse.io.rows import Rows
-from spikefuse.io.sonata.graph import Graph, synapse_counts
+from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
 
 _WEIGHTS = {
     None: "`nsyns` x `syn_weight`",
@@ -39,6 +39,8 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
     notes = [f"SONATA nodes: {sizes}", f"an edge's weight is {_WEIGHTS[weight]}", *graph.cautions()]
     if unsigned := np.count_nonzero(np.isnan(strength)):
         notes.append(f"{unsigned:,} edges have no `syn_weight`, and excite")
+    if gaps := sum(np.count_nonzero(gap_junctions(edges)) for edges in graph.edges):
+        notes.append(f"{gaps:,} gap junctions are read as one-way synapses")
     return Rows(
         graph.ids(np.ones(graph.size, bool)),
         sources,
@@ -46,7 +48,7 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
         _weights(weight, synapses, strength),
         notes=tuple(notes),
         complete=True,
-        signed=True,
+        signed=bool((strength < 0).any()),
         counts=synapses,
     )
 
