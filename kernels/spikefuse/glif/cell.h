@@ -135,7 +135,8 @@ struct StepBack {
         if (penalty) of_voltage += penalty[i] * 2 * excess(settings, v);
         if (!blocked) {
             const float u = v - 1, sharpness = settings.gauss_sharpness;
-            const float slope = sharpness ? expf(-u * u * sharpness) : fmaxf(1 - fabsf(u), 0.f);
+            const float triangle = fabsf(u) > 1 ? 0.f : 1 - fabsf(u);  // fmaxf would hide a NaN
+            const float slope = sharpness ? expf(-u * u * sharpness) : triangle;
             of_voltage += of_spike * slope * settings.dampening;
         } else if (settings.hard_reset) {
             of_voltage = 0;

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from spikefuse.currents.backend import stored
 from spikefuse.glif.launches import Passes, Tape, Upstream
@@ -43,8 +42,9 @@ class _Sequence(torch.autograd.Function):
         return *totals[:-1], *totals.state
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("a fused Model has no second derivative; leave out `create_graph`")
         # Saved-tensor hooks may change the strides.
         saved: list[Any] = [x if x is None else stored(x) for x in ctx.saved_tensors]
         weights, fired, blocked, voltages, *counts = saved

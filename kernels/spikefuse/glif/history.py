@@ -43,7 +43,7 @@ class History:
 
 def pack_bits(flags: Tensor) -> Tensor:
     """Along the last axis, whose length is a multiple of 8, lowest bit first."""
-    return (flags.unflatten(-1, (-1, 8)) * _bit_values(flags)).sum(-1, dtype=torch.uint8)
+    return torch.sum(flags.unflatten(-1, (-1, 8)) * _bit_values(flags), -1, dtype=torch.uint8)
 
 
 def unpack_bits(octets: Tensor) -> Tensor:

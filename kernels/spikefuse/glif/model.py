@@ -40,13 +40,12 @@ class Model(nn.Module):
         self._closed = False
         self.delay_steps = delay_slots(network, options)
 
-        self.recurrent_weights = self._masters(0, network.recurrent, True)
+        self.recurrent_weights = self._masters(network.recurrent, True)
         self.input_weights = nn.ParameterDict()
-        for number, (name, population) in enumerate(network.inputs.items(), 1):
+        for name, population in network.inputs.items():
             if not name or "." in name or hasattr(self.input_weights, name):
                 raise InputError(f"torch cannot name a parameter {name!r}; rename that input")
-            masters = self._masters(number, population.synapses, population.trainable)
-            self.input_weights[name] = masters
+            self.input_weights[name] = self._masters(population.synapses, population.trainable)
 
     @property
     def network(self) -> Network:
@@ -83,9 +82,12 @@ class Model(nn.Module):
     @torch.no_grad()
     def constrain_signs(self) -> None:
         """Set to zero the trained weights that have left the sign which the network gave them."""
-        for number, weights in enumerate(self._weights()):
+        for weights, signs in zip(self._weights(), self._placed().signs, strict=True):
+            if not isinstance(weights, nn.Parameter):
+                raise InputError(
+                    "pruned or parametrised weights are copies, whose signs cannot be constrained"
+                )
             if weights.requires_grad:
-                signs = self.get_buffer(f"_signs_{number}")
                 weights.mul_(signs).clamp_(min=0).mul_(signs)
 
     def close(self) -> None:
@@ -107,11 +109,15 @@ class Model(nn.Module):
         cells, edges = self._network.cells.count, len(self._network.recurrent)
         return f"cells={cells}, recurrent_edges={edges}, fused={self.fused!r}"
 
-    def _masters(self, number: int, synapses: Synapses, trainable: bool) -> nn.Parameter:
-        weights = initial_weights(self._network, self._options, synapses)
-        signs = 1 - 2 * (weights < 0).to(torch.int8)
-        self.register_buffer(f"_signs_{number}", signs, persistent=False)
-        return nn.Parameter(weights, trainable)
+    def _apply(self, *arguments: Any, **named: Any) -> Self:
+        """Behind `to`, `cpu` and their like. The edges must not stay on a device that we leave."""
+        super()._apply(*arguments, **named)
+        if self._wiring is not None and self._wiring.device != self.recurrent_weights.device:
+            self._wiring = None
+        return self
+
+    def _masters(self, synapses: Synapses, trainable: bool) -> nn.Parameter:
+        return nn.Parameter(initial_weights(self._network, self._options, synapses), trainable)
 
     def _weights(self) -> list[Tensor]:
         return [self.recurrent_weights, *(self.input_weights[x] for x in self._network.inputs)]
@@ -125,8 +131,7 @@ class Model(nn.Module):
             raise UnsupportedDtypeError(
                 f"the weights are {dtype}; keep them float32, and compute in that under autocast"
             )
-        edges = [self._network.recurrent, *(x.synapses for x in self._network.inputs.values())]
-        names = ["recurrent", *self._network.inputs]
+        names, edges = ["recurrent", *self._network.inputs], self._network.pathways()
         for name, weights, synapses in zip(names, self._weights(), edges, strict=True):
             if (weights.shape, weights.dtype, weights.device) != ((len(synapses),), dtype, device):
                 raise InputError(

@@ -106,6 +106,10 @@ class Network:
             inputs={name: self._population(name, given) for name, given in self.inputs.items()},
         )
 
+    def pathways(self) -> list[Synapses]:
+        """The recurrent edges, then those of each input."""
+        return [self.recurrent, *(x.synapses for x in self.inputs.values())]
+
     def _population(self, name: str, given: Population) -> Population:
         require_instance("the name of an input", name, str)
         place = f"inputs[{name!r}]"

@@ -27,12 +27,17 @@ class State(NamedTuple):
     def at_rest(cls, shapes: list[tuple[int, ...]], like: Tensor) -> "State":
         return cls._make(like.new_zeros(()).expand(shape) for shape in shapes).to(like.dtype)
 
-    def to(self, dtype: torch.dtype) -> "State":
-        return State._make([*(x.to(dtype) for x in self[:-1]), self.refractory.int()])
+    def to(self, target: torch.dtype | torch.device | str) -> "State":
+        """On another device, or in another floating type."""
+        floating = [x.to(target) for x in self[:-1]]
+        return State._make([*floating, self.refractory.to(floating[1].device, torch.int32)])
 
     def detach(self) -> "State":
         """To go on from here without backpropagating into what came before."""
         return State._make(x.detach() for x in self)
+
+
+torch.serialization.add_safe_globals([State])  # so that a checkpoint may hold one
 
 
 class Activity(NamedTuple):

@@ -60,8 +60,14 @@ class Wiring:
             connect(network.recurrent, recurrent_columns(network, options), self.slots * neurons),
             *(connect(x.synapses, x.synapses.sources, x.size) for x in network.inputs.values()),
         ]
+        # Zero counts as positive.
+        self.signs = [
+            1 - 2 * torch.tensor(x.weights_pa < 0, dtype=torch.int8, device=device)
+            for x in network.pathways()
+        ]
         self.constants = Constants.of(network, options, device, dtype)
 
     def close(self) -> None:
         for pathway in self.pathways:
             pathway.close()
+        self.signs.clear()

@@ -9,6 +9,7 @@ import weakref
 import pytest
 import torch
 from tests.support.glif import assert_agree, random_inputs, random_network
+from torch.nn.utils import prune
 
 from spikefuse.glif import ExponentiatedAdam, Model, Trainer
 
@@ -84,6 +85,42 @@ def test_weights_keep_their_first_sign_inside_a_larger_module():
     assert torch.equal(model.input_weights["fixed"], first["input_weights.fixed"])
 
 
+def test_signs_survive_a_model_made_without_storage():
+    model, weights = Model(NETWORK), Model(NETWORK).state_dict()
+    model.to("meta").to_empty(device="cpu").load_state_dict(weights)
+    model.constrain_signs()
+    assert_agree(model.state_dict(), weights, 0)
+
+
+def test_the_signs_of_pruned_weights_are_refused():
+    model = prune.random_unstructured(Model(NETWORK), "recurrent_weights", 0.5)
+    with pytest.raises(ValueError, match="pruned"):
+        model.constrain_signs()
+
+
+def test_a_nan_voltage_reaches_the_gradient(torch_kernels):
+    model = Model(NETWORK, fused=True).to(torch_kernels)
+    model.input_weights["fixed"].fill_(torch.nan)
+    rate_loss(model, random_inputs(NETWORK, 12, 1, torch_kernels)).backward()
+    assert model.input_weights["trained"].grad.isnan().any()
+
+
+def test_a_second_derivative_is_refused():
+    model = Model(NETWORK, fused=True)
+    total = model(random_inputs(NETWORK, 5, 1)).rates_hz.sum()
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(total, model.recurrent_weights, create_graph=True)
+
+
+def test_a_state_can_be_saved_and_moved():
+    state, file = Model(NETWORK)(random_inputs(NETWORK, 15, 2)).state.detach(), io.BytesIO()
+    torch.save(state, file)
+    loaded = torch.load(io.BytesIO(file.getvalue()))
+    assert_agree(loaded._asdict(), state._asdict(), 0)
+    assert all(x.is_meta for x in loaded.to("meta"))
+    assert loaded.to(torch.float64).refractory.dtype == torch.int32
+
+
 def test_exponentiated_adam_changes_sizes_by_a_share():
     weights = torch.nn.Parameter(torch.tensor([2.0, -2.0, 0.0, 1e-3]))
     optimizer = ExponentiatedAdam([weights], lr=0.1)
@@ -155,7 +192,7 @@ def test_a_state_dict_holds_only_the_weights_and_copies_run_alone(device):
 
 
 @pytest.mark.parametrize("fused", [False, True])
-@pytest.mark.parametrize("ending", ["close", "drop"])
+@pytest.mark.parametrize("ending", ["close", "drop", "move"])
 def test_the_edges_are_freed_without_the_cycle_collector(device, fused, ending):
     model, inputs = Model(NETWORK, fused=fused).to(device), random_inputs(NETWORK, 5, 2, device)
     gc.disable()
@@ -168,6 +205,8 @@ def test_the_edges_are_freed_without_the_cycle_collector(device, fused, ending):
             for use in (pending.backward, lambda m=model: m(inputs)):
                 with pytest.raises(RuntimeError, match="is closed"):
                     use()
+        elif ending == "move":
+            model.to("meta")
         else:
             del model
         assert [x() for x in edges] == [None] * 3
