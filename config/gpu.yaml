@@ -98,9 +98,10 @@ training:
   calls: 1
   arms:
     - {name: eager, warmups: 1}
-    # Recomputing the active edges saves most of the memory, and costs time.
-    - {name: compiled, screen: true, options: {recompute: [false, true]}}
+    - compiled
+    # It costs time and saves most of the memory, so it is the arm to compare memory with.
+    - {name: compiled_recompute, use: compiled, options: {recompute: true}}
     - fused
   cases:
     - {label: v1-fp32}
-    - {label: v1-fp16, dtype: float16}
+    - {label: v1-fp16, dtype: float16, arms: [compiled, compiled_recompute, fused]}

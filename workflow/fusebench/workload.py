@@ -94,7 +94,7 @@ class Gate:
     events: Mapping[str, Sequence[str]] = field(default_factory=dict)  # fields of rows -> columns
     forcing: Sequence[str] = ()  # the reference's fields that a forced call replays
     statistics: Function | Deferred | None = None  # outputs -> numbers by name
-    replicates: int = 16  # runs of the reference whose spread sets the limits of those numbers
+    replicates: int | Function = 16  # runs of the reference whose spread sets their limits
     limits: Mapping[str, tuple[float, float]] | Function | None = None  # or limits measured before
 
     def __post_init__(self) -> None:
@@ -111,8 +111,8 @@ class Gate:
             raise InputError("a forced gate needs `forcing`, and no other kind takes it")
         if self.perturbation is not None and not 0 < self.perturbation <= 0.5:
             raise InputError(f"`perturbation` is above 0 and at most 0.5, not {self.perturbation}")
-        if not 4 <= self.replicates <= 1000:
-            raise InputError(f"`replicates` is from 4 to 1,000, not {self.replicates}")
+        if not callable(self.replicates):
+            checked_replicates(self.replicates)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +153,12 @@ class Workload:
 
     def gate_kind(self, arm: str) -> GateKind:
         return "statistical" if self.arms[arm].own_noise else self.gate.kind
+
+
+def checked_replicates(count: int) -> int:
+    if not 4 <= count <= 1000:
+        raise InputError(f"`replicates` is from 4 to 1,000, not {count}")
+    return count
 
 
 def _require_function(what: str, value: object) -> None:

@@ -28,7 +28,8 @@ class Case:
         self.fixture = make_fixture(self.parameters, {})
         wide = {k: x.astype(float) if x.dtype.kind == "f" else x for k, x in self.fixture.items()}
         runs = [
-            compute_reference(wide, self.parameters, k) for k in range(WORKLOAD.gate.replicates)
+            compute_reference(wide, self.parameters, k)
+            for k in range(WORKLOAD.gate.replicates(self.parameters))
         ]
         self.reference = runs[0]
         self.limits = measured_limits([self.statistics(run) for run in runs])
@@ -41,7 +42,11 @@ class Case:
         """Of the forced call, which comes after a timed one, and of that timed call."""
         arrays = self.fixture | changed
         inputs = {name: torch.tensor(x, device=device) for name, x in arrays.items()}
+        for name in TRAINED:
+            inputs[name] /= 2  # so that a copy made in the set-up is stale
         step = prepare(inputs, self.parameters)
+        for name in TRAINED:
+            inputs[name] *= 2
         found = self.statistics(step())
         for name in TRAINED:
             assert (to_host(inputs[name]) != arrays[name]).mean() > 0.1  # the optimizer ran

@@ -96,10 +96,13 @@ def _case(
                 perturbation=perturbation,
             )
         except InputError:
+            only_some_arms = gate["kind"] in ("numeric", "trajectory")
             raise InputError(
                 f"the gate cannot check the statistic `{name}`: its limits, {low:.3g} to "
                 f"{high:.3g}, would accept zero or values {perturbation:.0%} off; make the case "
-                "longer or larger, or leave out the arms that have their own noise"
+                "longer or larger"
+                + ", or leave out the arms that have their own noise"
+                * only_some_arms
             ) from None
 
     compared = {name: rule for name, rule in fields.items() if name not in gate["forcing"]}

@@ -12,7 +12,7 @@ from fusebench.binding import Scope, takes
 from fusebench.errors import InputError, located, users_code
 from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.jobs import Job, case_name, write_json
-from fusebench.workload import Workload
+from fusebench.workload import Workload, checked_replicates
 
 
 def run(job: Job) -> None:
@@ -58,7 +58,8 @@ def _limits(
         given = Scope(workload, parameters).evaluate(gate.limits)
         limits = {name: (float(low), float(high)) for name, (low, high) in given.items()}
     elif workload.reference is not None and takes(workload.reference, "replicate"):
-        others = (_outputs(workload, spec, inputs, number) for number in range(1, gate.replicates))
+        count = checked_replicates(Scope(workload, parameters).evaluate(gate.replicates))
+        others = (_outputs(workload, spec, inputs, number) for number in range(1, count))
         runs = chain([first_run.copies()], others)
         on_host = ({name: to_host(value) for name, value in run.items()} for run in runs)
         limits = measured_limits([statistics_of(workload, parameters, run) for run in on_host])

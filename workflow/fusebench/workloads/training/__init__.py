@@ -19,6 +19,12 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     }
 
 
+def _replicates(parameters: Parameters) -> int:
+    """A large case takes long, and varies so little that a few runs give narrow limits."""
+    work = parameters.synthetic_size()[1] * parameters.batch * parameters.steps
+    return 6 if parameters.network is None and work > 1e10 else 16
+
+
 def _stock(name: str, description: str) -> Arm:
     return Arm(
         "baseline",
@@ -45,7 +51,7 @@ WORKLOAD = Workload(
         forcing=["spike_bits"],
         statistics=statistics,
         tolerances=_tolerances,
-        replicates=12,
+        replicates=_replicates,
     ),
     constant=CONSTANT,
     in_place=TRAINED,
@@ -56,7 +62,9 @@ WORKLOAD = Workload(
             "eager",
             "Autograd over the cell in eager torch. Recurrent currents are event-driven, with one "
             "sparse product for the spike gradient; inputs are computed several steps at a time. "
-            "With `recompute` it lists the active edges again instead of keeping them.",
+            "The number of active edges varies, which rules out a CUDA graph. With `recompute` it "
+            "lists the active edges again instead of keeping them. In float16 it rounds the "
+            "weights and the basis, and computes in float32, which spares it the casts.",
         ),
         "compiled": _stock("compiled", "As eager, with the cell under torch.compile."),
         "fused": Arm(

@@ -4,6 +4,8 @@ Their weights are a little off, so their spikes part from the reference's, as an
 rounding. The CPU kernels run them, since NumPy would take many minutes for V1.
 """
 
+import os
+
 import numpy as np
 import torch
 
@@ -14,6 +16,7 @@ from fusebench.workloads.training.parameters import Parameters
 from fusebench.workloads.training.step import Step
 
 _NOISE = 2**-11  # the rounding error of float16
+_EDGE_VISITS_PER_THREAD = 20_000_000  # in a step; for less, threads would mostly wait on each other
 
 # The last case's model, which takes longer to build than to run.
 _prepared: list[tuple[Arrays, list[torch.Tensor], Step]] = []
@@ -31,4 +34,10 @@ def run_replicate(inputs: Arrays, parameters: Parameters, replicate: int) -> Arr
         # A part is common to all edges, as the rounding of the basis is. The rest averages out.
         errors = random.standard_normal() + random.standard_normal(len(weights))
         weights.numpy()[:] = inputs[name] * (1 + _NOISE * errors)
-    return step()
+    useful = len(trained[0]) * parameters.batch // _EDGE_VISITS_PER_THREAD
+    before = torch.get_num_threads()  # Snakemake sets 1; half the CPUs leave room for another case
+    torch.set_num_threads(max(1, min(useful, len(os.sched_getaffinity(0)) // 2)))
+    try:
+        return step()
+    finally:
+        torch.set_num_threads(before)
