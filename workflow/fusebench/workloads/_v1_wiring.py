@@ -1,8 +1,13 @@
 """Seeded wiring in the style of the Allen Institute's model of mouse V1."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
+from fusebench.workloads._networks import read_case_network
+from fusebench.workloads._v1 import SizedParameters
 from spikefuse.io import Network
 
 # As in the Allen V1 model, 121 synapse types: one for each ordered pair of 11 cell classes.
@@ -13,7 +18,20 @@ TYPE_COUNT = len(CLASS_SHARES) ** 2
 DEGREE_SIGMA = 0.8
 
 
-def synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> Network:
+def case_wiring(
+    parameters: SizedParameters, files: Mapping[str, Path], random: np.random.Generator
+) -> tuple[Network, NDArray[np.uint8]]:
+    """The case's file or else a synthetic network, and a class for each of its cells."""
+    if files:
+        network = read_case_network(parameters, files)
+    else:
+        network = _synthetic_network(*parameters.synthetic_size(), random)
+    return network, random.choice(len(CLASS_SHARES), network.neurons, p=CLASS_SHARES).astype(
+        np.uint8
+    )
+
+
+def _synthetic_network(neurons: int, edges: int, random: np.random.Generator) -> Network:
     """Heavy-tailed degrees and weights, with no locality for a cache to exploit."""
 
     def ends() -> NDArray[np.int64]:

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
-from fusebench.workloads._networks import read_case_network
 from fusebench.workloads._v1_wiring import (
     CLASS_SHARES,
     EXCITATORY_CLASSES,
     TYPE_COUNT,
-    synthetic_network,
+    case_wiring,
 )
 from fusebench.workloads.currents.parameters import Parameters
 
@@ -22,13 +21,9 @@ WEIGHT_RMS = 0.1
 
 def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     wiring, activity = np.random.default_rng(parameters.seed).spawn(2)
-    if files:
-        network = read_case_network(parameters, files)
-    else:
-        network = synthetic_network(*parameters.synthetic_size(), wiring)
+    network, classes = case_wiring(parameters, files, wiring)
     neurons, edges = network.neurons, len(network.weights)
 
-    classes = wiring.choice(len(CLASS_SHARES), neurons, p=CLASS_SHARES).astype(np.uint8)
     source_classes = classes[network.sources]
     if parameters.types == "by_class":
         numbering = wiring.permutation(TYPE_COUNT).astype(np.uint8)

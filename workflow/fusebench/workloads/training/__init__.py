@@ -13,7 +13,9 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     """Voltages are in units of the threshold, and gradients of their own root mean square."""
     error = _ERROR[parameters.dtype]
     return {
-        **dict.fromkeys(["loss", "voltage_penalty", "gradient_rms"], Tolerance(error, 0)),
+        **dict.fromkeys(["loss", "gradient_rms"], Tolerance(error, 0)),
+        # It squares the few hundredths by which a voltage passes the threshold.
+        "voltage_penalty": Tolerance(max(error, 1e-4), 0),
         "voltage": Tolerance(error, error),
         **dict.fromkeys(GRADIENTS, Tolerance(4 * error, 4 * error)),
     }

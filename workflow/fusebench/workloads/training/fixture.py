@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
-from fusebench.workloads._networks import read_case_network
 from fusebench.workloads._v1 import V1_EDGES, V1_NEURONS
 from fusebench.workloads._v1_wiring import (
     CLASS_SHARES,
     EXCITATORY_CLASSES,
     TYPE_COUNT,
-    synthetic_network,
+    case_wiring,
 )
 from fusebench.workloads.training.parameters import DELAY_SLOTS, RECEPTORS, Parameters
 
@@ -34,12 +33,8 @@ _EXCITATION, _INHIBITION = 16.0, 26.0  # at V1's in-degree; stronger ones set of
 
 def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     random, activity = np.random.default_rng(parameters.seed).spawn(2)
-    if files:
-        network = read_case_network(parameters, files)
-    else:
-        network = synthetic_network(*parameters.synthetic_size(), random)
+    network, classes = case_wiring(parameters, files, random)
     neurons, sources, targets = network.neurons, network.sources, network.targets
-    classes = random.choice(len(CLASS_SHARES), neurons, p=CLASS_SHARES).astype(np.uint8)
     signed = network.weights.min() < 0  # synapse counts carry no sign
     inhibitory = network.weights < 0 if signed else classes[sources] >= EXCITATORY_CLASSES
     arrays = {
