@@ -90,15 +90,13 @@ def blocks(threads: int) -> int:
 def _settings(constants: Constants) -> Tensor:
     """`Settings` of cell.h."""
     options = constants.options
-    centre, margin = PENALTIES[options.voltage_penalty]
     scalars = [
         options.dampening_factor,
         options.gauss_std**-2 if options.pseudo_gauss else 0,
         options.recurrent_dampening_factor,
         1 - options.voltage_gradient_dampening,
         options.hard_reset,
-        centre - margin,
-        centre + margin,
+        *PENALTIES[options.voltage_penalty],
     ]
     by_receptor = (constants.receptor_decay, constants.transfer, constants.drive)
     return torch.cat([constants.drive.new_tensor(scalars), *by_receptor])

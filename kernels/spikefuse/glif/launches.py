@@ -139,7 +139,7 @@ class Passes:
         words += [slots, width, _at(sums), _at(penalty)]
         add_spike_gradient = None
         if len(weights):
-            operands = (stored(weights), kernels.basis, arrivals, pending)
+            operands = (weights, kernels.basis, arrivals, pending)
             add_spike_gradient = backend.spike_gradient_adder(*operands)
         lessons = [
             self._walker("glif_learn", number, (kernels.basis, arrivals, gradient), tape, counts)

@@ -38,7 +38,7 @@ class Model(nn.Module):
         self._network, self._options, self.fused = network, options, parse_fused(fused)
         self._wiring: Wiring | None = None
         self._closed = False
-        self.delay_steps = delay_slots(network, options)
+        delay_slots(network, options)  # refuses too long a delay now, not on the first call
 
         self.recurrent_weights = self._masters(network.recurrent, True)
         self.input_weights = nn.ParameterDict()

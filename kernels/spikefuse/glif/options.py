@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from spikefuse.arguments import require_choice, require_instance, require_positive, require_real
 from spikefuse.errors import InputError
 
-# The penalty is max(|v - centre| - margin, 0)^2, where rest is 0 and the threshold 1.
-PENALTIES = {"range": (0.5, 0.5), "threshold": (1.0, 0.0)}
+# The penalty is the squared distance from these bounds, where rest is 0 and the threshold 1.
+PENALTIES = {"range": (0.0, 1.0), "threshold": (1.0, 1.0)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,8 +78,7 @@ def advance(
         ),
         refractory=refractory,
     )
-    centre, margin = PENALTIES[options.voltage_penalty]
-    excess = voltage - voltage.detach().clamp(centre - margin, centre + margin)
+    excess = voltage - voltage.detach().clamp(*PENALTIES[options.voltage_penalty])
     return new, fired, excess.square()
 
 

@@ -96,13 +96,12 @@ def _case(
                 perturbation=perturbation,
             )
         except InputError:
-            only_some_arms = gate["kind"] in ("numeric", "trajectory")
+            advice = "make the case longer or larger"
+            if gate["kind"] in ("numeric", "trajectory"):
+                advice += ", or leave out the arms that have their own noise"
             raise InputError(
                 f"the gate cannot check the statistic `{name}`: its limits, {low:.3g} to "
-                f"{high:.3g}, would accept zero or values {perturbation:.0%} off; make the case "
-                "longer or larger"
-                + ", or leave out the arms that have their own noise"
-                * only_some_arms
+                f"{high:.3g}, would accept zero or values {perturbation:.0%} off; {advice}"
             ) from None
 
     compared = {name: rule for name, rule in fields.items() if name not in gate["forcing"]}
