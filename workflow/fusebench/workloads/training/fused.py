@@ -1,11 +1,14 @@
 """The library's model, called as a user would call it."""
 
+from dataclasses import replace
+
+import torch
 from torch import nn
 
 from fusebench.workload import Arrays
-from fusebench.workloads.training.fields import INPUTS, TRAINED
+from fusebench.workloads.training.fields import INPUTS, PATHWAYS, TRAINED
 from fusebench.workloads.training.parameters import RECEPTORS, Parameters
-from fusebench.workloads.training.step import Step, network_of, timed_step
+from fusebench.workloads.training.step import Step, timed_step, unwired_network
 from spikefuse import glif
 from spikefuse.runtime import Source
 
@@ -16,7 +19,7 @@ def kernels(parameters: Parameters, device: str) -> list[Source]:
 
 def prepare_fused(inputs: Arrays, parameters: Parameters) -> Step:
     counts = {name: inputs[name] for name in INPUTS}
-    model = glif.Model(network_of(inputs), fused=True).to(counts["lgn"].device)
+    model = glif.Model(_network(inputs), fused=True).to(counts["lgn"].device)
     recurrent, background = (nn.Parameter(inputs[name]) for name in TRAINED)
     model.recurrent_weights, model.input_weights["background"] = recurrent, background
     return timed_step(
@@ -26,3 +29,20 @@ def prepare_fused(inputs: Arrays, parameters: Parameters) -> Step:
         parameters,
         model.network.cells.count,
     )
+
+
+def _network(inputs: Arrays) -> glif.Network:
+    network = unwired_network(inputs)
+    span_mv = torch.tensor(network.cells.threshold_mv - network.cells.rest_mv)
+    edges = {}
+    for name in PATHWAYS:
+        sources, targets, weights, types = (
+            inputs[f"{name}_{part}"].cpu() for part in ("sources", "targets", "weights", "types")
+        )
+        delays_ms = inputs["delays_ms"].cpu() if name == "recurrent" else 1
+        edges[name] = glif.Synapses(sources, targets, weights * span_mv[targets], types, delays_ms)
+    populations = {
+        name: glif.Population(inputs[name].shape[2], edges[name], f"{name}_weights" in TRAINED)
+        for name in INPUTS
+    }
+    return replace(network, recurrent=edges["recurrent"], inputs=populations)

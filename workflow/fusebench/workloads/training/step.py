@@ -7,35 +7,19 @@ import torch
 from torch import Tensor
 
 from fusebench.workload import Arrays
-from fusebench.workloads.training.fields import CELLS, GRADIENTS, INPUTS, PATHWAYS, TRAINED
+from fusebench.workloads.training.fields import CELLS, GRADIENTS
 from fusebench.workloads.training.parameters import VOLTAGE_COST, Parameters
-from spikefuse.glif import Activity, Cells, Network, Population, Synapses
+from spikefuse.glif import Activity, Cells, Network, Synapses
 from spikefuse.glif.history import unpack_bits
 
 Step = Callable[..., dict[str, Tensor]]
 _LEARNING_RATE = 1e-3
 
 
-def network_of(inputs: Arrays) -> Network:
-    def host(name: str) -> Tensor:
-        values: Tensor = inputs[name].detach().cpu()
-        return values
-
-    cells = Cells(len(inputs["rest_mv"]), **{name: host(name) for name in CELLS})
-    span_mv = torch.tensor(cells.threshold_mv - cells.rest_mv)
-    edges = {}
-    for name in PATHWAYS:
-        sources, targets, weights, types = (
-            host(f"{name}_{part}") for part in ("sources", "targets", "weights", "types")
-        )
-        delays_ms = host("delays_ms") if name == "recurrent" else 1
-        edges[name] = Synapses(sources, targets, weights * span_mv[targets], types, delays_ms)
-    populations = {
-        name: Population(inputs[name].shape[2], edges[name], f"{name}_weights" in TRAINED)
-        for name in INPUTS
-    }
-    basis, tau_ms = host("basis"), host("tau_ms")
-    return Network(cells, edges["recurrent"], populations, basis=basis, tau_ms=tau_ms)
+def unwired_network(inputs: Arrays) -> Network:
+    """The cells and receptors of a case."""
+    cells = Cells(len(inputs["rest_mv"]), **{name: inputs[name].cpu() for name in CELLS})
+    return Network(cells, Synapses(), basis=inputs["basis"].cpu(), tau_ms=inputs["tau_ms"].cpu())
 
 
 def timed_step(

@@ -22,7 +22,7 @@ from fusebench.workloads.training.parameters import (
     RECEPTORS,
     Parameters,
 )
-from fusebench.workloads.training.step import Step, network_of, timed_step
+from fusebench.workloads.training.step import Step, timed_step, unwired_network
 from spikefuse.glif import Activity, Options, State
 from spikefuse.glif.constants import Constants
 from spikefuse.glif.plain import advance, unroll
@@ -44,7 +44,7 @@ def _prepare(
     inputs: Arrays, parameters: Parameters, recompute: bool, cells: Callable[..., Any]
 ) -> Step:
     dtype, device = getattr(torch, parameters.dtype), inputs["lgn"].device
-    constants = Constants.of(network_of(inputs), Options(), device, torch.float32)
+    constants = Constants.of(unwired_network(inputs), Options(), device, torch.float32)
     neurons, basis = len(constants.leak), constants.basis.to(dtype)
     recurrent = _Recurrent(inputs, basis, recompute)
     external = _External(inputs, basis)
