@@ -14,11 +14,11 @@ from fusebench.workloads._simulators import (
     brian2_arm,
     brian2cuda_arm,
     replicate_seed,
+    require_reference_memory,
     state_tolerances,
 )
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.delays import DelayKind, Delays
-from spikefuse.stepping.memory import require_memory
 
 DT_MS = 0.1
 
@@ -36,7 +36,7 @@ def check_case(parameters: DelayedParameters, host_bytes: int) -> None:
     with as_bad_config():
         next_steps(0, parameters.duration_s, DT_MS)
         Delays.around(parameters.delay_ms, parameters.delays, DT_MS)
-        require_memory("its reference", host_bytes)
+    require_reference_memory(host_bytes)
 
 
 def noise(parameters: DelayedParameters) -> Arrays:

@@ -1,4 +1,4 @@
-"""What the workloads of all network simulators share."""
+"""What the workloads of spiking networks share."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from fusebench import Arm, Deferred, InputError, Tolerance
 from fusebench.workload import Function
 from spikefuse import errors
+from spikefuse.stepping.memory import require_memory
 
 _OTHER_SEEDS = 2**40  # beyond those of any fixture
 
@@ -16,6 +17,11 @@ def as_bad_config() -> Iterator[None]:
         yield
     except errors.InputError as error:
         raise InputError(str(error)) from None
+
+
+def require_reference_memory(needed_bytes: float) -> None:
+    with as_bad_config():
+        require_memory("its reference", needed_bytes)
 
 
 def replicate_seed(noise_seed: int, replicate: int) -> int:

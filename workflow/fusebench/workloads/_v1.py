@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
-import psutil
 from pydantic import Field, model_validator
 
 from fusebench import InputError
@@ -47,11 +46,3 @@ def checked_size(
     if neurons * per_neuron > MAX_VALUES:
         raise InputError(f"{formula} is {neurons * per_neuron:,}; the limit is {MAX_VALUES:,}")
     return neurons, edges
-
-
-def require_host_memory(reference_bytes: int) -> None:
-    if reference_bytes > (memory := psutil.virtual_memory().total):
-        raise InputError(
-            f"the reference needs {reference_bytes / 2**30:.0f} GiB; "
-            f"this host has {memory / 2**30:.0f}"
-        )

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import psutil
 from pydantic import Field, model_validator
 
 from fusebench import InputError
 from fusebench.settings import Count, PositiveAmount, PositiveCount
 from fusebench.workloads._networks import NetworkParameters, read_case_network
+from fusebench.workloads._simulators import require_reference_memory
 
 BRAIN_NEURONS, BRAIN_CONNECTIONS = 138_639, 15_091_983  # FlyWire 783, as Shiu et al. use it
 SENSORY_NEURONS = 21  # as many as sense sugar
@@ -60,6 +60,4 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
         raise InputError(f"{driven:,} neurons cannot be activated among {neurons:,}")
     if (draws := parameters.steps * parameters.trials * driven) > MAX_DRAWS:
         raise InputError(f"steps x trials x activated is {draws:,}; the limit is {MAX_DRAWS:,}")
-    needed = 64 * connections + 200 * neurons * parameters.trials + 3 * draws
-    if needed > (memory := psutil.virtual_memory().total):
-        raise InputError(f"it needs {needed / 2**30:.0f} GiB; this host has {memory / 2**30:.0f}")
+    require_reference_memory(64 * connections + 200 * neurons * parameters.trials + 3 * draws)

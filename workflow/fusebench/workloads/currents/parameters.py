@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fusebench.settings import Amount, Count, PositiveCount
-from fusebench.workloads._v1 import SizedParameters, checked_size, require_host_memory
+from fusebench.workloads._simulators import require_reference_memory
+from fusebench.workloads._v1 import SizedParameters, checked_size
 
 
 class Parameters(SizedParameters):
@@ -30,4 +31,4 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     per_neuron = parameters.batch * max(parameters.delay_slots, parameters.receptors)
     formula = "batch x neurons x max(delays, receptors)"
     neurons, edges = checked_size(parameters, files, per_neuron, formula)
-    require_host_memory(64 * edges + 48 * neurons * per_neuron)
+    require_reference_memory(64 * edges + 48 * neurons * per_neuron)

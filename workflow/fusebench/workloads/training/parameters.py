@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fusebench.settings import Amount, Count, PositiveCount
-from fusebench.workloads._v1 import SizedParameters, checked_size, require_host_memory
+from fusebench.workloads._simulators import require_reference_memory
+from fusebench.workloads._v1 import SizedParameters, checked_size
 
 DELAY_SLOTS = 5
 RECEPTORS = 4
@@ -29,4 +30,4 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
         parameters, files, rows, f"batch x neurons x {INPUT_CHUNK * RECEPTORS}"
     )
     for_each_row = 8 * edges + 12 * parameters.steps * neurons
-    require_host_memory(128 * (edges + 100 * neurons) + parameters.batch * for_each_row)
+    require_reference_memory(128 * (edges + 100 * neurons) + parameters.batch * for_each_row)
