@@ -58,7 +58,7 @@ struct Advance {
     Row *rise, *current;
     Pair* adaptation;
     int* refractory;
-    float *counts, *penalty;      // sums over the steps
+    float *counts, *penalty;      // sums over the steps; null in a replay, which has the bits
     Scalar* spikes;               // of this step, or null
     const unsigned char* forced;  // of this step, or null
 
@@ -70,7 +70,7 @@ struct Advance {
         const bool fired_last = bit_at(tape.fired, bit + tape.neurons);
         Row x = rise[i], y = current[i];
         Pair a = adaptation[i];
-        const float old_voltage = voltage[i], old_penalty = penalty[i];
+        const float old_voltage = voltage[i], old_penalty = penalty ? penalty[i] : 0.f;
         const int old_wait = refractory[i];
 
         float total = 0;
@@ -92,8 +92,9 @@ struct Advance {
 
         rise[i] = x, current[i] = y, adaptation[i] = a, voltage[i] = v;
         if (wait != old_wait) refractory[i] = wait;
-        if (outside != 0) penalty[i] = old_penalty + outside * outside;
         if (tape.voltages) tape.voltages[i] = Scalar(v);
+        if (!penalty) return;
+        if (outside != 0) penalty[i] = old_penalty + outside * outside;
         if (spikes) spikes[i] = Scalar(float(fires));
         if (wait && tape.blocked) atomicOr(tape.blocked + (bit >> 5), 1u << (bit & 31));
         if (fires) {

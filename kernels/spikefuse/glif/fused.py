@@ -1,42 +1,45 @@
 """A whole sequence as one node of autograd's graph."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from spikefuse.currents.backend import stored
-from spikefuse.glif.launches import Passes, Tape, Upstream
+from spikefuse.glif import passes
+from spikefuse.glif.launches import Launches, Upstream
 from spikefuse.glif.state import Sequence, State, Totals
+from spikefuse.glif.tape import Tape
 from spikefuse.glif.wiring import Wiring
 
 _FIELDS = len(State._fields)
 
 
-def run_fused(wiring: Wiring, weights: list[Tensor], sequence: Sequence, state: State) -> Totals:
+def run_fused(
+    wiring: Wiring, weights: list[Tensor], sequence: Sequence, state: State, recompute: bool
+) -> Totals:
     operands = (*state._replace(adaptation=state.adaptation.detach()), *weights)
     taping = torch.is_grad_enabled() and any(x.requires_grad for x in operands)
-    spikes, voltages, counts, penalty, *end = _Sequence.apply(wiring, sequence, taping, *operands)
+    outputs = _Sequence.apply(wiring, sequence, taping, taping and recompute, *operands)
+    spikes, voltages, counts, penalty, *end = outputs
     return Totals(spikes, voltages, counts, penalty, State._make(end))
 
 
 class _Sequence(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, wiring: Wiring, sequence: Sequence, taping: bool, *operands: Tensor
+        ctx: Any, wiring: Wiring, sequence: Sequence, taping: bool, lean: bool, *operands: Tensor
     ) -> tuple[Tensor | None, ...]:
         start, weights = State._make(operands[:_FIELDS]), list(operands[_FIELDS:])
-        # Not the passes: a graph that outlives `close` must not hold the edges.
+        # Not the launches: a graph that outlives `close` must not hold the edges.
         ctx.shape = (wiring, sequence.dtype, sequence.steps, len(start.voltage))
-        passes = Passes(*ctx.shape)
-        sequence = replace(sequence, counts=tuple(map(passes.as_read, sequence.counts)))
+        launches = Launches(*ctx.shape)
+        ctx.stretches = passes.stretches_of(launches, sequence, start, lean)
         with torch.cuda.device_of(start.voltage):
-            totals, tape = passes.forward(weights, sequence, start, taping)
+            totals, tape = passes.forward(launches, weights, sequence, start, ctx.stretches, taping)
         if taping:
-            inputs = zip(sequence.counts, weights[1:], strict=True)
-            counts = (x if masters.requires_grad else None for x, masters in inputs)
-            ctx.save_for_backward(weights[0], *tape, *counts)
+            # The masters themselves, so that autograd notices an edit.
+            tape = tape._replace(weights=weights)
+            ctx.save_for_backward(*(tape if tape.starts else _without_replays(tape)).flat())
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(totals.state.adaptation, totals.state.refractory)
         return *totals[:-1], *totals.state
@@ -45,15 +48,18 @@ class _Sequence(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("a fused Model has no second derivative; leave out `create_graph`")
-        # Saved-tensor hooks may change the strides.
-        saved: list[Any] = [x if x is None else stored(x) for x in ctx.saved_tensors]
-        weights, fired, blocked, voltages, *counts = saved
-        with torch.cuda.device_of(weights):
-            gradients = Passes(*ctx.shape).backward(
-                weights,
-                tuple(counts),
-                Tape(fired, blocked, voltages),
-                Upstream._make(upstream[:-2]),
-                ctx.needs_input_grad[3 + _FIELDS :],
+        learning = ctx.needs_input_grad[4 + _FIELDS :]
+        tape = Tape.from_flat(ctx.saved_tensors, len(learning))
+        ctx.maybe_clear_saved_tensors()  # unless the graph is retained, the tape now owns them
+        with torch.cuda.device_of(tape.fired):
+            gradients = passes.backward(
+                Launches(*ctx.shape), tape, Upstream._make(upstream[:-2]), ctx.stretches, learning
             )
-        return None, None, None, *gradients[:4], None, None, *gradients[4:]
+        return None, None, None, None, *gradients[:4], None, None, *gradients[4:]
+
+
+def _without_replays(tape: Tape) -> Tape:
+    """Then the inputs' weights are not read again, nor the counts of those that are fixed."""
+    recurrent, *inputs = tape.weights
+    counts = [x if w.requires_grad else None for x, w in zip(tape.counts, inputs, strict=True)]
+    return tape._replace(weights=[recurrent, *(None for _ in inputs)], counts=counts)

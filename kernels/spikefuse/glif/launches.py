@@ -1,6 +1,6 @@
-"""The two passes over a sequence, as launches that never wait for the device."""
+"""The launches for a stretch of steps, in either direction. None waits for the device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,16 +9,17 @@ from torch import Tensor
 from spikefuse.currents.backend import stored
 from spikefuse.glif.history import History
 from spikefuse.glif.kernels import Kernels, blocks
-from spikefuse.glif.state import Sequence, State, Totals
+from spikefuse.glif.tape import Tape
 from spikefuse.glif.wiring import Wiring
 
 
-class Tape(NamedTuple):
-    """All that the backward pass needs of the forward pass, beside the weights and the inputs."""
+class Live(NamedTuple):
+    """The last members of `Advance` in cell.h. A replay has none of them."""
 
-    fired: Tensor
-    blocked: Tensor | None
-    voltages: Tensor | None
+    counts: Tensor | None = None
+    penalty: Tensor | None = None
+    spikes: Tensor | None = None
+    forced: Tensor | None = None
 
 
 class Upstream(NamedTuple):
@@ -34,170 +35,129 @@ class Upstream(NamedTuple):
     current: Tensor | None
 
 
-class Passes:
-    """The weights are rounded and reordered anew for each pass, so no copy can be stale."""
+class Gradients(NamedTuple):
+    """What the steps back update in place."""
+
+    state: list[Tensor]  # of voltage, rise and current
+    pending: Tensor  # of the spikes, as `StepBack` in cell.h has it
+    by_slot: dict[int, Tensor]  # of the weights of each pathway that trains, in CSR order
+
+
+class Launches:
+    """The weights are rounded and reordered anew for each stretch, so no copy can be stale."""
 
     def __init__(self, wiring: Wiring, dtype: torch.dtype, steps: int, batch: int) -> None:
-        self._wiring, self._dtype, self._steps, self._batch = wiring, dtype, steps, batch
-        self._kernels = Kernels.of(wiring, dtype)
-        self._history = History(steps, wiring.neurons, wiring.slots)
-        self._row_bits = self._history.row_bits
-        self._cells = (batch, wiring.neurons)
+        self.wiring, self.dtype, self.steps, self.batch = wiring, dtype, steps, batch
+        self.kernels = Kernels.of(wiring, dtype)
+        self.history = History(steps, wiring.neurons, wiring.slots)
+        self._row_bits = self.history.row_bits
 
     def as_read(self, counts: Tensor) -> Tensor:
-        """An input population's counts, as the kernels read them."""
-        return stored(counts.to(self._dtype).to(self._kernels.storage))
+        """An input population's counts, as the kernels read them. Bytes need no copy."""
+        if counts.dtype in (torch.uint8, torch.bool):
+            return stored(counts)
+        return stored(counts.to(self.dtype).to(self.kernels.storage))
 
-    def forward(
-        self, weights: list[Tensor], sequence: Sequence, start: State, taping: bool
-    ) -> tuple[Totals, Tape]:
-        kernels, device = self._kernels, self._wiring.device
-        spikes, voltages = (
-            torch.empty((self._steps, *self._cells), dtype=kernels.storage, device=device)
-            if wanted
-            else None
-            for wanted in (sequence.record_spikes, sequence.record_voltages or taping)
-        )
-        blocked = self._history.blank(self._batch, device) if taping else None
-        tape = Tape(self._history.starting_from(start.spikes), blocked, voltages)
-        state = [stored(x).clone() for x in start[1:]]
-        voltage, rise = state[:2]
-        counts, penalty = torch.zeros_like(voltage), torch.zeros_like(voltage)
-        forced = None if sequence.forced is None else stored(sequence.forced)
+    def new_values(self, *steps: int) -> Tensor:
+        """One for each cell, in the kernels' own type."""
+        shape = (*steps, self.batch, self.wiring.neurons)
+        return torch.empty(shape, dtype=self.kernels.storage, device=self.wiring.device)
 
-        advance = kernels.bind("glif_advance", (blocks(self._wiring.neurons), self._batch, 1))
-        words = [x.data_ptr() for x in (*state, counts, penalty)]
+    def advance(
+        self,
+        stretch: range,
+        state: list[Tensor],
+        tape: Tape,
+        voltages: Sequence[Tensor],
+        live: Live,
+    ) -> None:
+        """Updates `state`, and fills `voltages` unless there are none."""
+        kernels = self.kernels
+        advance = kernels.bind("glif_advance", (blocks(self.wiring.neurons), self.batch, 1))
+        words = [_at(x) for x in (*state, live.counts, live.penalty)]
         shadows = {
-            number: kernels.backends[number].csr_weights(stored(masters))
-            for number, masters in enumerate(weights)
+            number: kernels.backends[number].csr_weights(masters)
+            for number, masters in enumerate(tape.weights)
             if len(masters)
         }
         deliveries = [
-            self._walker(
-                "glif_deliver", number, (shadow, kernels.table, rise), tape, sequence.counts
-            )
+            self._walker("glif_deliver", number, (shadow, kernels.table, state[1]), tape)
             for number, shadow in shadows.items()
         ]
-        for step in range(self._steps):
-            advance(*self._tape_words(tape, step), *words, _at(spikes, step), _at(forced, step))
+        for place, step in enumerate(stretch):
+            taped = self._tape_words(tape, step, voltages[place] if voltages else None)
+            advance(*taped, *words, _at(live.spikes, step), _at(live.forced, step))
             for deliver in deliveries:
                 deliver(step)
 
-        end = State(self._history.final_spikes(tape.fired).float(), *state)
-        recorded = (spikes, voltages if sequence.record_voltages else None)
-        spikes, voltages = (x if x is None else x.to(self._dtype) for x in recorded)
-        return Totals(spikes, voltages, counts, penalty, end), tape
-
-    def backward(
+    def step_back(
         self,
-        recurrent_weights: Tensor,
-        counts: tuple[Tensor | None, ...],
+        stretch: range,
+        gradients: Gradients,
         tape: Tape,
+        voltages: Sequence[Tensor],
         upstream: Upstream,
-        learning: tuple[bool, ...],
-    ) -> list[Tensor | None]:
-        """The gradients of the first four fields of the initial state, then of each pathway."""
-        kernels, wiring = self._kernels, self._wiring
-        by_receptor = (*self._cells, wiring.receptors)
-        state = [
-            kernels.table.new_zeros(shape) if given is None else stored(given).clone()
-            for given, shape in zip(
-                upstream[5:], (self._cells, by_receptor, by_receptor), strict=True
-            )
-        ]
-        by_slot = {
-            number: kernels.table.new_zeros(pathway.edge_count)
-            for number, pathway in enumerate(wiring.pathways)
-            if learning[number]
-        }
-        of_spikes = self._run_back(recurrent_weights, counts, tape, upstream, state, by_slot)
-        of_weights = (
-            self._unsorted(number, by_slot.pop(number)) if wanted else None
-            for number, wanted in enumerate(learning)
-        )
-        return [of_spikes, *state, *of_weights]
-
-    def _run_back(
-        self,
-        weights: Tensor,
-        counts: tuple[Tensor | None, ...],
-        tape: Tape,
-        upstream: Upstream,
-        state: list[Tensor],
-        by_slot: dict[int, Tensor],
-    ) -> Tensor:
-        """Updates `state` and `by_slot`, and returns the gradient of the initial spikes."""
-        kernels, backend = self._kernels, self._kernels.backends[0]
-        neurons, slots, width = self._wiring.neurons, self._wiring.slots, backend.width(self._batch)
-        groups = -(-self._batch // width)
-        pending = kernels.table.new_zeros((groups, slots * neurons, width))
+    ) -> None:
+        kernels, neurons, slots = self.kernels, self.wiring.neurons, self.wiring.slots
+        (state, pending, by_slot), (sums, penalty, final) = gradients, upstream[2:5]
+        groups, _, width = pending.shape
         arrivals = torch.empty_like(state[1], dtype=kernels.storage)
-        sums, penalty, final = (x if x is None else stored(x) for x in upstream[2:5])
-
         step_back = kernels.bind("glif_step_back", (blocks(neurons * width), groups, 1))
-        words = [x.data_ptr() for x in (*state, arrivals, pending)]
-        words += [slots, width, _at(sums), _at(penalty)]
+        words = [*map(_at, (*state, arrivals, pending)), slots, width, _at(sums), _at(penalty)]
         add_spike_gradient = None
-        if len(weights):
-            operands = (weights, kernels.basis, arrivals, pending)
-            add_spike_gradient = backend.spike_gradient_adder(*operands)
+        if len(tape.weights[0]):
+            operands = (tape.weights[0], kernels.basis, arrivals, pending)
+            add_spike_gradient = kernels.backends[0].spike_gradient_adder(*operands)
         lessons = [
-            self._walker("glif_learn", number, (kernels.basis, arrivals, gradient), tape, counts)
+            self._walker("glif_learn", number, (kernels.basis, arrivals, gradient), tape)
             for number, gradient in by_slot.items()
             if len(gradient)
         ]
-        for slot, step in enumerate(reversed(range(self._steps))):
+        for step, voltage in zip(reversed(stretch), reversed(voltages), strict=True):
             # One step at a time: the gradient of a sum is a broadcast view, and must stay small.
             now = [x if x is None else stored(x[step].to(kernels.storage)) for x in upstream[:2]]
+            slot = self.steps - 1 - step
             late = _at(final) + 4 * slot * neurons if final is not None and slot < slots else 0
-            step_back(*self._tape_words(tape, step), *words, late, *map(_at, now))
-            if kernels.storage != self._dtype:
-                arrivals.copy_(arrivals.to(self._dtype))
+            step_back(*self._tape_words(tape, step, voltage), *words, late, *map(_at, now))
+            if kernels.storage != self.dtype:
+                arrivals.copy_(arrivals.to(self.dtype))
             if add_spike_gradient:
                 add_spike_gradient()
             for learn in lessons:
                 learn(step)
 
-        share = self._wiring.constants.options.recurrent_dampening_factor
-        of_spikes = pending.transpose(1, 2).flatten(0, 1)[: self._batch] * share
-        if final is not None and self._steps < slots:
-            of_spikes[:, : -self._steps * neurons] += final[:, self._steps * neurons :]
-        return of_spikes
-
-    def _tape_words(self, tape: Tape, step: int) -> tuple[int, ...]:
-        """`Tape` of cell.h."""
-        tables = (self._kernels.settings.data_ptr(), self._kernels.cells.data_ptr())
-        bits = (self._row_bits, _at(tape.fired), _at(tape.blocked), self._history.window(step + 1))
-        return *tables, *self._cells, *bits, _at(tape.voltages, step)
-
-    def _walker(
-        self,
-        name: str,
-        number: int,
-        operands: tuple[Tensor, ...],
-        tape: Tape,
-        counts: tuple[Tensor | None, ...],
-    ) -> Callable[[int], None]:
-        """Launches `Deliver` or `Learn` of pathway.h for a step. The caller keeps the operands."""
-        launch = self._kernels.bind_walk(name, self._batch, number)
-        pathway = self._wiring.pathways[number]
-        words = [x.data_ptr() for x in (*operands, pathway.csr.offsets, pathway.csr.words)]
-        words += [pathway.csr.type_bits, *self._cells, pathway.column_count]
-        if number:
-            return lambda step: launch(*words, _at(counts[number - 1], step), 0, 0, 0)
-        words += [0, _at(tape.fired), self._row_bits]
-        return lambda step: launch(*words, self._history.window(step))
-
-    def _unsorted(self, number: int, by_slot: Tensor) -> Tensor:
+    def unsorted(self, number: int, by_slot: Tensor) -> Tensor:
         gradient = torch.empty_like(by_slot)
-        operands = (self._wiring.pathways[number].csr.edge_ids, by_slot, gradient)
-        unsort = self._kernels.bind("glif_unsort", (blocks(len(by_slot)), 1, 1), number)
+        operands = (self.wiring.pathways[number].csr.edge_ids, by_slot, gradient)
+        unsort = self.kernels.bind("glif_unsort", (blocks(len(by_slot)), 1, 1), number)
         unsort(*map(_at, operands), len(by_slot))
         return gradient
+
+    def _tape_words(self, tape: Tape, step: int, voltage: Tensor | None) -> tuple[int, ...]:
+        """`Tape` of cell.h."""
+        tables = (self.kernels.settings.data_ptr(), self.kernels.cells.data_ptr())
+        bits = (self._row_bits, _at(tape.fired), _at(tape.blocked), self.history.window(step + 1))
+        return *tables, self.batch, self.wiring.neurons, *bits, _at(voltage)
+
+    def _walker(
+        self, name: str, number: int, operands: tuple[Tensor, ...], tape: Tape
+    ) -> Callable[[int], None]:
+        """Launches `Deliver` or `Learn` of pathway.h for a step. The caller keeps the operands."""
+        launch = self.kernels.bind_walk(name, self.batch, number)
+        pathway = self.wiring.pathways[number]
+        words = [x.data_ptr() for x in (*operands, pathway.csr.offsets, pathway.csr.words)]
+        words += [pathway.csr.type_bits, self.batch, self.wiring.neurons, pathway.column_count]
+        if not number:
+            words += [0, 0, _at(tape.fired), self._row_bits]
+            return lambda step: launch(*words, self.history.window(step))
+        counts = tape.counts[number - 1]
+        if counts.is_floating_point():
+            return lambda step: launch(*words, _at(counts, step), 0, 0, 0, 0)
+        return lambda step: launch(*words, 0, _at(counts, step), 0, 0, 0)
 
 
 def _at(tensor: Tensor | None, row: int = 0) -> int:
     """The address of a row, or null."""
     if tensor is None:
         return 0
-    return tensor.data_ptr() + row * tensor.stride(0) * tensor.element_size()
+    return tensor.data_ptr() + (row and row * tensor.stride(0) * tensor.element_size())

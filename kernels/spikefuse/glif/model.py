@@ -25,17 +25,25 @@ class Model(nn.Module):
     order of the network's edges, in pA over the target's threshold minus rest.
 
     `fused` is False (plain torch), True (the kernels, or an error) or "auto" (the kernels where
-    they can run). Autocast chooses the compute dtype.
+    they can run). Autocast chooses the compute dtype. With `recompute`, the kernels replay most
+    steps in the backward pass instead of keeping their voltages.
     """
 
     def __init__(
-        self, network: Network, options: Options | None = None, *, fused: Fused = False
+        self,
+        network: Network,
+        options: Options | None = None,
+        *,
+        fused: Fused = False,
+        recompute: bool = False,
     ) -> None:
         super().__init__()
         options = Options() if options is None else options
         require_instance("network", network, Network)
         require_instance("options", options, Options)
-        self._network, self._options, self.fused = network, options, parse_fused(fused)
+        require_instance("recompute", recompute, bool)
+        self._network, self._options = network, options
+        self.fused, self.recompute = parse_fused(fused), recompute
         self._wiring: Wiring | None = None
         self._closed = False
         delay_slots(network, options)  # refuses too long a delay now, not on the first call
@@ -74,9 +82,12 @@ class Model(nn.Module):
         wiring = self._placed()
         request = ({} if inputs is None else inputs, state, steps, record, forced)
         sequence, state = checked_request(self._network, wiring, *request)
-        run = run_fused if self._fuses(wiring, sequence.dtype) else run_plain
+        call, fuses = (
+            (wiring, self._weights(), sequence, state),
+            self._fuses(wiring, sequence.dtype),
+        )
         with torch.autocast(wiring.device.type, enabled=False):
-            totals = run(wiring, self._weights(), sequence, state)
+            totals = run_fused(*call, self.recompute) if fuses else run_plain(*call)
         return totals.means(sequence.steps, self._network.dt_ms)
 
     @torch.no_grad()

@@ -8,10 +8,18 @@
 struct Pathway {
     const Index *offsets, *words;
     i64 type_bits, batch, neurons, columns;
-    // S: counts [batch, columns] or, where those are null, a window on the bits of the tape.
+    // S is the one of these that is not null: counts [batch, columns] in either type, or a window
+    // on the bits of the tape.
     const Scalar* counts;
+    const unsigned char* byte_counts;
     const unsigned* fired;
     i64 row_bits, first_bit;
+
+    __device__ float activity(i64 b, i64 column) const {
+        if (fired) return bit_at(fired, b * row_bits + first_bit + column);
+        const i64 i = b * columns + column;
+        return counts ? float(counts[i]) : byte_counts[i];
+    }
 };
 
 struct Deliver {

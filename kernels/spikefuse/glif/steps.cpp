@@ -53,10 +53,9 @@ void for_active_edges(const Pathway& pathway, i64 b, i64 begin, i64 end, Visit v
             visit(slot, word >> type_bits, word & type_mask, activity);
         }
     };
-    if (pathway.counts) {
-        const float* counts = pathway.counts + b * pathway.columns;
+    if (!pathway.fired) {
         for (i64 column = begin; column < end; ++column) {
-            if (counts[column] > 0) visit_row(column, counts[column]);
+            if (const float count = pathway.activity(b, column); count > 0) visit_row(column, count);
         }
         return;
     }

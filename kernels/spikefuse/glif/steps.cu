@@ -11,10 +11,7 @@ namespace {
 
 template <typename Load, typename Use>
 __device__ void walk(const Pathway& pathway, Load load, Use use) {
-    const auto activity = [&](i64 b, i64 column) -> float {
-        if (pathway.counts) return DenseActivity{pathway.counts, pathway.columns}(b, column);
-        return bit_at(pathway.fired, b * pathway.row_bits + pathway.first_bit + column);
-    };
+    const auto activity = [&](i64 b, i64 column) { return pathway.activity(b, column); };
     for_active_edges(blockIdx.x, activity, pathway.offsets, pathway.columns, load, use);
 }
 

@@ -19,6 +19,7 @@ ARMS = {
     "eager": functools.partial(stock.prepare_eager, recompute=False),
     "recompute": functools.partial(stock.prepare_eager, recompute=True),
     "fused": fused.prepare_fused,
+    "fused_recompute": functools.partial(fused.prepare_fused, recompute=True),
 }
 
 

@@ -119,6 +119,21 @@ def test_a_loss_on_one_output_and_strided_inputs(torch_kernels, field):
     assert_agree(gradients(True), gradients(False), 1e-5)
 
 
+@pytest.mark.parametrize(("kind", "factor"), [(torch.uint8, 50), (torch.bool, 1)])
+def test_counts_in_bytes_are_read_where_they_lie(torch_kernels, kind, factor):
+    network = random_network()
+    model, saved = Model(network, fused=True).to(torch_kernels), []
+    inputs = {name: (factor * x).to(kind) for name, x in random_inputs(network, 9, 3).items()}
+    state = busy_state(network, None, 3)
+    expected = outcome(Model(network).double(), inputs, state)
+    assert_agree(outcome(model, inputs, state, expected["spikes"]), expected, 3e-6)
+
+    inputs = {name: x.to(torch_kernels) for name, x in inputs.items()}
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x.data_ptr()), id):
+        model(inputs)
+    assert inputs["trained"].data_ptr() in saved
+
+
 def test_the_tape_is_one_voltage_and_a_few_bits_for_each_cell_and_step(torch_kernels):
     network = random_network(320, degree=1)
     model, sizes = Model(network, fused=True).to(torch_kernels), []

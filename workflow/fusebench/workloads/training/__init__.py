@@ -73,7 +73,9 @@ WORKLOAD = Workload(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare_fused"),
             data="torch",
-            description="spikefuse.glif.Model with fused=True.",
+            options={"recompute": False},
+            description="spikefuse.glif.Model with fused=True. With `recompute` it replays most "
+            "steps instead of keeping their voltages.",
             sources=Deferred(f"{__name__}.fused", "kernels"),
         ),
     },

@@ -17,9 +17,9 @@ def kernels(parameters: Parameters, device: str) -> list[Source]:
     return glif.kernel_sources(device, parameters.dtype, RECEPTORS)
 
 
-def prepare_fused(inputs: Arrays, parameters: Parameters) -> Step:
+def prepare_fused(inputs: Arrays, parameters: Parameters, recompute: bool = False) -> Step:
     counts = {name: inputs[name] for name in INPUTS}
-    model = glif.Model(_network(inputs), fused=True).to(counts["lgn"].device)
+    model = glif.Model(_network(inputs), fused=True, recompute=recompute).to(counts["lgn"].device)
     recurrent, background = (nn.Parameter(inputs[name]) for name in TRAINED)
     model.recurrent_weights, model.input_weights["background"] = recurrent, background
     return timed_step(
