@@ -64,14 +64,14 @@ brunel:
   warmups: 2
   calls: 1
   arms:
-    # Each variant is a build. `atomics` and `bundles` can be swept too, and
-    # {name: phases, use: brian2cuda, profile: true} adds its time per phase.
+    # Each variant is a build. `atomics` and `bundles` can be swept too.
     - &swept
       name: brian2cuda
       screen: true
       options: {partitions: [1, 16, 64, 0]}
       warmups: 0
       probes: false
+    - &phases {name: brian2cuda_phases, use: brian2cuda, profile: true, warmups: 0}
     - fused
     - {name: fused_scatter, use: fused, options: {delivery: scatter}}
   cases:
@@ -85,7 +85,7 @@ stdp:
   timeout_seconds: 1200
   warmups: 2
   calls: 1
-  arms: [*swept, fused]
+  arms: [*swept, *phases, fused]
   cases:
     - {label: n1e4, input_count: 1e4, arms: [fused]}
     - {label: n1e5, input_count: 1e5}
@@ -94,14 +94,16 @@ stdp:
 # The size of the V1 model, for 500 steps at batch 8.
 training:
   timeout_seconds: 600
+  rounds: 4  # each takes well over a minute
   warmups: 2
   calls: 1
   arms:
-    - {name: eager, warmups: 1}
-    - compiled
-    # It costs time and saves most of the memory, so it is the arm to compare memory with.
-    - {name: compiled_recompute, use: compiled, options: {recompute: true}}
+    # The third is probed for all three, which share their code.
+    - {name: eager, warmups: 1, probes: false}
+    - {name: compiled, warmups: 1, probes: false}
+    - {name: compiled_recompute, use: compiled, options: {recompute: true}, warmups: 1}
     - fused
+    - {name: fused_recompute, use: fused, options: {recompute: true}}
   cases:
     - {label: v1-fp32}
-    - {label: v1-fp16, dtype: float16, arms: [compiled, compiled_recompute, fused]}
+    - {label: v1-fp16, dtype: float16, arms: [compiled, compiled_recompute, fused, fused_recompute]}
