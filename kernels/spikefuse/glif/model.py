@@ -82,10 +82,8 @@ class Model(nn.Module):
         wiring = self._placed()
         request = ({} if inputs is None else inputs, state, steps, record, forced)
         sequence, state = checked_request(self._network, wiring, *request)
-        call, fuses = (
-            (wiring, self._weights(), sequence, state),
-            self._fuses(wiring, sequence.dtype),
-        )
+        call = (wiring, self._weights(), sequence, state)
+        fuses = self._fuses(wiring, sequence.dtype)
         with torch.autocast(wiring.device.type, enabled=False):
             totals = run_fused(*call, self.recompute) if fuses else run_plain(*call)
         return totals.means(sequence.steps, self._network.dt_ms)

@@ -55,7 +55,8 @@ void for_active_edges(const Pathway& pathway, i64 b, i64 begin, i64 end, Visit v
     };
     if (!pathway.fired) {
         for (i64 column = begin; column < end; ++column) {
-            if (const float count = pathway.activity(b, column); count > 0) visit_row(column, count);
+            const float count = pathway.activity(b, column);
+            if (count > 0) visit_row(column, count);
         }
         return;
     }
