@@ -1,6 +1,7 @@
 """What a rule hands to its stage."""
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -9,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from fusebench.dependencies import Dependencies
@@ -61,10 +63,19 @@ def run_job(snakemake: Any) -> None:
     end_with_snakemake()
     try:
         with workflow_lock(timing=snakemake.rule == "rounds"):
-            importlib.import_module(f"fusebench.stages.{snakemake.rule}").run(job)
+            _stage(snakemake.rule).run(job)
     except InputError as error:
         traceback.print_exc()
         refuse(str(error))
+
+
+def _stage(rule: str) -> ModuleType:
+    """Most of a short job is this import, whose objects the collector need never walk."""
+    gc.disable()
+    stage = importlib.import_module(f"fusebench.stages.{rule}")
+    gc.freeze()
+    gc.enable()
+    return stage
 
 
 def case_name(workload: str, parameters: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -41,13 +42,14 @@ class Comparison:
     def measured_at(self) -> pd.Series:
         return pd.concat(x.measured_at for x in (self.samples, self.screens, self.profiles))
 
+    @cached_property
     def rows(self) -> list[Row]:
         return records(self.summary)
 
     def verdicts(self) -> list[Row]:
         """The fused arms' rows, each with the figures of the arm that it is set against."""
-        by_arm = {(row["case"], row["arm"]): row for row in self.rows()}
-        controls = {row["case"]: row for row in self.rows() if row["role"] == "control"}
+        by_arm = {(row["case"], row["arm"]): row for row in self.rows}
+        controls = {row["case"]: row for row in self.rows if row["role"] == "control"}
         absent = dict.fromkeys(self.summary)
         return [
             {
@@ -55,14 +57,14 @@ class Comparison:
                 "rival": by_arm.get((row["case"], row["baseline"]), absent),
                 "control": controls.get(row["case"], absent),
             }
-            for row in self.rows()
+            for row in self.rows
             if row["role"] == "fused"
         ]
 
     def costs(self) -> list[Row]:
         """The rows of the arms that a verdict names."""
         rivals = {(row["case"], row["baseline"]) for row in self.verdicts()}
-        timed = [row for row in self.rows() if row["rounds"]]
+        timed = [row for row in self.rows if row["rounds"]]
         return [r for r in timed if r["role"] == "fused" or (r["case"], r["arm"]) in rivals]
 
     def has(self, column: str) -> bool:

@@ -22,7 +22,7 @@ def scalings(comparison: Comparison) -> list[Scaling]:
     # The winner may change with the size, and is still one line.
     lines = {row.arm: f"{row.screen} (best of screen)" for row in won.itertuples()}
     groups: dict[str, list[Row]] = {}
-    for row in filter(_is_drawn, comparison.rows()):
+    for row in filter(_is_drawn, comparison.rows):
         others = json.loads(row["parameters"])
         if isinstance(value := others.pop(size, None), int | float) and value > 0:
             line, seconds = lines.get(row["arm"], row["arm"]), 1 / row["real_time_factor"]
