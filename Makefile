@@ -7,6 +7,10 @@ BIN := .venv/bin
 report: setup
 	$(BIN)/snakemake --cores 8 report $(ARGS)
 
+# The tests start hundreds of processes on shared cores, so bytecode is kept and idle threads sleep.
+test: export PYTHONDONTWRITEBYTECODE =
+test: export OMP_WAIT_POLICY = passive
+test: export OPENBLAS_THREAD_TIMEOUT = 4
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
