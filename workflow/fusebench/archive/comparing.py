@@ -49,7 +49,7 @@ def _rows(run: Run) -> dict[tuple[str, str, str], dict[str, Any]]:
     return {
         (name, row["case"], row["arm"]): {**row, "name": name}
         for name, comparison in _named(run)
-        for row in comparison.rows()
+        for row in comparison.rows
         if row["role"] != "control"
     }
 
@@ -88,7 +88,7 @@ def _facts(run: Run, left_out: set[str]) -> dict[str, str]:
             "kernels": {
                 " ".join([k["source"], *k["flags"]]): k["sha256"] for k in record["kernels"]
             },
-            "loaded code": {row["arm"]: row["code_digest"] for row in comparison.rows()},
+            "loaded code": {row["arm"]: row["code_digest"] for row in comparison.rows},
         }
     return dict(_flat(facts))
 
