@@ -38,7 +38,8 @@ def bare_interpreter(folder):
 
 
 def tree(project):
-    files = (path for path in project.folder.rglob("*") if path.is_file())
+    """Without the bytecode that Python keeps beside any module it imports."""
+    files = (x for x in project.folder.rglob("*") if x.is_file() and x.suffix != ".pyc")
     return {path: path.read_bytes() for path in files if path.name != "my config.yaml"}
 
 
