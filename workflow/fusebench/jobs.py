@@ -1,7 +1,6 @@
 """What a rule hands to its stage."""
 
 import contextlib
-import gc
 import importlib
 import json
 import os
@@ -10,13 +9,12 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from fusebench.dependencies import Dependencies
 from fusebench.errors import InputError, users_code
 from fusebench.invocation import end_with_snakemake, refuse
-from fusebench.loaded import loaded_files, watching_code
+from fusebench.loaded import loaded_files, loading_for_good, watching_code
 from fusebench.loading import load_workload
 from fusebench.locks import workflow_lock
 from fusebench.workload import Workload
@@ -63,19 +61,12 @@ def run_job(snakemake: Any) -> None:
     end_with_snakemake()
     try:
         with workflow_lock(timing=snakemake.rule == "rounds"):
-            _stage(snakemake.rule).run(job)
+            with loading_for_good():
+                stage = importlib.import_module(f"fusebench.stages.{snakemake.rule}")
+            stage.run(job)
     except InputError as error:
         traceback.print_exc()
         refuse(str(error))
-
-
-def _stage(rule: str) -> ModuleType:
-    """Most of a short job is this import, whose objects the collector need never walk."""
-    gc.disable()
-    stage = importlib.import_module(f"fusebench.stages.{rule}")
-    gc.freeze()
-    gc.enable()
-    return stage
 
 
 def case_name(workload: str, parameters: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import gc
 import hashlib
 import io
 import os
@@ -50,6 +51,17 @@ def watching_code() -> Iterator[None]:
         yield
     finally:
         install(_open, _open, _get_code)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """Spare the collector what is loaded inside, or it would walk all of torch's objects."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def loaded_files() -> dict[str, str | None]:

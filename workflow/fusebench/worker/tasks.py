@@ -1,6 +1,5 @@
 """What a worker can be asked to do. Each result is one JSON line in the task's `results` file."""
 
-import gc
 import json
 import os
 import sys
@@ -14,7 +13,7 @@ from fusebench.arrays import Stored
 from fusebench.binding import Scope, default_options
 from fusebench.errors import describe
 from fusebench.isolation import read_back
-from fusebench.loaded import is_foreign_code, loaded_files, watching_code
+from fusebench.loaded import is_foreign_code, loaded_files, loading_for_good, watching_code
 from fusebench.loading import load_workload, workload_file
 from fusebench.worker.kernels import arm_sources
 from fusebench.worker.sample import Bench, Record
@@ -37,11 +36,8 @@ def work(task: Record) -> None:
 
 
 def _measure(task: Record) -> Iterator[Record]:
-    gc.disable()
-    with watching_code():
+    with loading_for_good(), watching_code():
         bench = Bench(task)
-    gc.freeze()  # or each collection would walk all of torch's objects
-    gc.enable()
     for case in task["cases"]:
         yield bench.measure(case) | bench.describe() | read_back()
 
