@@ -1,5 +1,5 @@
 import pytest
-from tests.support.emulator import GPUS, requested_device
+from tests.support.emulator import GPUS, device_for
 
 
 @pytest.fixture(params=["plain", "cpu", *GPUS])
@@ -7,17 +7,17 @@ def way(request, monkeypatch):
     """The options that select a simulator."""
     if request.param == "plain":
         return {"fused": False}
-    return {"device": requested_device(request, monkeypatch)}
+    return {"device": device_for(request.param, monkeypatch)}
 
 
 @pytest.fixture(params=["cpu", *GPUS])
 def kernel_device(request, monkeypatch):
-    return requested_device(request, monkeypatch)
+    return device_for(request.param, monkeypatch)
 
 
 @pytest.fixture(params=GPUS)
 def gpu(request, monkeypatch):
-    return requested_device(request, monkeypatch)
+    return device_for(request.param, monkeypatch)
 
 
 @pytest.fixture(params=["cpu", *GPUS])

@@ -1,13 +1,12 @@
 import multiprocessing
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tests.support import emulator
-from tests.support.emulator import GPUS, requested_device
+from tests.support.emulator import GPUS, device_for
 from tests.support.stepping import DELAYS, assert_same, brian_in_numpy, outcome, recorded
 
 from spikefuse.brunel import Model, Network, Simulation
@@ -20,7 +19,7 @@ LIVELY = Model(mean_mv=60, noise_mv=5)
 @pytest.fixture(params=["cpu", *GPUS])
 def kernels(request, monkeypatch):
     """The options that select each kernel of a device."""
-    device = requested_device(request, monkeypatch)
+    device = device_for(request.param, monkeypatch)
     # Even tiny networks then take several blocks.
     monkeypatch.setattr("spikefuse.brunel.broadcast._WANTED_NEURONS", 24)
     deliveries = ["auto"] if device == "cpu" else ["scatter", "broadcast"]
@@ -57,7 +56,7 @@ def test_networks_that_fill_or_exceed_the_grid(neurons, delays):
 
 
 def test_a_network_too_large_to_broadcast_is_scattered_or_refused(monkeypatch):
-    device = requested_device(SimpleNamespace(param="emulated"), monkeypatch)
+    device = device_for("emulated", monkeypatch)
     network = Network.random(1301, delays="heterogeneous", in_degree=200)
     found = outcome(Simulation(network, LIVELY, device=device), 100)
     assert_same(found, plain(network, LIVELY, 100))
