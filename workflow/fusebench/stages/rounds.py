@@ -222,7 +222,7 @@ class _Comparison:
             "cpu": cpu_model(),
             "system": platform.platform(),
             **git.state_of(self._file),
-            "versions": versions(self._device.type),
+            "versions": versions(self._device.type, self._packages_of_arms()),
             **{key: spec[key] for key in ("rounds", "process_per_sample")},
             "kernels": self._built["kernels"],
             "fixtures": self._fixtures,
@@ -235,6 +235,11 @@ class _Comparison:
         dtypes = sorted({cost["operations_dtype"] for cost in costs if cost["operations"]})
         results = self._launcher.run("ceilings", [{"dtypes": dtypes}] if costs else [])
         return dict(results[0].get("ceilings", {})) if results else {}
+
+    def _packages_of_arms(self) -> set[str]:
+        """A peer's name starts with its package's. Another interpreter has its own packages."""
+        arms = [arm for arm in self._spec["arms"].values() if not arm["origin"]["python"]]
+        return {arm["use"].partition("_")[0] for arm in arms}
 
     def _own_sources(self) -> dict[str, str]:
         """Named from the nearest root that says nothing of this machine."""
