@@ -1,6 +1,7 @@
 """The GPUs that this process can see."""
 
 import ctypes
+import functools
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -52,6 +53,7 @@ def visible_gpus() -> list[Gpu]:
     return [_describe(index, cuda.getDeviceProperties(index)) for index in range(count)]
 
 
+@functools.cache  # asking the driver takes longer than a short call
 def find_gpu(index: int) -> Gpu:
     gpus = visible_gpus()
     if not 0 <= index < len(gpus):
