@@ -49,3 +49,9 @@ training:
   cases:
     - {label: v1-fp32, device: cuda, arms: [compiled, fused]}
     - {label: small, device: cpu, neurons: 2000, steps: 100, batch: 4, arms: [eager, fused]}
+
+dipole:
+  arms: [plain, cuphoton_cupy, fused, fused_jacobian]
+  cases:
+    - {label: "b{batch}", batch: [16, 256, 4096]}
+    - {label: noisy, noise: 0.2}  # the only one that checks chi-square and covariance

@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome, brunel, stdp, training]
+workloads: [currents, connectome, brunel, stdp, training, dipole]
 device: cuda
 warmups: 10
 
@@ -107,3 +107,14 @@ training:
   cases:
     - {label: v1-fp32}
     - {label: v1-fp16, dtype: float16, arms: [compiled, compiled_recompute, fused, fused_recompute]}
+
+# Under the classic protocol.
+dipole:
+  process_per_sample: true
+  warmups: 2
+  calls: 1
+  min_sample_seconds: 0
+  arms: [plain, cuphoton_cupy, cuphoton_cutile, fused, fused_jacobian]
+  cases:
+    - {label: "b{batch}", batch: [16, 256, 4096]}
+    - {label: noisy, noise: 0.2, arms: [cuphoton_cupy, fused], control: false}

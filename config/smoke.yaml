@@ -24,3 +24,7 @@ training:
   arms: [eager, fused]
   cases:
     - {label: tiny, neurons: 301, edges: 9001, steps: 100, batch: 3}
+
+dipole:
+  cases:
+    - {label: tiny, batch: 5, noise: 0.2}

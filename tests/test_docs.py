@@ -2,6 +2,7 @@ import re
 
 import torch
 import yaml
+from pytest import approx
 from tests.support.project import QUICK, ROOT, Project, default_config
 
 from fusebench.archive.schema import TABLES
@@ -43,6 +44,13 @@ def test_the_brunel_and_stdp_example_runs():
     names = {}
     exec(example("docs/brunel-stdp.md", "python").replace('"auto"', '"cpu"'), names)
     assert 2 < names["spikes"].rate_hz < 8 and names["second"].steps == range(4000, 10_000)
+
+
+def test_the_dipole_example_runs():
+    names = {}
+    exec(example("docs/dipole.md", "python"), names)
+    fits, truth = names["fits"], names["truth"]
+    assert fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
 
 
 def test_the_config_example_is_valid():

@@ -5,11 +5,17 @@ import sys
 from collections.abc import Sequence
 
 from spikefuse import __version__
-from spikefuse.commands import diagnose, doctor, inspect, simulate
+from spikefuse.commands import diagnose, dipole, doctor, inspect, simulate
 from spikefuse.errors import InputError
 from spikefuse.runtime import KernelError
 
-_COMMANDS = {"inspect": inspect, "simulate": simulate, "diagnose": diagnose, "doctor": doctor}
+_COMMANDS = {
+    "inspect": inspect,
+    "simulate": simulate,
+    "diagnose": diagnose,
+    "dipole": dipole,
+    "doctor": doctor,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,6 +9,11 @@ from pathlib import Path
 from spikefuse.errors import InputError
 
 
+def require_ending(flag: str, path: Path | None, endings: Sequence[str]) -> None:
+    if path and path.suffix.lower() not in endings:
+        raise InputError(f"{flag} must end in {' or '.join(endings)}, and {path} does not")
+
+
 @contextmanager
 def new_files(
     paths: Sequence[Path], inputs: Sequence[str | Path | None], overwrite: bool

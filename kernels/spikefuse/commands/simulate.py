@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spikefuse.commands.networks import add_network_arguments, comma_separated, network_from
-from spikefuse.commands.outputs import new_files
+from spikefuse.commands.outputs import new_files, require_ending
 from spikefuse.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,13 +91,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _paths(arguments: argparse.Namespace) -> list[Path]:
     out, raster = arguments.out, arguments.raster
     rates = arguments.rates or out.parent / f"{out.stem}.rates.csv"
-    for flag, path, endings in (
-        ("--out", out, (".parquet", ".pq")),
-        ("--rates", rates, (".csv",)),
-        ("--raster", raster, _PLOTS),
-    ):
-        if path and path.suffix.lower() not in endings:
-            raise InputError(f"{flag} must end in {' or '.join(endings)}, and {path} does not")
+    require_ending("--out", out, (".parquet", ".pq"))
+    require_ending("--rates", rates, (".csv",))
+    require_ending("--raster", raster, _PLOTS)
     return [out, rates, raster] if raster else [out, rates]
 
 

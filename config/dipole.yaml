@@ -1,0 +1,6 @@
+# The dipole fits on the CPU, against cuPhoton's NumPy backend. gpu.yaml has its other backends.
+workloads: [dipole]
+device: cpu
+
+dipole:
+  arms: [plain, cuphoton_numpy, fused, fused_jacobian]

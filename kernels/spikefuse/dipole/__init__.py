@@ -1,0 +1,18 @@
+"""Batched fits of two-lobed Gaussians to image stamps; docs/dipole.md is its manual."""
+
+from spikefuse.dipole.fitting import fit, predict
+from spikefuse.dipole.fused import kernel_source
+from spikefuse.dipole.model import PARAMETER_NAMES
+from spikefuse.dipole.result import REASONS, STATUSES, Fits
+from spikefuse.dipole.solver import Solver
+
+__all__ = [
+    "PARAMETER_NAMES",
+    "REASONS",
+    "STATUSES",
+    "Fits",
+    "Solver",
+    "fit",
+    "kernel_source",
+    "predict",
+]

@@ -1,0 +1,104 @@
+"""Stamps from a NumPy file, and fits as a table."""
+
+import zipfile
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spikefuse.dipole.model import PARAMETER_NAMES
+from spikefuse.dipole.result import Fits
+from spikefuse.errors import InputError
+from spikefuse.stepping.memory import require_memory
+
+ROLES = ("images", "initial", "mask", "variance")
+_ERRORS = [f"{name}_error" for name in PARAMETER_NAMES]
+_OF_THE_CALL = ("backend", "device", "dtype", "mode")
+_ELSEWHERE = ("parameters", "standard_errors", "covariance", "residuals", *_OF_THE_CALL)
+_SCALARS = [field.name for field in fields(Fits) if field.name not in _ELSEWHERE]
+_COLUMNS = {"stamp", *PARAMETER_NAMES, *_ERRORS, *_SCALARS, "covariance"}
+
+
+@dataclass(frozen=True)
+class StampFile:
+    arguments: dict[str, Any]  # of `fit`
+    columns: dict[str, NDArray[Any]]  # one value for each stamp, such as an id
+    unused: list[str]
+
+
+def read_stamps(path: Path, names: Mapping[str, str], ignored: Collection[str] = ()) -> StampFile:
+    """`names` gives the array for some of the ROLES. The others are found by their own name."""
+    try:
+        arrays = _arrays(path)
+        for name in ignored:
+            _take(arrays, name, required=True)
+        return _sorted_out(arrays, names)
+    except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _arrays(path: Path) -> dict[str, NDArray[Any]]:
+    if path.suffix.lower() == ".npy":
+        return {"images": np.lib.format.open_memmap(path, "r")}
+    if path.suffix.lower() != ".npz":
+        raise InputError("stamps are read from .npz or .npy files")
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        require_memory("unpacking it", sum(x.file_size for x in archive.zip.infolist()))
+        return {name: archive[name] for name in archive.files}
+
+
+def _take(arrays: dict[str, Any], name: str, required: bool = False) -> Any:
+    """Letter case matters only where it tells two arrays apart."""
+    found = [name] if name in arrays else [x for x in arrays if x.lower() == name.lower()]
+    if len(found) > 1:
+        raise InputError(f"`{name}` could be {' or '.join(found)}; name one with its option")
+    if required and not found:
+        raise InputError(f"it has no array `{name}`; there is {', '.join(arrays) or 'none'}")
+    return arrays.pop(found[0]) if found else None
+
+
+def _sorted_out(arrays: dict[str, Any], names: Mapping[str, str]) -> StampFile:
+    taken = {role: _take(arrays, name, required=True) for role, name in names.items()}
+    taken |= {role: _take(arrays, role) for role in ROLES if role not in names}
+    if taken["images"] is None:
+        stacks = [name for name, x in arrays.items() if np.ndim(x) > 2]
+        stacks = stacks or [name for name, x in arrays.items() if np.ndim(x) == 2]
+        if len(stacks) != 1:
+            listed = ", ".join(arrays) or "none"
+            raise InputError(f"it has no array `images`; choose with --images among: {listed}")
+        taken["images"] = arrays.pop(stacks[0])
+    if np.ndim(images := taken["images"]) < 2:
+        raise InputError(f"`images` has the shape {list(np.shape(images))}, and so holds no stamp")
+    images = taken["images"] = images[None] if images.ndim == 2 else images
+    for name, values in arrays.items():
+        if np.shape(values)[-2:] == images.shape[-2:]:  # a fit without it would look right
+            raise InputError(
+                f"`{name}` is shaped as a stamp; give it as --mask or --variance, or --ignore it"
+            )
+    columns = {
+        name if name not in _COLUMNS else f"input_{name}": arrays.pop(name)
+        for name, values in list(arrays.items())
+        if np.shape(values) == (len(images),) and values.dtype.kind in "biufUS"
+    }
+    mode = "split" if images.ndim == 4 else "difference"
+    return StampFile(taken | {"mode": mode}, columns, list(arrays))
+
+
+def table_of(fits: Fits, columns: Mapping[str, NDArray[Any]]) -> pa.Table:
+    """For results on the host."""
+    return pa.table(
+        {
+            "stamp": np.arange(len(fits)),
+            **{name: x.astype(x.dtype.newbyteorder("=")) for name, x in columns.items()},
+            **dict(zip(PARAMETER_NAMES, fits.parameters.T, strict=True)),
+            **dict(zip(_ERRORS, fits.standard_errors.T, strict=True)),
+            **{name: pa.array(getattr(fits, name)) for name in _SCALARS},
+            "covariance": pa.FixedSizeListArray.from_arrays(fits.covariance.ravel(), 64),
+        },
+        metadata={name: getattr(fits, name) for name in (*_OF_THE_CALL, "model")},
+    )

@@ -1,0 +1,44 @@
+// Where a fit begins, as start.py.
+#pragma once
+
+#include "model.h"
+
+// Round lobes on the two weighted extremes, of which the first in row-major order counts.
+INLINE void guess(const Stamp& stamp, Vector& parameters) {
+  const Real lowest = log(Real(0));
+  const bool split = stamp.observations > stamp.pixels;
+  Real amplitude[1] = {lowest};
+  UNROLLED
+  for (int lobe = 0; lobe < 2; ++lobe) {
+    const int offset = split ? (1 + lobe) * stamp.pixels : 0;
+    Real own_peak = lowest;
+    int own_pixel = 0;
+    for (int pixel = team::rank(); pixel < stamp.pixels; pixel += team::size()) {
+      const Real weight = stamp.weights[offset + pixel];
+      const Real value = (lobe && !split ? -1 : 1) * stamp.value(offset + pixel);
+      if (weight == 0) continue;
+      amplitude[0] = team::Most()(amplitude[0], value);
+      if (weight * value > own_peak) own_peak = weight * value, own_pixel = pixel;
+    }
+    Real peak[1] = {own_peak};
+    team::reduce(peak, team::Most());
+    int negated[1] = {own_peak == peak[0] ? -own_pixel : -stamp.pixels};
+    team::reduce(negated, team::Most());
+    parameters[4 + 2 * lobe] = stamp.x(-negated[0]);
+    parameters[5 + 2 * lobe] = stamp.y(-negated[0]);
+  }
+  team::reduce(amplitude, team::Most());
+  parameters[0] = isfinite(amplitude[0]) ? amplitude[0] : 0;
+  const int side = stamp.height < stamp.width ? stamp.height : stamp.width;
+  parameters[1] = parameters[2] = fmax(Real(1), Real(side) / 8);
+  parameters[3] = 0;
+}
+
+INLINE void start(const Stamp& stamp, const Real* initial, Vector& q) {
+  if (initial) {
+    EACH(k) q[k] = initial[k];
+  } else {
+    guess(stamp, q);
+  }
+  q[1] = log(q[1]), q[2] = log(q[2]);
+}

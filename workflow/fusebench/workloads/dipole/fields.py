@@ -1,0 +1,56 @@
+"""The fields that the gate compares, and how closely."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fusebench import Tolerance
+from fusebench.binding import LazyMapping
+from fusebench.workload import Arrays
+from fusebench.workloads.dipole.parameters import Parameters
+
+_ALWAYS_FLOAT64 = ["fractional_null_improvement", "valid_pixel_fraction", "reduced_chi_square"]
+REAL = [
+    *("parameters", "standard_errors", "covariance", "residuals", "residual_norm"),
+    *("chi_square", "null_chi_square", "delta_chi_square", *_ALWAYS_FLOAT64),
+]
+DISCRETE = [
+    "converged",
+    "evaluations",
+    "valid_pixel_count",
+    "degrees_of_freedom",
+    "uncertainty_valid",
+]
+TEXT = ["status", "uncertainty_reason"]
+DTYPES = dict.fromkeys(_ALWAYS_FLOAT64, "float64")
+
+_BETWEEN_BACKENDS = {"float64": 5e-12, "float32": 3e-5}  # as cuPhoton compares its own
+# Where lobes overlap, noise leaves these ill-conditioned: docs/dipole.md has the evidence.
+_WITH_NOISE = {"parameters": 1e-8, "standard_errors": 5e-8, "covariance": 1e-7, "residuals": 1e-10}
+
+
+def tolerances(parameters: Parameters) -> dict[str, Tolerance]:
+    limits = dict.fromkeys(REAL, _BETWEEN_BACKENDS[parameters.precision])
+    if parameters.noise and parameters.mode == "difference":
+        limits |= _WITH_NOISE
+    return {name: Tolerance(limit, limit) for name, limit in limits.items()}
+
+
+def near_zero(parameters: Parameters) -> list[str]:
+    """Without noise, these measure only how early the solver stopped."""
+    misfit = ["chi_square", "reduced_chi_square", "residual_norm", "residuals"]
+    scaled = [] if parameters.weighted else ["covariance", "standard_errors"]
+    return [] if parameters.noise else misfit + scaled
+
+
+def gated(result: Any, reworded: Callable[[str], str] = str) -> Arrays:
+    """Words are put in one form only when the gate reads them, which is after the timing."""
+
+    def field(name: str) -> Any:
+        values = getattr(result, name)
+        if name == "uncertainty_reason":
+            values = [*map(reworded, values)]
+        return np.array(values, "U40") if name in TEXT else values
+
+    return LazyMapping(dict.fromkeys(REAL + DISCRETE + TEXT), field)

@@ -1,0 +1,34 @@
+"""cuPhoton, on each of its backends."""
+
+import importlib
+from collections.abc import Callable
+
+from cuphoton.xfit import fit_dipoles
+
+from fusebench.workload import Arrays
+from fusebench.workloads.dipole.fields import gated
+from spikefuse.dipole import REASONS
+
+# What tells its messages apart, in the order of our reasons from 1 on.
+_CUES = ("converge", "freedom", "unavailable", "rank", "not finite", "diagonal")
+
+
+def in_our_words(message: str) -> str:
+    known = (ours for cue, ours in zip(_CUES, REASONS[1:], strict=True) if cue in message)
+    return next(known, message)
+
+
+def _arm(backend: str) -> Callable[..., Arrays]:
+    def call(inputs: Arrays, mode: str) -> Arrays:
+        result = fit_dipoles(**inputs, model="gaussian", mode=mode, backend=backend)
+        return gated(result, in_our_words)
+
+    return call
+
+
+fit_numpy, fit_cupy = _arm("numpy"), _arm("cupy")
+
+
+def prepare_cutile() -> Callable[..., Arrays]:
+    importlib.import_module("cuda.tile")  # its absence is then a skip, and no crash
+    return _arm("cutile")
