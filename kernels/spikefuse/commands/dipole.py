@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit = parser.add_argument_group("the fit").add_argument
     fit("--split-weights", type=float, nargs=3, metavar="W", help="default: 1 0.5 0.5")
     fit("--max-evaluations", type=int, default=1800, metavar="N", help="default: 1800")
+    fit("--precision", choices=["float32", "float64"], help="default: that of the images")
     fit("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto")
     fit("--threads", type=int, metavar="N", help="on the CPU (default: all)")
 
@@ -58,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
             if stamps.arguments["mode"] != "split":
                 raise InputError("--split-weights needs images of [stamp, 3, row, column]")
             options["split_weights"] = arguments.split_weights
+        if arguments.precision and (images := stamps.arguments["images"]).dtype.kind in "biuf":
+            stamps.arguments["images"] = images.astype(arguments.precision, copy=False)
         for name in stamps.unused:
             print(f"note: the array `{name}` is not used", file=sys.stderr)
         started = time.perf_counter()
@@ -68,11 +71,15 @@ def run(arguments: argparse.Namespace) -> None:
             with scratch[arguments.residuals].open("wb") as file:
                 np.save(file, fits.residuals)
     used = [role for role in _ARRAYS if stamps.arguments[role] is not None]
-    counts = Counter(fits.status.tolist()).most_common()
     print(
         f"{len(fits):,} stamp(s) in {fits.mode} mode and {fits.dtype}, from {', '.join(used)}, "
-        f"took {seconds:.2f} s on the {'CPU' if fits.device == 'cpu' else 'GPU'}\n"
-        f"{', '.join(f'{count:,} {status}' for status, count in counts)}; "
-        f"{fits.uncertainty_valid.sum():,} with valid errors\n"
-        f"Wrote {', '.join(map(str, paths))}"
+        f"took {seconds:.2f} s on the {'CPU' if fits.device == 'cpu' else 'GPU'}"
     )
+    for status, count in Counter(fits.status.tolist()).most_common():
+        print(f"{count:,} {status}")
+    for reason, count in Counter(filter(None, fits.uncertainty_reason)).most_common():
+        print(f"{count:,} without errors, since {reason}")
+    if (share := fits.valid_pixel_fraction.mean()) < 0.5:
+        note = f"only {share:.1%} of the pixels were used; `mask` must be 0 for the bad ones"
+        print(f"note: {note}", file=sys.stderr)
+    print(f"Wrote {', '.join(map(str, paths))}")

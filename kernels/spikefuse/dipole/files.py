@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -27,29 +28,34 @@ _COLUMNS = {"stamp", *PARAMETER_NAMES, *_ERRORS, *_SCALARS, "covariance"}
 @dataclass(frozen=True)
 class StampFile:
     arguments: dict[str, Any]  # of `fit`
-    columns: dict[str, NDArray[Any]]  # one value for each stamp, such as an id
+    columns: dict[str, pa.Array]  # one value for each stamp, such as an id
     unused: list[str]
 
 
 def read_stamps(path: Path, names: Mapping[str, str], ignored: Collection[str] = ()) -> StampFile:
     """`names` gives the array for some of the ROLES. The others are found by their own name."""
     try:
-        arrays = _arrays(path)
-        for name in ignored:
-            _take(arrays, name, required=True)
-        return _sorted_out(arrays, names)
+        return _sorted_out(_arrays(path, ignored), names)
     except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _arrays(path: Path) -> dict[str, NDArray[Any]]:
+def _arrays(path: Path, ignored: Collection[str]) -> dict[str, NDArray[Any]]:
     if path.suffix.lower() == ".npy":
         return {"images": np.lib.format.open_memmap(path, "r")}
     if path.suffix.lower() != ".npz":
         raise InputError("stamps are read from .npz or .npy files")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         require_memory("unpacking it", sum(x.file_size for x in archive.zip.infolist()))
-        return {name: archive[name] for name in archive.files}
+        arrays: dict[str, Any] = dict.fromkeys(archive.files)
+        for name in ignored:
+            _take(arrays, name, required=True)
+        for name in arrays:
+            try:
+                arrays[name] = np.asarray(archive[name])
+            except ValueError as error:
+                raise InputError(f"`{name}`: {error}; save it anew, or --ignore it") from None
+        return arrays
 
 
 def _take(arrays: dict[str, Any], name: str, required: bool = False) -> Any:
@@ -65,36 +71,56 @@ def _take(arrays: dict[str, Any], name: str, required: bool = False) -> Any:
 def _sorted_out(arrays: dict[str, Any], names: Mapping[str, str]) -> StampFile:
     taken = {role: _take(arrays, name, required=True) for role, name in names.items()}
     taken |= {role: _take(arrays, role) for role in ROLES if role not in names}
-    if taken["images"] is None:
-        stacks = [name for name, x in arrays.items() if np.ndim(x) > 2]
-        stacks = stacks or [name for name, x in arrays.items() if np.ndim(x) == 2]
-        if len(stacks) != 1:
-            listed = ", ".join(arrays) or "none"
-            raise InputError(f"it has no array `images`; choose with --images among: {listed}")
-        taken["images"] = arrays.pop(stacks[0])
-    if np.ndim(images := taken["images"]) < 2:
-        raise InputError(f"`images` has the shape {list(np.shape(images))}, and so holds no stamp")
-    images = taken["images"] = images[None] if images.ndim == 2 else images
+    images = taken["images"] = _stack(taken["images"], arrays)
+    for role in ("mask", "variance"):
+        if len(images) > 1 and np.shape(taken[role]) == (len(images),):
+            if len(images) == images.shape[-1]:
+                raise InputError(
+                    f"`{role}` may go by stamp or by column; save it with all the images' axes"
+                )
+            taken[role] = taken[role].reshape(-1, *[1] * (images.ndim - 1))
     for name, values in arrays.items():
-        if np.shape(values)[-2:] == images.shape[-2:]:  # a fit without it would look right
+        if values.shape[-2:] == images.shape[-2:]:  # a fit without it would look right
             raise InputError(
                 f"`{name}` is shaped as a stamp; give it as --mask or --variance, or --ignore it"
             )
-    columns = {
-        name if name not in _COLUMNS else f"input_{name}": arrays.pop(name)
-        for name, values in list(arrays.items())
-        if np.shape(values) == (len(images),) and values.dtype.kind in "biufUS"
-    }
+    columns = _columns(arrays, len(images))
     mode = "split" if images.ndim == 4 else "difference"
     return StampFile(taken | {"mode": mode}, columns, list(arrays))
 
 
-def table_of(fits: Fits, columns: Mapping[str, NDArray[Any]]) -> pa.Table:
+def _stack(images: NDArray[Any] | None, arrays: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    if images is None:
+        stacks = [name for name, x in arrays.items() if x.ndim > 2]
+        stacks = stacks or [name for name, x in arrays.items() if x.ndim == 2]
+        if len(stacks) != 1:
+            listed = ", ".join(arrays) or "none"
+            raise InputError(f"it has no array `images`; choose with --images among: {listed}")
+        images = arrays.pop(stacks[0])
+    if images.ndim < 2:
+        raise InputError(f"`images` has the shape {list(images.shape)}, and so holds no stamp")
+    return images[None] if images.ndim == 2 else images
+
+
+def _columns(arrays: dict[str, NDArray[Any]], stamps: int) -> dict[str, pa.Array]:
+    """Takes those that have a value for each stamp, of a type that a table can hold."""
+    columns, used = {}, _COLUMNS | {*arrays}
+    for name, values in [(name, x) for name, x in arrays.items() if x.shape == (stamps,)]:
+        title = name
+        while name in _COLUMNS and title in used:
+            title = f"input_{title}"
+        with suppress(pa.ArrowNotImplementedError):
+            columns[title] = pa.array(values.astype(values.dtype.newbyteorder("=")))
+            del arrays[name]
+    return columns
+
+
+def table_of(fits: Fits, columns: Mapping[str, pa.Array]) -> pa.Table:
     """For results on the host."""
     return pa.table(
         {
             "stamp": np.arange(len(fits)),
-            **{name: x.astype(x.dtype.newbyteorder("=")) for name, x in columns.items()},
+            **columns,
             **dict(zip(PARAMETER_NAMES, fits.parameters.T, strict=True)),
             **dict(zip(_ERRORS, fits.standard_errors.T, strict=True)),
             **{name: pa.array(getattr(fits, name)) for name in _SCALARS},

@@ -15,7 +15,7 @@ from spikefuse.arguments import is_gpu
 from spikefuse.errors import InputError
 
 # Page-locked memory takes a large result faster, but the system cannot swap it out.
-_LEAST_LOCKED_BYTES, _ALL_LOCKED_BYTES = 256 << 10, 256 << 20
+_LEAST_LOCKED_BYTES, _MOST_LOCKED_BYTES, _ALL_LOCKED_BYTES = 256 << 10, 64 << 20, 256 << 20
 _locked: "weakref.WeakValueDictionary[int, NDArray[Any]]" = weakref.WeakValueDictionary()
 
 
@@ -41,10 +41,10 @@ class Place:
 
     def array(self, name: str, values: Any) -> Any:
         """Real numbers in a NumPy or CuPy array, still on their own device."""
-        if np.ma.isMaskedArray(values):
+        if _holds_masks(values):
             raise InputError(
-                f"`{name}` is a masked array; pass its `data`, and `mask=~its.mask`, since "
-                "here the mask is true for the pixels to use"
+                f"`{name}` holds a masked array; pass its `data`, and the opposite of its mask "
+                "as `mask`, which here is true for the pixels to use"
             )
         if (on_gpu := is_on_gpu(values)) and not self.gpu:
             raise InputError(f"`{name}` is on a GPU, but the work is to be done on the CPU")
@@ -68,11 +68,13 @@ class Place:
         """On the device that the caller's arrays are on."""
         if not self.gpu or self.from_gpu:
             return array
-        if not _LEAST_LOCKED_BYTES <= array.nbytes <= _ALL_LOCKED_BYTES - _locked_bytes():
+        size = 1 << (array.nbytes - 1).bit_length()  # as CuPy's pool rounds it
+        suits = _LEAST_LOCKED_BYTES <= size <= _MOST_LOCKED_BYTES
+        if not (suits and size + _locked_bytes() <= _ALL_LOCKED_BYTES):
             return array.get()
-        room = np.frombuffer(self.xp.cuda.alloc_pinned_memory(array.nbytes), np.uint8, array.nbytes)
+        room = np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
         _locked[id(room)] = room  # every view keeps it alive
-        return array.get(out=room.view(array.dtype).reshape(array.shape))
+        return array.get(out=room[: array.nbytes].view(array.dtype).reshape(array.shape))
 
     def returned(self, fetched: Any) -> Any:
         return sys.modules["torch"].from_dlpack(fetched) if self.from_torch else fetched
@@ -101,6 +103,12 @@ def placed(values: Any, device: str) -> Iterator[Place]:
 def _locked_bytes() -> int:
     rooms = (reference() for reference in _locked.valuerefs())
     return sum(room.nbytes for room in rooms if room is not None)
+
+
+def _holds_masks(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_holds_masks, values))
+    return isinstance(values, np.ma.MaskedArray)
 
 
 def _is_tensor(values: Any) -> bool:

@@ -90,7 +90,8 @@ def checked_stamps(
         variance = place.moved(variance, dtype)
         variance = variance if mask is None else place.xp.where(mask, variance, 1)
         what = f"`variance` is not finite and positive in {dtype}"
-        usable = place.xp.isfinite(variance) & (variance > 0)
+        # CuPy takes a subnormal float32 for zero.
+        usable = place.xp.isfinite(variance) & (variance >= np.finfo(dtype).tiny)
         _require(usable, what, "; mask such pixels", images.shape)
         weights = weights / place.xp.sqrt(variance)
 

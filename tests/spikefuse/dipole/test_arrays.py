@@ -102,11 +102,11 @@ def test_cupy_arrays_give_cupy_arrays(gpu, way):
 
 def test_kept_results_lock_no_more_memory_than_their_budget(gpu, monkeypatch):
     given = stamps(2)
-    monkeypatch.setattr(placement, "_LEAST_LOCKED_BYTES", given["images"].nbytes)
-    monkeypatch.setattr(placement, "_ALL_LOCKED_BYTES", 2 * given["images"].nbytes)
+    monkeypatch.setattr(placement, "_LEAST_LOCKED_BYTES", 8192)  # what 2 x 357 doubles round up to
+    monkeypatch.setattr(placement, "_ALL_LOCKED_BYTES", 2 * 8192)
     monkeypatch.setattr(placement, "_locked", type(placement._locked)())
     kept = [dipole.fit(**given, device=gpu).residuals[1:] for _ in range(3)]
-    assert placement._locked_bytes() == 2 * given["images"].nbytes
+    assert placement._locked_bytes() == 2 * 8192
     np.testing.assert_array_equal(kept[0], kept[2])
     assert not np.shares_memory(kept[0], kept[1])
     kept.clear()

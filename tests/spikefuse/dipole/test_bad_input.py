@@ -23,7 +23,7 @@ def spoilt(value, at=(1, 2, 3), shape=IMAGES.shape):
         ({"mask": spoilt(np.nan)}, r"`mask` is not finite at \[1, 2, 3\]"),
         ({"variance": spoilt(0)}, r"`variance` is not finite and positive .* \[1, 2, 3\]"),
         ({"variance": spoilt(np.inf, (4, 5), SHAPE)}, r"`variance` .* at \[0, 4, 5\]"),
-        ({"images": IMAGES.astype("f4"), "variance": 1e-60}, "positive in float32"),
+        ({"images": IMAGES.astype("f4"), "variance": 1e-40}, "positive in float32"),
     ],
 )
 def test_a_bad_pixel_is_named(fit, arguments, message):
@@ -42,7 +42,8 @@ def test_a_bad_pixel_is_named(fit, arguments, message):
         ({"images": IMAGES + 0j}, "real numbers, not complex128"),
         ({"images": "stamps.npz"}, "real numbers"),
         ({"images": [[[1, 2], [3]]]}, "`images` is not an array"),
-        ({"images": np.ma.masked_invalid(IMAGES)}, "`images` is a masked array"),
+        ({"images": np.ma.masked_invalid(IMAGES)}, "`images` holds a masked array"),
+        ({"images": [*np.ma.masked_invalid(IMAGES)]}, "`images` holds a masked array"),
         ({"images": np.broadcast_to(0.0, (1, 3000, 3000))}, "4,194,304 pixels, not 1 of 9,000,000"),
         ({"images": np.broadcast_to(0.0, (10**9, 99, 99))}, r"stamps needs [\d,.]+ GiB"),
         ({"mode": "both"}, "`mode` is `difference` or `split`"),

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pyarrow import parquet
-from tests.support.dipole import TRUTH, stamps
+from tests.support.dipole import TRUTH, changed, image_of, stamps
 
 from spikefuse import dipole
 from spikefuse.cli import main
@@ -54,8 +54,9 @@ def test_the_table_has_every_field_and_the_stamps_own_columns(run, device):
         ({name.title(): x for name, x in GIVEN.items()}, ""),
         ({name: x.astype(">f8", order="F") for name, x in GIVEN.items()}, ""),
         (
-            dict(zip(["sci", "p0", "var", "good"], GIVEN.values(), strict=True)) | {"sky": IMAGES},
-            "--images SCI --initial p0 --variance var --mask good --ignore sky",
+            dict(zip(["sci", "p0", "var", "good"], GIVEN.values(), strict=True))
+            | {"sky": IMAGES, "header": {"a": 1}},
+            "--images SCI --initial p0 --variance var --mask good --ignore sky --ignore header",
         ),
     ],
     ids=["letter case", "as from FITS", "other names"],
@@ -74,9 +75,37 @@ def test_one_unnamed_array_is_the_images_and_its_axes_give_the_mode(run):
     assert "1 stamp(s) in difference mode and float32" in run("--overwrite", file="one.npy")[1]
 
 
+def test_no_column_is_lost_without_a_word(run):
+    night = np.arange(3).astype("datetime64[s]")
+    own = {"status": [1, 2, 3], "input_status": [4, 5, 6], "night": night, "z": [1j] * 3}
+    assert "`z` is not used" in run(**GIVEN, **own)[1]
+    table = written().to_pydict()
+    assert (table["input_input_status"], table["input_status"]) == ([1, 2, 3], [4, 5, 6])
+    assert table["night"] == night.tolist()
+
+
+def test_one_variance_for_each_stamp_goes_by_stamp(run):
+    run(images=IMAGES, initial=GIVEN["initial"], variance=[1, 4, 16])
+    expected = (IMAGES**2).sum(axis=(1, 2)) / [1, 4, 16]
+    assert written()["null_chi_square"].to_pylist() == pytest.approx(expected)
+
+
+def test_bright_float32_stamps_get_their_errors_in_float64(run):
+    bright = image_of(changed(amplitude=1e5, x_pos=4, x_neg=-4), dtype="float32")
+    assert (
+        "1 without errors, since the final Jacobian has a rank"
+        in run(images=bright, variance=1e6)[1]
+    )
+    assert "without errors" not in run("--overwrite", "--precision", "float64")[1]
+
+
+def test_a_mask_of_the_bad_pixels_is_pointed_out(run):
+    assert "`mask` must be 0 for the bad" in run(**GIVEN | {"mask": ~GIVEN["mask"]})[1]
+
+
 def test_fits_that_fail_are_rows_and_no_error(run):
     status, text = run("--max-evaluations", "2", images=IMAGES)
-    assert status == 0 and "3 max_evaluations; 0 with valid errors" in text
+    assert status == 0 and "3 max_evaluations\n3 without errors, since the fit did not" in text
     assert np.isnan(written()["amplitude_error"]).all()
 
 
@@ -89,7 +118,8 @@ def test_fits_that_fail_are_rows_and_no_error(run):
         ({"images": IMAGES}, "--mask good", "no array `good`"),
         ({"images": TRUTH}, "", "holds no stamp"),
         ({"images": IMAGES[:0]}, "", "no empty axis"),
-        ({"images": np.array([IMAGES[0], IMAGES[0, 1:]], object)}, "", "Object arrays"),
+        ({"images": np.array([IMAGES[0], IMAGES[0, 1:]], object)}, "", "`images`: Object arrays"),
+        ({"images": IMAGES[:, :, :3], "variance": np.ones(3)}, "", "by stamp or by column"),
         ({"images": IMAGES * np.nan}, "", "`images` is not finite at [0, 0, 0]"),
         ({"images": IMAGES}, "--split-weights 1 1 1", "--split-weights needs"),
         ({"images": IMAGES}, "--out fits.csv", "--out must end in .parquet"),

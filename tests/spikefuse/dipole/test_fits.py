@@ -107,8 +107,9 @@ def test_the_covariance_survives_a_condition_number_whose_square_would_not(fit):
 
 
 def test_the_rank_drops_where_the_least_singular_value_meets_its_limit(fit):
-    starts = np.array([changed(amplitude=x) for x in np.geomspace(1e-4, 3e-2, 24)], np.float32)
-    fits = fit(dipole.predict(starts, SHAPE), starts, variance=1)
+    amplitudes = np.geomspace(3e3, 1e5, 24)
+    starts = np.array([changed(amplitude=x, x_pos=4, x_neg=-4) for x in amplitudes], np.float32)
+    fits = fit(dipole.predict(starts, SHAPE), starts, variance=1e8)
     condition = np.linalg.cond(dipole.model.Lobes(starts.astype(float), (1, *SHAPE)).jacobian())
     full = condition < 1 / (357 * np.finfo(np.float32).eps)
     assert 4 < full.sum() < 20 and fits.converged.all()

@@ -104,6 +104,6 @@ CUPY = _Namespace(
     cuda=SimpleNamespace(
         Device=lambda index: contextlib.nullcontext(),
         get_current_stream=lambda: SimpleNamespace(ptr=0),
-        alloc_pinned_memory=lambda size: bytearray(2 * size),  # the pool rounds up
+        alloc_pinned_memory=bytearray,
     ),
 )
