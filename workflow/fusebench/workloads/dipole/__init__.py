@@ -18,7 +18,7 @@ WORKLOAD = Workload(
         "Levenberg-Marquardt fits of a two-lobed Gaussian to each image stamp, with all "
         "diagnostics, from host arrays to host arrays. The stamps are those of cuPhoton's "
         "benchmark. Its noise-free fits leave chi-square and covariance near zero, so only a case "
-        "with noise checks those. The parameter `reference` says whose fits the gate expects, at "
+        "with noise checks those. A case's reference says whose fits the gate expects, at "
         "the arms' precision: cuPhoton's on NumPy, or those of the plain arm's code."
     ),
     parameters=Parameters,

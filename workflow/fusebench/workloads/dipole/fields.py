@@ -39,9 +39,12 @@ def tolerances(parameters: Parameters) -> dict[str, Tolerance]:
 
 def near_zero(parameters: Parameters) -> list[str]:
     """Without noise, these measure only how early the solver stopped."""
-    misfit = ["chi_square", "reduced_chi_square", "residual_norm", "residuals"]
-    scaled = [] if parameters.weighted else ["covariance", "standard_errors"]
-    return [] if parameters.noise else misfit + scaled
+    squares, roots = ["chi_square", "reduced_chi_square"], ["residual_norm", "residuals"]
+    if not parameters.weighted:  # chi-square then scales the covariance
+        squares, roots = [*squares, "covariance"], [*roots, "standard_errors"]
+    if parameters.noise:
+        return []
+    return squares + roots if parameters.precision == "float32" else squares
 
 
 def gated(result: Any, reworded: Callable[[str], str] = str) -> Arrays:
