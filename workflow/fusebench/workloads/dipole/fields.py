@@ -44,7 +44,9 @@ def near_zero(parameters: Parameters) -> list[str]:
         squares, roots = [*squares, "covariance"], [*roots, "standard_errors"]
     if parameters.noise:
         return []
-    return squares + roots if parameters.precision == "float32" else squares
+    # Split fits end so close to the truth that even the roots fall below the tolerance.
+    roots_show = parameters.precision == "float64" and parameters.mode == "difference"
+    return squares if roots_show else squares + roots
 
 
 def gated(result: Any, reworded: Callable[[str], str] = str) -> Arrays:
