@@ -39,9 +39,8 @@ class Iteration:
 
     def charge_final_jacobian(self) -> Any:
         """Where the budget allows it. Only a fit that ended with a step needs a new one."""
-        owed = (
-            self.status < int(Status.CONVERGED_G_TOL)
-        ) * self._objective.evaluations_per_jacobian
+        stepped = self.status < int(Status.CONVERGED_G_TOL)
+        owed = stepped * self._objective.evaluations_per_jacobian
         allowed = self.evaluations + owed <= self._solver.max_evaluations
         self.evaluations += owed * allowed
         return allowed
@@ -73,13 +72,15 @@ class Iteration:
     def _try(self, rows: Any, steps: Any, status: Any) -> None:
         xp, solver, tried = self._xp, self._solver, status == 0
         before, cost, damping = self.variables[rows], self._cost[rows], self._damping[rows]
-        new_cost, finite = self._cost_at(before + steps, rows)
-        better = tried & finite & (cost - new_cost > 0)
+        trial = before + steps
+        new_cost, finite = self._cost_at(trial, rows)
+        gain = cost - new_cost
+        better = tried & finite & (gain > 0)
         lowered = xp.maximum(damping * float(solver.damping_decrease), self._eps)
         damping = xp.where(better, lowered, damping * float(solver.damping_increase))
         rejections = xp.where(better, 0, self._rejections[rows] + 1)
 
-        small_gain = cost - new_cost <= self._f_tol * xp.maximum(cost, 1)
+        small_gain = gain <= self._f_tol * xp.maximum(cost, 1)
         small_step = xp.sqrt((steps * steps).sum(axis=1)) <= self._x_tol * (self._x_tol + 1)
         stuck = ~better & ((damping > 1 / self._eps) | (rejections >= _MOST_REJECTIONS))
         _stop(status, better & small_gain, Status.CONVERGED_F_TOL)
@@ -88,7 +89,7 @@ class Iteration:
         _stop(status, stuck, Status.NO_PROGRESS)
 
         self.evaluations[rows] += tried
-        self.variables[rows] = xp.where(better[:, None], before + steps, before)
+        self.variables[rows] = xp.where(better[:, None], trial, before)
         self._cost[rows] = xp.where(better, new_cost, cost)
         self._damping[rows], self._rejections[rows] = damping, rejections
 

@@ -1,6 +1,7 @@
 """Weighted residuals and their Jacobians in array code, for the host's solver."""
 
 import math
+from dataclasses import replace
 from typing import Any, Protocol
 
 from spikefuse.dipole.model import Lobes, to_parameters
@@ -25,7 +26,7 @@ class Analytic:
     evaluations_per_jacobian = 0
 
     def __init__(self, stamps: Stamps) -> None:
-        self._stamps = stamps
+        self._stamps = replace(stamps, mask=None, initial=None)  # or each call would gather them
 
     def residuals(self, variables: Any, rows: Any) -> Any:
         stamps = self._stamps[rows]

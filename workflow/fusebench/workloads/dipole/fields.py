@@ -39,11 +39,11 @@ def tolerances(parameters: Parameters) -> dict[str, Tolerance]:
 
 def near_zero(parameters: Parameters) -> list[str]:
     """Without noise, these measure only how early the solver stopped."""
+    if parameters.noise:
+        return []
     squares, roots = ["chi_square", "reduced_chi_square"], ["residual_norm", "residuals"]
     if not parameters.weighted:  # chi-square then scales the covariance
         squares, roots = [*squares, "covariance"], [*roots, "standard_errors"]
-    if parameters.noise:
-        return []
     # Split fits end so close to the truth that even the roots fall below the tolerance.
     roots_show = parameters.precision == "float64" and parameters.mode == "difference"
     return squares if roots_show else squares + roots
