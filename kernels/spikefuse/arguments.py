@@ -55,7 +55,10 @@ def is_gpu(device: object) -> bool:
             "CUDA_VISIBLE_DEVICES chooses the GPU"
         )
     if device == "auto":
-        with suppress(runtime.KernelError):
+        try:
             runtime.find_gpu(0).require_supported()
-            return True
+        except runtime.KernelError as error:
+            runtime.record_fallback(error, "cpu")
+            return False
+        return True
     return device == "cuda"

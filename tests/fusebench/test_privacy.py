@@ -46,3 +46,10 @@ def test_a_secret_leaves_free_text_but_cannot_eat_a_name(monkeypatch):
     scrubber = Scrubber("/", {"arms": [arm]})
     assert scrubber.data(arm) == arm | {"env": {"MODE": WITHHELD}}
     assert scrubber.message("login baseline failed") == f"login {WITHHELD} failed"
+
+
+def test_a_message_keeps_only_the_paths_of_the_project(monkeypatch):
+    monkeypatch.setenv("HOME", "/data/al")
+    said = "/data/al/work/k.py read /data/al/thesis/x.npy and /srv/lab/y with --token abc"
+    clean = "./k.py read <path> and <path> with --token <redacted>"
+    assert Scrubber("/data/al/work", {}).message(said) == clean

@@ -1,5 +1,7 @@
+from types import SimpleNamespace
+
 import pytest
-from tests.support.emulator import GPUS, device_for
+from tests.support.emulator import GPU, GPUS, device_for
 
 
 @pytest.fixture(params=["plain", "cpu", *GPUS])
@@ -30,3 +32,16 @@ def torch_kernels(request):
             yield "cpu"
     else:
         yield request.param
+
+
+@pytest.fixture(params=["plain", *GPUS])
+def placed(request):
+    """For the catalogue's functions: the `device` of their tensors, and their `fused`."""
+    if request.param == "emulated":
+        from tests.support.emulator.tensors import emulated
+
+        with emulated(GPU.shared_bytes_per_block):
+            yield SimpleNamespace(device="cpu", fused=True)
+    else:
+        on_gpu = request.param == "cuda"
+        yield SimpleNamespace(device="cuda" if on_gpu else "cpu", fused=on_gpu)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from spikefuse.runtime import sanitised
+
 WITHHELD = "(withheld)"
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|CREDENTIAL|(?<![A-Z])(TOKEN|(API)?KEY|PASS|PWD?|PIN|PAT|AUTH)(?![A-Z])", re.I
@@ -62,7 +64,7 @@ class Scrubber:
         """For what an arm has said, which may quote anything that it was given."""
         for secret in self._in_messages:
             text = text.replace(secret, WITHHELD)
-        return self.text(text)
+        return sanitised(self.text(text), keep_relative=True)
 
     def data(self, value: Any, key: object = None) -> Any:
         """JSON-like data, in which each `env` holds an arm's environment variables."""

@@ -11,7 +11,13 @@ from spikefuse.currents.cpu import CpuBackend
 from spikefuse.currents.cuda import CudaBackend
 from spikefuse.currents.plain import PlainBackend
 from spikefuse.currents.sources import CUDA_SCALARS, kernel_sources
-from spikefuse.runtime import Availability, KernelError, NoDeviceError, UnsupportedDtypeError
+from spikefuse.runtime import (
+    Availability,
+    KernelError,
+    NoDeviceError,
+    UnsupportedDtypeError,
+    record_fallback,
+)
 
 Fused = bool | str | bytes | np.ndarray
 Mode = bool | Literal["auto"]
@@ -34,9 +40,10 @@ def select_backend(
         if mode:
             try:
                 return _fused_backend(connectivity, dtype, masters, receptors)
-            except KernelError:
+            except KernelError as error:
                 if mode is True:
                     raise
+                record_fallback(error, "plain", "currents")
         return PlainBackend(connectivity, dtype)
 
     return connectivity.derived((mode, dtype, masters, receptors), build)

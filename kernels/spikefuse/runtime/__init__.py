@@ -8,6 +8,7 @@ from spikefuse.runtime.errors import (
     KernelError,
     LaunchError,
     MissingKernelError,
+    NoCudaError,
     NoDeviceError,
     NoDriverError,
     UnsupportedCapabilityError,
@@ -22,6 +23,8 @@ from spikefuse.runtime.modules import (
     load_cpu,
     load_cuda,
 )
+from spikefuse.runtime.policy import Fallback, Policy, fallbacks, record_fallback, select
+from spikefuse.runtime.sanitising import sanitised
 from spikefuse.runtime.source import Source, library_sources
 from spikefuse.runtime.streams import Stream
 
@@ -32,12 +35,15 @@ __all__ = [
     "CpuModule",
     "CudaKernel",
     "CudaModule",
+    "Fallback",
     "Gpu",
     "KernelError",
     "LaunchError",
     "MissingKernelError",
+    "NoCudaError",
     "NoDeviceError",
     "NoDriverError",
+    "Policy",
     "Source",
     "Stream",
     "UnsupportedCapabilityError",
@@ -47,9 +53,13 @@ __all__ = [
     "build_cuda",
     "cache_folder",
     "compiler_version",
+    "fallbacks",
     "find_gpu",
     "library_sources",
     "load_cpu",
     "load_cuda",
+    "record_fallback",
+    "sanitised",
+    "select",
     "visible_gpus",
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spikefuse.runtime.cache import cached, seconds_to_make
-from spikefuse.runtime.errors import CompileError
+from spikefuse.runtime.errors import CompileError, NoNvrtcError
 from spikefuse.runtime.source import Source
 
 CUDA_FLAGS = ("--std=c++17", "--generate-line-info")
@@ -95,6 +95,6 @@ def _find_nvrtc() -> tuple[str, tuple[str, ...]]:
         major, minor = nvrtc.getVersion()
     except (ImportError, RuntimeError) as error:
         message = "NVRTC cannot be loaded; install the `cuda` extra"
-        raise CompileError(message, str(error)) from None
+        raise NoNvrtcError(message, str(error)) from None
     folders = (find_nvidia_header_directory(name) for name in ("cudart", "cccl"))
     return f"NVRTC {major}.{minor}", tuple(folder for folder in folders if folder)

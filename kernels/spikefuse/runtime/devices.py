@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spikefuse.runtime.errors import (
-    KernelError,
+    NoCudaError,
     NoDeviceError,
     NoDriverError,
     UnsupportedCapabilityError,
@@ -65,7 +65,7 @@ def _cuda_runtime() -> Any:
     try:
         from cupy.cuda import runtime
     except ImportError as error:
-        raise KernelError("CuPy cannot be imported; install the `cuda` extra") from error
+        raise NoCudaError("CuPy cannot be imported; install the `cuda` extra") from error
     return runtime
 
 

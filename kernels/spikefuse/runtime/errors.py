@@ -4,21 +4,37 @@
 class KernelError(RuntimeError):
     """A kernel cannot be built, loaded or launched."""
 
+    reason = "kernel_specialization_unavailable"  # as a fallback records it
+
+
+class NoCudaError(KernelError):
+    """The packages of the `cuda` extra are absent."""
+
+    reason = "cuda_feature_not_built"
+
 
 class NoDriverError(KernelError):
     """The NVIDIA driver is absent, or too old for the CUDA runtime."""
+
+    reason = "driver_runtime_failure"
 
 
 class NoDeviceError(KernelError):
     """The driver shows no GPU, or not the one asked for."""
 
+    reason = "device_unavailable"
+
 
 class UnsupportedCapabilityError(KernelError):
     """The kernels are not written for this GPU's compute capability."""
 
+    reason = "unsupported_hardware"
+
 
 class UnsupportedDtypeError(KernelError, TypeError):
     """No kernel handles this dtype."""
+
+    reason = "invalid_input"
 
 
 class CompileError(KernelError):
@@ -29,9 +45,15 @@ class CompileError(KernelError):
         self.log = log
 
 
+class NoNvrtcError(CompileError, NoCudaError):
+    """NVRTC is absent."""
+
+
 class MissingKernelError(KernelError):
     """The module has no kernel of this name."""
 
 
 class LaunchError(KernelError):
     """The driver refused to load or launch a kernel."""
+
+    reason = "driver_runtime_failure"

@@ -30,7 +30,8 @@ def install(monkeypatch):
     # The real CuPy leaves these to load on first touch, and Hypothesis touches every module.
     for lazy in ("cupyx", "cupy.testing"):
         monkeypatch.delitem(sys.modules, lazy, raising=False)
-    monkeypatch.setattr(runtime, "load_cuda", load)
+    for module in (runtime, runtime.modules):
+        monkeypatch.setattr(module, "load_cuda", load)
     monkeypatch.setattr(runtime, "find_gpu", lambda index: GPU)
 
 

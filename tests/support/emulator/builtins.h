@@ -18,6 +18,17 @@
 #define __clz(x) ((x) ? __builtin_clz(x) : 32)
 #define __popc __builtin_popcount
 #define __expf expf
+#define __fdividef(a, b) ((a) / (b))
+
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline unsigned __float_as_uint(float x) { return *reinterpret_cast<unsigned*>(&x); }
+inline float __uint_as_float(unsigned x) { return *reinterpret_cast<float*>(&x); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+  unsigned bytes = 0;
+  for (int at = 0; at < 4; ++at)
+    bytes |= ((uint64_t(high) << 32 | low) >> 8 * (choices >> 4 * at & 7) & 255) << 8 * at;
+  return bytes;
+}
 
 #define EMULATED_VECTORS(name, T)                               \
   struct alignas(8) name##2 { T x, y; };                        \
@@ -65,6 +76,12 @@ template <class T> void __stcs(T* to, T x) { *emulator::aligned(to) = x; }
 
 template <class T> T atomicAdd(T* to, T x) { return __atomic_fetch_add(to, x, __ATOMIC_RELAXED); }
 template <class T> T atomicOr(T* to, T x) { return __atomic_fetch_or(to, x, __ATOMIC_RELAXED); }
+template <class T> T atomicXor(T* to, T x) { return __atomic_fetch_xor(to, x, __ATOMIC_RELAXED); }
+template <class T> T atomicMin(T* to, T x) {
+  T old = __atomic_load_n(to, __ATOMIC_RELAXED);
+  while (x < old && !__atomic_compare_exchange_n(to, &old, x, true, __ATOMIC_RELAXED, 0)) {}
+  return old;
+}
 
 __attribute__((noinline)) static float atomicAdd(float* to, float x) {
   float old, sum;
@@ -100,6 +117,30 @@ template <class T> T __shfl_xor_sync(unsigned mask, T x, int bits) {
 }
 
 static inline void __syncwarp(unsigned mask = ~0u) { emulator::trade(mask, 0, 0); }
+
+// What each lane of a whole warp offers. It holds until the caller's next exchange.
+template <class T> const T* emulated_offers(const T& own) {
+  static thread_local T offers[emulator::kMostThreads];
+  __syncwarp();
+  offers[threadIdx.x] = own;
+  __syncwarp();
+  return offers + threadIdx.x / emulator::kLanes * emulator::kLanes;
+}
+static inline unsigned __reduce_add_sync(unsigned, unsigned x) {
+  const unsigned* offers = emulated_offers(x);
+  unsigned sum = 0;
+  for (unsigned lane = 0; lane < emulator::kLanes; ++lane) sum += offers[lane];
+  return sum;
+}
+static inline unsigned __reduce_min_sync(unsigned, unsigned x) {
+  const unsigned* offers = emulated_offers(x);
+  for (unsigned lane = 0; lane < emulator::kLanes; ++lane) x = min(x, offers[lane]);
+  return x;
+}
+static inline unsigned __ballot_sync(unsigned mask, bool vote) {
+  return __reduce_add_sync(mask, unsigned(vote) << threadIdx.x % emulator::kLanes);
+}
+
 static inline void __syncthreads() { emulator::stop(emulator::kBlockBarrier); }
 
 static inline bool __syncthreads_or(bool vote) {

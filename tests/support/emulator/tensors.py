@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ import torch
 
 from spikefuse import runtime
 from spikefuse.currents import cuda, selection
+from spikefuse.tensors import launching
 
 from . import GPU
 from .modules import Module
@@ -27,8 +29,11 @@ def emulated(shared_bytes=4096):
     """The default makes tiles of 120 pairs, so that small networks have several."""
     gpu = replace(GPU, shared_bytes_per_block=shared_bytes)
     with pytest.MonkeyPatch.context() as patch, _stale_allocations():
-        for module in (runtime, cuda):
-            patch.setattr(module, "load_cuda", lambda source, gpu_index=0: Module(source, gpu))
+        load = functools.cache(lambda source, gpu_index=0: Module(source, gpu))
+        for module in (runtime, runtime.modules, cuda):
+            patch.setattr(module, "load_cuda", load)
+        for name in ("_gpu_index", "_make_current", "_stream"):
+            patch.setattr(launching, name, lambda _: 0)
         patch.setattr(selection, "_kernel_kind", lambda device: "cuda")
         patch.setattr(cuda.CudaBackend, "stream", lambda backend: Stream())
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)

@@ -1,0 +1,18 @@
+"""What the catalogue's functions on torch tensors share: checks, operands and launches."""
+
+from spikefuse.tensors.checks import require_tensor, require_writable
+from spikefuse.tensors.launching import Fused, Kernels, kernels_for
+from spikefuse.tensors.operands import C_TYPES, FLOAT32, FLOATS, dense, updated
+
+__all__ = [
+    "C_TYPES",
+    "FLOAT32",
+    "FLOATS",
+    "Fused",
+    "Kernels",
+    "dense",
+    "kernels_for",
+    "require_tensor",
+    "require_writable",
+    "updated",
+]

@@ -1,0 +1,84 @@
+"""Choose between a CUDA module and the plain reference, and launch on torch's current stream."""
+
+import functools
+import struct
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from spikefuse import runtime
+from spikefuse.errors import InputError
+
+Fused = bool | Literal["auto"]
+Argument = Tensor | int | float | None
+
+_DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
+
+
+class Kernels:
+    """The kernels of one module on one GPU."""
+
+    def __init__(self, module: runtime.CudaModule) -> None:
+        self.gpu = module.gpu
+        self._kernel = module.kernel
+
+    def launch(
+        self,
+        name: str,
+        grid: int | tuple[int, int, int],
+        threads: int,
+        *arguments: Argument,
+        shared_bytes: int = 0,
+    ) -> None:
+        """Parameters are 8 bytes wide: a tensor or None is a pointer, and a float is a double."""
+        blocks = (grid, 1, 1) if isinstance(grid, int) else grid
+        words = [x if type(x) is int and x < 2**63 else _word(x) for x in arguments]
+        index = self.gpu.index
+        before = _make_current(index)
+        try:
+            self._kernel(name).launch(blocks, threads, words, _stream(index), shared_bytes)
+        finally:
+            if before != index:
+                _make_current(before)
+
+
+def kernels_for(source: runtime.Source, device: torch.device, fused: Fused) -> Kernels | None:
+    """None stands for the plain reference: "auto" prefers the kernels, and True requires them."""
+    if fused is False:
+        return None
+    if fused is not True and fused != "auto":
+        raise InputError(f'`fused` is True, False or "auto", not {fused!r:.60}')
+    index = _gpu_index(device)
+    if index is None:
+        if fused is True:
+            raise InputError(f"`fused=True` needs tensors on a GPU, but these are on {device}")
+        return None
+    module = runtime.select(
+        source, "require_gpu" if fused is True else "prefer_gpu", index, "plain"
+    )
+    return None if module is None else _kernels(module)
+
+
+_kernels = functools.cache(Kernels)
+
+
+def _word(argument: Argument) -> int:
+    if isinstance(argument, Tensor):
+        return argument.data_ptr()
+    if isinstance(argument, float):
+        return int(_WORD.unpack(_DOUBLE.pack(argument))[0])
+    return 0 if argument is None else (int(argument) + 2**63) % 2**64 - 2**63
+
+
+def _gpu_index(device: torch.device) -> int | None:
+    return device.index if device.type == "cuda" else None
+
+
+# torch's public wrappers of these two cost as much as a short kernel.
+def _make_current(index: int) -> int:
+    return torch._C._cuda_exchangeDevice(index)
+
+
+def _stream(index: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(index)
