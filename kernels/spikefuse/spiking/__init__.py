@@ -1,0 +1,34 @@
+"""Spiking primitives on torch tensors; docs/spiking.md is their manual."""
+
+from spikefuse.spiking.model import Lif, Poisson, State, Surrogate
+from spikefuse.spiking.plasticity import Stdp, Traces, stdp_step
+from spikefuse.spiking.reductions import Summary, membrane_speed, routing_entropy
+from spikefuse.spiking.sequence import lif_run
+from spikefuse.spiking.steps import (
+    bias_logits,
+    lif_step,
+    lif_step_weighted,
+    poisson_encode,
+    reset_membrane,
+    spike_rate,
+)
+
+__all__ = [
+    "Lif",
+    "Poisson",
+    "State",
+    "Stdp",
+    "Summary",
+    "Surrogate",
+    "Traces",
+    "bias_logits",
+    "lif_run",
+    "lif_step",
+    "lif_step_weighted",
+    "membrane_speed",
+    "poisson_encode",
+    "reset_membrane",
+    "routing_entropy",
+    "spike_rate",
+    "stdp_step",
+]

@@ -1,0 +1,96 @@
+// The encoder and the LIF rule, for the four neighbouring neurons of one thread.
+#pragma once
+#include "../stepping/philox.h"
+#include "../tensors/quads.cuh"
+
+#ifndef INPUT
+#define INPUT float
+#define SPIKE Byte
+#endif
+
+constexpr int kThreads = 256;  // as in sources.py
+
+// One value for each neuron, or else one for all.
+template <class T, class Wide> struct Setting {
+  const T* each;
+  Wide all;
+
+  __device__ T of(Long neuron) const { return each ? each[neuron] : T(all); }
+  __device__ Quad<T> from(Long first, Long count) const {
+    return each ? load_quad(each + first, count) : four_times(T(all));
+  }
+};
+
+struct Neurons {  // as Lif.arguments
+  Setting<float, double> decay, threshold, reset;
+  Setting<int, Long> pause;
+};
+
+// Refractoriness is kept as the first step that takes input again, which saves counting down.
+struct Cell {
+  float decay, threshold, reset;
+  unsigned pause;
+  float voltage;
+  unsigned wake;
+
+  struct Outcome {
+    float charged;
+    bool held, fired;
+  };
+
+  __device__ __forceinline__ Outcome advance(unsigned step, float current) {
+    const float charged = fmaf(decay, voltage, current);
+    const bool held = step < wake, fired = !held && charged >= threshold;
+    voltage = held || fired ? reset : charged;
+    if (fired) wake = step + 1 + pause;
+    return {charged, held, fired};
+  }
+
+  __device__ int refractory_before(unsigned step) const { return wake > step ? wake - step : 0; }
+};
+
+struct Cells {
+  Cell at[4];
+
+  __device__ __forceinline__ void configure(const Neurons& neurons, Long first, Long count) {
+    const auto decay = neurons.decay.from(first, count);
+    const auto threshold = neurons.threshold.from(first, count);
+    const auto reset = neurons.reset.from(first, count);
+    const auto pause = neurons.pause.from(first, count);
+    UNROLLED for (int i = 0; i < 4; ++i)
+      at[i] = {decay.at[i], threshold.at[i], reset.at[i], unsigned(max(pause.at[i], 0)), 0, 0};
+  }
+
+  __device__ __forceinline__ void load(const float* voltage, const int* refractory, Long count,
+                                       unsigned step) {
+    const auto volts = load_quad(voltage, count);
+    const auto steps = load_quad(refractory, count);
+    UNROLLED for (int i = 0; i < 4; ++i)
+      at[i].voltage = volts.at[i], at[i].wake = step + max(steps.at[i], 0);
+  }
+
+  __device__ __forceinline__ void store(float* voltage, int* refractory, Long count,
+                                        unsigned step) const {
+    Quad<float> volts;
+    Quad<int> steps;
+    UNROLLED for (int i = 0; i < 4; ++i)
+      volts.at[i] = at[i].voltage, steps.at[i] = at[i].refractory_before(step);
+    store_quad(voltage, count, volts);
+    store_quad(refractory, count, steps);
+  }
+};
+
+// `spike` where a uniform draw of 24 bits lies below the probability, or that is NaN; else zero.
+template <class T>
+__device__ __forceinline__ Quad<T> encode(const Quad<INPUT>& probability, Long quad, Long step,
+                                          unsigned long long seed, T spike) {
+  const Words x =
+      philox({unsigned(quad), unsigned(quad >> 32), unsigned(step), unsigned(step >> 32)}, seed);
+  const unsigned words[4] = {x.a, x.b, x.c, x.d};
+  Quad<T> drawn;
+  UNROLLED for (int i = 0; i < 4; ++i)
+    drawn.at[i] = float(words[i] >> 8) >= float(probability.at[i]) * 0x1p24f ? T(0.f) : spike;
+  return drawn;
+}
+
+__device__ __forceinline__ SPIKE as_spike(bool fired) { return fired ? SPIKE(1.f) : SPIKE(0.f); }

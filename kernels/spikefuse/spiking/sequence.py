@@ -1,0 +1,147 @@
+"""Encoder, neurons and rate over many steps in one launch, with a surrogate gradient."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from spikefuse.arguments import require_instance
+from spikefuse.errors import InputError
+from spikefuse.spiking import plain
+from spikefuse.spiking.model import (
+    INT32,
+    MOST_STEPS,
+    Lif,
+    Poisson,
+    State,
+    Surrogate,
+    require_smoothing,
+    require_spike_dtype,
+    spread,
+)
+from spikefuse.spiking.sources import THREADS, blocks_for_quads, kernel_source
+from spikefuse.tensors import FLOAT32, FLOATS, Fused, Kernels, dense, kernels_for, require_tensor
+
+_CHUNK = 16  # as in run.cuh
+_BACKWARD_THREADS = 128  # as in backward.cu
+_LIF, _SURROGATE, _NO_ENCODER = Lif(), Surrogate(), Poisson()
+
+
+def lif_run(
+    inputs: Tensor,
+    state: State | None = None,
+    *,
+    neuron: Lif = _LIF,
+    encoder: Poisson | None = None,
+    smoothing: float = 0.95,
+    surrogate: Surrogate = _SURROGATE,
+    spike_dtype: torch.dtype | None = None,
+    fused: Fused = "auto",
+) -> tuple[Tensor, State]:
+    """The spikes for `inputs` of shape [steps, *neurons], and the state after them.
+
+    Inputs are currents or, with an `encoder`, probabilities. `state` is all zeros by default, and
+    is not changed. Gradients reach the inputs and the state's voltage and rate.
+    """
+    require_tensor("inputs", inputs, FLOATS, differentiable=True)
+    if inputs.ndim == 0 or len(inputs) > MOST_STEPS:
+        raise InputError(f"`inputs` must have a first axis of at most {MOST_STEPS:,} steps")
+    shape, device = inputs.shape[1:], inputs.device
+    if state is not None:
+        require_instance("state", state, State)
+        for name, value, dtypes in zip(
+            State._fields, state, (FLOAT32, INT32, FLOAT32), strict=True
+        ):
+            require_tensor(f"state.{name}", value, dtypes, shape, device, differentiable=True)
+    if encoder is not None:
+        require_instance("encoder", encoder, Poisson)
+    require_instance("surrogate", surrogate, Surrogate)
+    require_spike_dtype(spike_dtype := inputs.dtype if spike_dtype is None else spike_dtype)
+    rule = (spread(neuron, shape, device), encoder, require_smoothing(smoothing), surrogate)
+
+    def kernels(name: str) -> Kernels | None:
+        source = kernel_source(name, shape.numel(), inputs.dtype, spike_dtype, bool(encoder))
+        return kernels_for(source, device, fused)
+
+    forward = kernels("forward")
+    tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *(state or ())))
+    backward = kernels("backward") if tracked else None
+    if not (forward and len(inputs)) or (tracked and not backward):
+        zeros = torch.zeros(shape, dtype=torch.float32, device=device)
+        state = state or State(zeros, zeros.int(), zeros.clone())
+        if not len(inputs):
+            return inputs.to(spike_dtype, copy=True), State(*(x.clone() for x in state))
+        return plain.run(inputs, state, *rule, spike_dtype)
+    run = _Run(forward, backward, *rule, spike_dtype)
+    before = state or (None, None, None)
+    if tracked:
+        spikes, *after = _Tracked.apply(run, inputs, *before)
+    else:
+        spikes, *after = run.advance(_stepped(inputs), before, (None, None))
+    return spikes, State(*after)
+
+
+class _Run(NamedTuple):
+    forward: Kernels
+    backward: Kernels | None
+    neuron: Lif
+    encoder: Poisson | None
+    smoothing: float
+    surrogate: Surrogate
+    spike_dtype: torch.dtype
+
+    def launch(
+        self, kernels: Kernels, name: str, threads: int, inputs: Tensor, *others: Any
+    ) -> None:
+        neurons, encoder = inputs.shape[1:].numel(), self.encoder or _NO_ENCODER
+        kernels.launch(
+            *(name, blocks_for_quads(neurons, threads), threads),
+            *(inputs, neurons if inputs.stride(0) else 0, len(inputs), neurons),
+            *self.neuron.arguments(),
+            *(encoder.seed, encoder.gain, encoder.first_step, self.smoothing),
+            *others,
+        )
+
+    def advance(self, inputs: Tensor, before: Any, kept: Any) -> tuple[Tensor, ...]:
+        before = [x if x is None else dense(x) for x in before]
+        spikes = inputs.new_empty(inputs.shape, dtype=self.spike_dtype)
+        after = [inputs.new_empty(inputs.shape[1:], dtype=x) for x in (*FLOAT32, *INT32, *FLOAT32)]
+        self.launch(self.forward, "lif_forward", THREADS, inputs, *kept, *before, *after, spikes)
+        return spikes, *after
+
+
+class _Tracked(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, run: _Run, inputs: Tensor, *before: Tensor | None) -> tuple[Tensor, ...]:
+        inputs = _stepped(inputs)
+        shape = (-(-len(inputs) // _CHUNK), *inputs.shape[1:])
+        kept = [inputs.new_empty(shape, dtype=x) for x in (*FLOAT32, *INT32)]
+        ctx.run = run
+        # The constants are saved so that torch notices if they change before the replay.
+        constants = [x for x in vars(run.neuron).values() if isinstance(x, Tensor)]
+        ctx.save_for_backward(inputs, *kept, *constants)
+        ctx.set_materialize_grads(False)
+        return run.advance(inputs, before, kept)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        run, (inputs, *kept) = ctx.run, ctx.saved_tensors[:3]
+        by_spikes, by_voltage, _, by_rate = (x if x is None else dense(x) for x in upstream)
+        _, of_inputs, of_voltage, _, of_rate = ctx.needs_input_grad
+        of_inputs = inputs.new_empty(inputs.shape) if of_inputs else None
+        of_voltage, of_rate = (
+            kept[0].new_empty(inputs.shape[1:]) if wanted else None
+            for wanted in (of_voltage, of_rate)
+        )
+        run.launch(
+            *(run.backward, "lif_backward", _BACKWARD_THREADS, inputs, *kept),
+            *(by_spikes, by_voltage, by_rate, of_inputs, of_voltage, of_rate),
+            *(run.surrogate.slope, run.surrogate.detach_reset),
+        )
+        return None, of_inputs, of_voltage, None, of_rate
+
+
+def _stepped(inputs: Tensor) -> Tensor:
+    """Dense, except that a stimulus which was expanded over the steps stays so."""
+    return dense(inputs) if inputs.stride(0) else dense(inputs[0]).expand(inputs.shape)
