@@ -1,0 +1,15 @@
+"""Products with weights of -1, 0 and 1 in two bits each; docs/ternary.md is their manual."""
+
+from spikefuse.ternary.packing import Packed, pack, pack_bytes, quantise, unpack_bytes
+from spikefuse.ternary.products import kernel_source, linear, matmul
+
+__all__ = [
+    "Packed",
+    "kernel_source",
+    "linear",
+    "matmul",
+    "pack",
+    "pack_bytes",
+    "quantise",
+    "unpack_bytes",
+]
