@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from spikefuse import __version__
-from spikefuse.commands import diagnose, dipole, doctor, inspect, simulate
+from spikefuse.commands import diagnose, dipole, doctor, inspect, sat, simulate
 from spikefuse.errors import InputError
 from spikefuse.runtime import KernelError
 
@@ -14,6 +14,7 @@ _COMMANDS = {
     "simulate": simulate,
     "diagnose": diagnose,
     "dipole": dipole,
+    "sat": sat,
     "doctor": doctor,
 }
 

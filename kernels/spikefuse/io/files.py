@@ -26,11 +26,11 @@ class Content(NamedTuple):
     data: bytes
 
 
-def read_content(path: Path, member: str | None = None) -> Content:
-    require_size(path.stat().st_size)
+def read_content(path: Path, member: str | None = None, most_bytes: int | None = None) -> Content:
+    require_size(path.stat().st_size, most_bytes)
     suffix = path.suffix.lower()
     if suffix == ".zip":
-        return _unzipped(path, member)
+        return _unzipped(path, member, most_bytes)
     if member:
         raise NetworkFileError("`member` is for a .zip file")
     if suffix not in _OPENERS:
@@ -39,16 +39,16 @@ def read_content(path: Path, member: str | None = None) -> Content:
         parts, size = [], 0
         while part := stream.read(1 << 26):
             parts.append(part)
-            require_size(size := size + len(part))
+            require_size(size := size + len(part), most_bytes)
     return Content(PurePath(path.stem).suffix.lower(), b"".join(parts))
 
 
-def require_size(size_bytes: int) -> None:
-    if size_bytes > MAX_BYTES:
-        raise NetworkFileError(f"it holds more than {MAX_BYTES >> 30} GiB, which is the limit")
+def require_size(size_bytes: int, most_bytes: int | None = None) -> None:
+    if size_bytes > (limit := most_bytes or MAX_BYTES):
+        raise NetworkFileError(f"it holds more than {limit / 2**30:g} GiB, which is the limit")
 
 
-def _unzipped(path: Path, member: str | None) -> Content:
+def _unzipped(path: Path, member: str | None, most_bytes: int | None) -> Content:
     with zipfile.ZipFile(path) as archive:
         # macOS adds a hidden twin of each file.
         files = [x for x in archive.infolist() if not x.is_dir() and _base(x)[0] != "."]
@@ -58,7 +58,7 @@ def _unzipped(path: Path, member: str | None) -> Content:
         if len(chosen) != 1:
             names = [x.filename for x in chosen] if member and chosen else map(_base, files)
             raise NetworkFileError(f"set `member` to one of its files: {listed(names) or 'none'}")
-        require_size(chosen[0].file_size)
+        require_size(chosen[0].file_size, most_bytes)
         try:
             return Content(PurePath(chosen[0].filename).suffix.lower(), archive.read(chosen[0]))
         except RuntimeError as error:  # a password, or an unknown compression

@@ -1,0 +1,21 @@
+"""Local search for satisfying assignments; docs/sat.md is its manual."""
+
+from spikefuse.sat.formula import Formula, read_dimacs
+from spikefuse.sat.rules import ProbSat, WalkSat
+from spikefuse.sat.scoring import false_clauses, true_clauses
+from spikefuse.sat.solving import Solution, solve
+from spikefuse.sat.walkers import Best, Walkers, kernel_source
+
+__all__ = [
+    "Best",
+    "Formula",
+    "ProbSat",
+    "Solution",
+    "WalkSat",
+    "Walkers",
+    "false_clauses",
+    "kernel_source",
+    "read_dimacs",
+    "solve",
+    "true_clauses",
+]
