@@ -55,3 +55,38 @@ dipole:
   cases:
     - {label: "b{batch}", batch: [16, 256, 4096]}
     - {label: noisy, noise: 0.2}  # the only one that checks chi-square and covariance
+
+# On the CPU, the fused arms of lif, plasticity, similarity and ternary run their plain references.
+lif:
+  cases:
+    - {label: headline, device: cuda, arms: [steps, compiled, fused]}
+    - {label: small, device: cpu, neurons: 65536, arms: [eager, fused]}
+
+plasticity:
+  clock: device
+  cases:
+    - {label: headline, device: cuda, arms: [compiled, fused]}
+    - {label: small, device: cpu, pre: 1024, post: 1024, arms: [eager, fused]}
+
+similarity:
+  cases:
+    - {label: headline, device: cuda}
+    - {label: "q{queries}", device: cuda, queries: [16, 1024]}
+    - {label: small, device: cpu, keys: 1e5, queries: 16}
+
+sat:
+  warmups: 1
+  calls: 1
+  arms: [one_core, fused]
+  cases:  # a random formula of uf250's size; gpu.yaml takes the real one
+    - {label: headline, device: cuda}
+    - {label: small, device: cpu, walkers: 256}
+
+ternary:
+  clock: device
+  l2: flushed
+  arms: [unpacked, fused]
+  cases:
+    - {label: headline, device: cuda}
+    - {label: n16, device: cuda, vectors: 16}
+    - {label: small, device: cpu, rows: 2560, layers: 1}

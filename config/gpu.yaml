@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome, brunel, stdp, training, dipole]
+workloads: [currents, connectome, brunel, stdp, training, dipole, lif, plasticity, similarity, sat, ternary]
 device: cuda
 warmups: 10
 
@@ -118,3 +118,40 @@ dipole:
   cases:
     - {label: "b{batch}", batch: [16, 256, 4096]}
     - {label: noisy, noise: 0.2, arms: [cuphoton_cupy, fused], control: false}
+
+lif:
+  cases:
+    - {label: headline, arms: [steps, compiled, fused]}
+    - {label: constant, input: constant, arms: [steps, fused], control: false}
+    - label: currents-backward
+      neurons: 2097152
+      input: currents
+      backward: true
+      decay: 0.5
+      refractory_steps: 0
+      arms: [spikingjelly, fused]
+      control: false
+
+plasticity:
+  arms: [compiled, fused]
+  cases:
+    - {label: headline}
+    - {label: one-step, steps: 1}
+
+sat:
+  cases:
+    # SATLIB's formula is not ours to ship; README.md says where to get it.
+    - &uf250
+      label: headline
+      formula: data/uf250-01.cnf
+      optional: true
+      note: uf250-01 is from SATLIB (Hoos and Stützle 2000).
+    - {<<: *uf250, label: per-flip, flips: 500, arms: [per_flip, fused]}
+    - {<<: *uf250, label: solution, goal: model, arms: [one_core, python_sat, fused], min_sample_seconds: 0.2}
+
+ternary:
+  cases:
+    - {label: headline, arms: [unpacked, gemlite, fused]}
+    - {label: n16, vectors: 16, arms: [unpacked, gemlite, fused]}
+    - {label: one-layer, layers: 1}
+    - {label: n512, vectors: 512, layers: 1}

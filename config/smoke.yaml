@@ -28,3 +28,23 @@ training:
 dipole:
   cases:
     - {label: tiny, batch: 5, noise: 0.2}
+
+lif:
+  cases:
+    - {label: tiny, neurons: 4001, steps: 18, arms: [eager, steps, fused]}
+
+plasticity:
+  cases:
+    - {label: tiny, pre: 301, post: 203, steps: 3, arms: [eager, fused]}
+
+similarity:
+  cases:
+    - {label: tiny, keys: 2001, width: 33, queries: 3}
+
+sat:
+  cases:
+    - {label: tiny, variables: 30, walkers: 5, flips: 100}
+
+ternary:
+  cases:
+    - {label: tiny, rows: 101, columns: 256, vectors: 3, layers: 2}

@@ -239,7 +239,8 @@ class _Comparison:
     def _packages_of_arms(self) -> set[str]:
         """A peer's name starts with its package's. Another interpreter has its own packages."""
         arms = [arm for arm in self._spec["arms"].values() if not arm["origin"]["python"]]
-        return {arm["use"].partition("_")[0] for arm in arms}
+        names = [arm["use"].split("_") for arm in arms]
+        return {"-".join(words[: end + 1]) for words in names for end in range(len(words))}
 
     def _own_sources(self) -> dict[str, str]:
         """Named from the nearest root that says nothing of this machine."""

@@ -1,0 +1,50 @@
+"""Pair-based STDP on a dense matrix: `torch.compile` against `spikefuse.spiking.stdp_step`."""
+
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads.plasticity.parameters import Parameters, check
+
+_ARMS = f"{__name__}.arms"
+
+
+def _bytes_moved(parameters: Parameters) -> float:
+    """Each weight in a row or column that spiked is read and written."""
+    touched = 1 - (1 - parameters.activity) ** 2
+    return 8 * parameters.steps * parameters.pre * parameters.post * touched
+
+
+WORKLOAD = Workload(
+    description=(
+        "Steps of spike-timing-dependent plasticity on a dense matrix, which is updated in place, "
+        "and on its two traces. Each step has its own spikes. On a GPU every arm's call is one "
+        "CUDA graph."
+    ),
+    parameters=Parameters,
+    check=check,
+    gate=Gate(tolerances={"weights": Tolerance(1e-5, 2e-6)}),
+    in_place=["weights"],
+    fixture=Deferred(f"{__name__}.reference", "make_fixture"),
+    reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    bytes_moved=_bytes_moved,
+    size_parameter="pre",
+    arms={
+        "eager": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_eager"),
+            data="torch",
+            description="Two rank-1 updates and a clamp in stock torch.",
+        ),
+        "compiled": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_compiled"),
+            data="torch",
+            description="One step of that under torch.compile, as between the steps of a network.",
+        ),
+        "fused": Arm(
+            "fused",
+            prepare=Deferred(_ARMS, "prepare_fused"),
+            data="torch",
+            sources=Deferred(_ARMS, "kernels"),
+            description="spikefuse.spiking.stdp_step; on the CPU, its plain reference.",
+        ),
+    },
+)

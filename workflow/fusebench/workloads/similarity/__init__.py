@@ -1,0 +1,50 @@
+"""The keys of highest cosine: cuBLAS and `topk` against `spikefuse.similarity`."""
+
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads.similarity.parameters import Parameters, check
+
+_ARMS = f"{__name__}.arms"
+
+
+def _bytes_moved(keys: int, queries: int, width: int) -> int:
+    return 4 * (keys + queries) * width
+
+
+WORKLOAD = Workload(
+    description=(
+        "For each query, the k keys of highest cosine, with their scores. All arms are as accurate "
+        "as float32: the stock ones use no TF32, and the fused one splits each product into three. "
+        "Queries whose best scores nearly tie are drawn again, so that indices must be exact."
+    ),
+    parameters=Parameters,
+    check=check,
+    gate=Gate(tolerances={"scores": Tolerance(1e-6, 1e-6)}),
+    constant=["key_vectors"],
+    fixture=Deferred(f"{__name__}.reference", "make_fixture"),
+    redraw=Deferred(f"{__name__}.reference", "redraw"),
+    reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    bytes_moved=_bytes_moved,
+    size_parameter="keys",
+    arms={
+        "stock": Arm(
+            "baseline",
+            Deferred(_ARMS, "search_stock"),
+            data="torch",
+            description="Normalise queries and keys, multiply, and take torch.topk.",
+        ),
+        "prenormalised": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_prenormalised"),
+            data="torch",
+            description="The same, but the keys are normalised once, before the timing.",
+        ),
+        "fused": Arm(
+            "fused",
+            Deferred(_ARMS, "search_fused"),
+            data="torch",
+            sources=Deferred(_ARMS, "kernels"),
+            description="spikefuse.similarity.cosine_top_k on the raw keys; on the CPU, its plain "
+            "reference.",
+        ),
+    },
+)

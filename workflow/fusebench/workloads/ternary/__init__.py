@@ -1,0 +1,67 @@
+"""Products with ternary weights: cuBLAS and GemLite against `spikefuse.ternary`."""
+
+from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads.ternary.parameters import Parameters, check
+
+_ARMS = f"{__name__}.arms"
+_ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8}
+
+
+def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
+    """Outputs are about 1. cuBLAS may round partial sums of that size to the dtype, too."""
+    if not (rounding := _ROUNDING.get(parameters.dtype)):
+        return {}
+    return dict.fromkeys(parameters.fields, Tolerance(2 * rounding, 2 * rounding))
+
+
+def _dtypes(parameters: Parameters) -> dict[str, str]:
+    return dict.fromkeys(["x", *parameters.fields], parameters.dtype)
+
+
+def _bytes_moved(parameters: Parameters) -> int:
+    """Of the packed form, with its scales."""
+    p, itemsize = parameters, 4 if parameters.dtype == "float32" else 2
+    return p.layers * (
+        4 * p.rows * (p.words + p.groups) + itemsize * p.vectors * (p.rows + p.columns)
+    )
+
+
+WORKLOAD = Workload(
+    description=(
+        "Activations times weights of -1, 0 and 1 with a scale for each group. A call multiplies "
+        "them by each of several different layers, as a language model does for one token. On a "
+        "GPU every arm's call is one CUDA graph."
+    ),
+    parameters=Parameters,
+    check=check,
+    gate=Gate(tolerances=_tolerances),
+    dtypes=_dtypes,
+    constant=["words", "scales"],
+    fixture=Deferred(f"{__name__}.reference", "make_fixture"),
+    reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    bytes_moved=_bytes_moved,
+    size_parameter="rows",
+    arms={
+        "unpacked": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_unpacked"),
+            data="torch",
+            description="torch's linear (cuBLAS on a GPU), on weights that are unpacked into the "
+            "activations' dtype before the timing.",
+        ),
+        "gemlite": Arm(
+            "peer",
+            prepare=Deferred(f"{__name__}.peer", "prepare_gemlite"),
+            data="torch",
+            device="cuda",
+            description="GemLite's 2-bit layer with group scales, and its own tuning for this GPU.",
+        ),
+        "fused": Arm(
+            "fused",
+            prepare=Deferred(_ARMS, "prepare_fused"),
+            data="torch",
+            sources=Deferred(_ARMS, "kernels"),
+            description="spikefuse.ternary.linear; on the CPU, its plain reference.",
+        ),
+    },
+)

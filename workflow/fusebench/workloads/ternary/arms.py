@@ -1,0 +1,39 @@
+"""The stock and the fused product, and the call that all arms share."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from fusebench.workload import Arrays
+from fusebench.workloads._graphs import Call, graphed
+from fusebench.workloads.ternary.parameters import Parameters
+from spikefuse.runtime import Source
+from spikefuse.ternary import Packed, kernel_source, linear
+
+Layer = Callable[[Tensor], Tensor]
+
+
+def through_layers(make: Callable[[Packed], Layer], inputs: Arrays, parameters: Parameters) -> Call:
+    x, shape = inputs["x"], (parameters.columns, parameters.group_size)
+    stored = zip(parameters.fields, inputs["words"], inputs["scales"], strict=True)
+    layers = {field: make(Packed(words, scales, *shape)) for field, words, scales in stored}
+    return graphed(lambda: {field: layer(x) for field, layer in layers.items()}, x.device.type)
+
+
+def prepare_unpacked(inputs: Arrays, parameters: Parameters) -> Call:
+    def make(weights: Packed) -> Layer:
+        return partial(torch.nn.functional.linear, weight=weights.unpacked().to(inputs["x"].dtype))
+
+    return through_layers(make, inputs, parameters)
+
+
+def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
+    return through_layers(
+        lambda weights: partial(linear, weights=weights, fused=device == "cuda"), inputs, parameters
+    )
+
+
+def kernels(columns: int, group_size: int, vectors: int, dtype: str) -> list[Source]:
+    return [kernel_source(columns, group_size, vectors, getattr(torch, dtype))]
