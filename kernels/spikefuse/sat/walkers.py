@@ -3,7 +3,7 @@
 import functools
 from array import array
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -149,7 +149,14 @@ class Walkers:
         return _weights_on(self.formula.longest_clause, self.device)
 
     def _launch(self, flips: int, finish: Tensor | None) -> None:
-        job = (*self._job, self._until, *self._restarts, finish, self._states, *self._layout)
+        job: tuple[Any, ...] = (
+            *self._job,
+            self._until,
+            *self._restarts,
+            finish,
+            self._states,
+            *self._layout,
+        )
         if not self._kernels:
             words = array("Q", (x.data_ptr() if isinstance(x, Tensor) else x or 0 for x in job))
             advance = runtime.load_cpu(kernel_source(self.formula, "cpu")).kernel("advance")
@@ -202,4 +209,4 @@ def _gpu_kernels(formula: Formula, device: str) -> Kernels | None:
         return None
     policy: runtime.Policy = "require_gpu" if device == "cuda" else "prefer_gpu"
     module = runtime.select(kernel_source(formula, "cuda"), policy)
-    return module and Kernels(module)
+    return Kernels(module) if module else None

@@ -34,7 +34,7 @@ def cosine_top_k(queries: Tensor, keys: Tensor, k: int, *, fused: Fused = "auto"
     if kernels and in_heaps:
         return cuda.top_k(kernels, queries, keys, k)
     if kernels or keys.is_cpu:
-        require_memory("the result", 12 * k * len(queries), kernels and kernels.gpu)
+        require_memory("the result", 12 * k * len(queries), kernels.gpu if kernels else None)
     if kernels:
         return top_k_by_tiles(
             functools.partial(cosine_scores, fused=fused), queries, dense(keys), k

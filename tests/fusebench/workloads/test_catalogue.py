@@ -5,6 +5,7 @@ import importlib.util
 import numpy as np
 import pytest
 import torch
+from tests.support.project import default_config
 
 from fusebench import InputError
 from fusebench.arrays import Stored, by_name, save_arrays, to_host
@@ -16,7 +17,6 @@ from fusebench.plan import Plan
 from fusebench.worker.buffers import placer
 from fusebench.worker.inputs import Inputs
 from spikefuse import sat
-from tests.support.project import default_config
 
 AS_SPIKINGJELLY = {"input": "currents", "decay": 0.5, "refractory_steps": 0}
 PACKAGES = {"spikingjelly": "spikingjelly", "gemlite": "gemlite", "python_sat": "pysat"}

@@ -1,5 +1,7 @@
 """The inputs, and the right outputs in NumPy."""
 
+from typing import Any
+
 import numpy as np
 
 from fusebench.workload import Arrays
@@ -15,7 +17,7 @@ from fusebench.workloads.plasticity.parameters import (
 def make_fixture(parameters: Parameters) -> Arrays:
     """Weights fill their range, so that both clamps act. Traces begin near their mean."""
     p, random = parameters, np.random.default_rng(parameters.seed)
-    inputs = {"weights": HIGHEST * random.random((p.post, p.pre), np.float32)}
+    inputs: dict[str, Any] = {"weights": HIGHEST * random.random((p.post, p.pre), np.float32)}
     for side, size in (("pre", p.pre), ("post", p.post)):
         inputs[f"{side}_spikes"] = random.random((p.steps, size)) < p.activity
         mean = p.activity / (1 - TRACE_DECAY)
