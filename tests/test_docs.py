@@ -1,3 +1,4 @@
+import pkgutil
 import re
 
 import torch
@@ -51,6 +52,37 @@ def test_the_dipole_example_runs():
     exec(example("docs/dipole.md", "python"), names)
     fits, truth = names["fits"], names["truth"]
     assert fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
+
+
+def test_the_spiking_example_runs():
+    names = {}
+    exec(example("docs/spiking.md", "python"), names)
+    assert names["probability"].grad.any() and (names["weights"] != 1).any()
+
+
+def test_the_similarity_example_runs():
+    names = {}
+    exec(example("docs/similarity.md", "python"), names)
+    assert names["indices"][:, 0].tolist() == [7, 42]
+
+
+def test_the_sat_example_runs():
+    names = {}
+    exec(example("docs/sat.md", "python"), names)
+    assert names["solution"].assignment[[0, 1, 3]].all()
+
+
+def test_the_ternary_example_runs():
+    names = {}
+    exec(example("docs/ternary.md", "python"), names)
+    assert torch.allclose(names["y"], names["x"] @ names["weights"].unpacked().T, atol=1e-4)
+
+
+def test_the_catalogue_maps_22_kernels_to_functions_that_exist():
+    rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", (ROOT / "docs/catalogue.md").read_text(), re.M)
+    assert len(dict(rows)) == 22
+    for _, functions in rows:
+        assert all(pkgutil.resolve_name(f"spikefuse.{x.strip('`')}") for x in functions.split(", "))
 
 
 def test_the_config_example_is_valid():
