@@ -12,10 +12,7 @@
 
 constexpr int kKeys = 32, kSlice = 16;  // as in fused.py; a slice is that many columns
 constexpr int kOctets = QUERIES / 8;
-#ifndef AHEAD
-#define AHEAD (32 / QUERIES)
-#endif
-constexpr int kAhead = AHEAD;  // slices in flight
+constexpr int kAhead = QUERIES < 32 ? 2 : 1;  // slices in flight
 constexpr unsigned kHighPart = 0xFFFFE000;
 constexpr float kEpsilon = 1e-8f;  // as in plain.py
 

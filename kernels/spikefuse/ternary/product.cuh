@@ -1,4 +1,4 @@
-// The arguments of both kernels: y[vector, row] = sum of scale * sign * x[vector, column].
+// The arguments of each kernel: y[vector, row] = sum of scale * sign * x[vector, column].
 #pragma once
 #include "../tensors/quads.cuh"
 

@@ -2,6 +2,7 @@
 
 import functools
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,8 +16,20 @@ from spikefuse.ternary.packing import Packed
 _SPAN, _GENERAL_THREADS = 128, 128  # as in the kernels
 _WEIGHTS_AT_ONCE = 1 << 20
 
-# By octets of vectors in a block: its tiles of 16 rows, its warps, and the spans in a warp's turn.
-_SHAPES = {1: (2, 5, 4), 2: (2, 5, 2), 4: (2, 4, 1)}
+
+class _Shape(NamedTuple):
+    """Of a block's work, in a kernel for tensor cores."""
+
+    kernel: str
+    tiles: int  # of 16 rows
+    warps: int
+    octets: int = 1  # of vectors
+    depth: int = 1  # spans that a warp has in flight
+
+
+_FOR_ONE = _Shape("vector", 1, 5)
+_FOR_8, _FOR_16 = _Shape("tiled", 2, 5, 1, 2), _Shape("tiled", 2, 5, 2)
+_FOR_MORE = _Shape("tiled", 2, 4, 4)
 
 
 def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
@@ -33,10 +46,9 @@ def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
 
     x, y = dense(x), x.new_empty(*x.shape[:-1], rows)
     operands = (weights.words, weights.scales, rows, columns, weights.group_size, x, vectors, y)
-    if octets := _octets(columns, weights.group_size, vectors):
-        tiles, warps, _ = _SHAPES[octets]
-        blocks = -(-rows // (16 * tiles)) * -(-vectors // (8 * octets))
-        kernels.launch("tiled_product", blocks, 32 * warps, *operands)
+    if shape := _shape(columns, weights.group_size, vectors):
+        blocks = -(-rows // (16 * shape.tiles)) * -(-vectors // (8 * shape.octets))
+        kernels.launch(f"{shape.kernel}_product", blocks, 32 * shape.warps, *operands)
     else:
         blocks = -(-32 * rows * vectors // _GENERAL_THREADS)
         kernels.launch("general_product", blocks, _GENERAL_THREADS, *operands)
@@ -52,24 +64,27 @@ def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
 
 
 def kernel_source(columns: int, group_size: int, vectors: int, dtype: torch.dtype) -> Source:
-    return _specialised(_octets(columns, group_size, vectors), dtype)
+    return _specialised(_shape(columns, group_size, vectors), dtype)
 
 
-def _octets(columns: int, group_size: int, vectors: int) -> int:
-    """0 for a matrix that the tensor cores cannot take."""
+def _shape(columns: int, group_size: int, vectors: int) -> _Shape | None:
+    """None for a matrix that the tensor cores cannot take."""
     if columns % 32 or (group_size % _SPAN and group_size < columns):
-        return 0
-    return 1 if vectors <= 8 else 2 if vectors <= 16 else 4
+        return None
+    if vectors == 1 and columns % 64 == 0:
+        return _FOR_ONE
+    return _FOR_8 if vectors <= 8 else _FOR_16 if vectors <= 16 else _FOR_MORE
 
 
 @functools.cache
-def _specialised(octets: int, dtype: torch.dtype) -> Source:
-    name = "tiled.cu" if octets else "general.cu"
-    source = Source(Path(__file__).with_name(name)).specialised(SCALAR=C_TYPES[dtype])
-    if not octets:
+def _specialised(shape: _Shape | None, dtype: torch.dtype) -> Source:
+    name = shape.kernel if shape else "general"
+    source = Source(Path(__file__).with_name(f"{name}.cu")).specialised(SCALAR=C_TYPES[dtype])
+    if not shape:
         return source
-    tiles, warps, depth = _SHAPES[octets]
-    return source.specialised(OCTETS=octets, TILES=tiles, WARPS=warps, DEPTH=depth)
+    return source.specialised(
+        OCTETS=shape.octets, TILES=shape.tiles, WARPS=shape.warps, DEPTH=shape.depth
+    )
 
 
 def _plain(x: Tensor, weights: Packed) -> Tensor:

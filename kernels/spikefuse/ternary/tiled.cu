@@ -3,8 +3,7 @@
 // A block takes 16 * TILES rows and 8 * OCTETS vectors; its warps share out the spans, and add up
 // at the end. Weights go from memory to registers and are decoded there at one instruction each, so
 // a product reads 2.25 bits for each weight and not 16.
-#include "../tensors/mma.cuh"
-#include "product.cuh"
+#include "operands.cuh"
 
 #ifndef BLOCKS
 #define BLOCKS (OCTETS < 4 ? 20 / WARPS : 3)  // on one multiprocessor
@@ -16,48 +15,7 @@
 #define DEPTH 4  // spans that a warp has in flight
 #endif
 
-constexpr unsigned kSpan = 128;  // as in products.py
 constexpr int kRows = 16 * TILES, kVectors = 8 * OCTETS;
-
-// A float32 is the exact sum of three bfloat16.
-template <class T> struct Operand { using Type = T; static constexpr int kTerms = 1; };
-template <> struct Operand<float> { using Type = __nv_bfloat16; static constexpr int kTerms = 3; };
-constexpr int kTerms = Operand<SCALAR>::kTerms;
-
-// Each code becomes (negative, non-zero). As the top bits of either 16-bit type, that is 0 or +-2.
-__device__ __forceinline__ unsigned recoded(unsigned word) { return word ^ (word >> 1 & 0x55555555); }
-
-// Twice the weights of columns j and j + 8.
-__device__ __forceinline__ unsigned weight_pair(unsigned word, int j) {
-  return word << (14 - 2 * j) & 0xC000C000;
-}
-
-// The 16 activations that meet one word, paired in the same way.
-struct Pairs {
-  unsigned at[kTerms][8];
-
-  __device__ __forceinline__ void load(const SCALAR* from, bool exists) {
-    Quad<unsigned> raw[sizeof(SCALAR)];
-    UNROLLED for (int i = 0; i < sizeof(SCALAR); ++i)
-      raw[i] = load_quad(reinterpret_cast<const unsigned*>(from) + 4 * i, exists);
-    UNROLLED for (int j = 0; j < 8; ++j) {
-      if constexpr (kTerms == 1) {
-        at[0][j] = __byte_perm(raw[0].at[j / 2], raw[1].at[j / 2], j % 2 ? 0x7632 : 0x5410);
-      } else {
-        unsigned low = raw[j / 4].at[j % 4], high = raw[sizeof(SCALAR) / 2 + j / 4].at[j % 4];
-        UNROLLED for (int term = 0; term < kTerms; ++term) {
-          at[term][j] = __byte_perm(low, high, 0x7632);
-          low = remainder_of(low), high = remainder_of(high);
-        }
-      }
-    }
-  }
-
-  static __device__ __forceinline__ unsigned remainder_of(unsigned bits) {
-    const float whole = __uint_as_float(bits), top = __uint_as_float(bits & 0xFFFF0000);
-    return whole == top ? 0 : __float_as_uint(whole - top);  // infinity leaves nothing
-  }
-};
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) tiled_product(Product p) {
   __shared__ float of_warp[WARPS][kVectors][kRows + 4];
@@ -77,7 +35,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) tiled_product(P
       const unsigned group = size == kSpan ? column / kSpan : column / size;
       UNROLLED for (int r = 0; r < 2 * TILES; ++r) {
         const unsigned long long row = min(first_row + 8 * r + g, rows - 1);
-        words[d][r] = __ldg(reinterpret_cast<const uint2*>(p.words) + row * (columns / 32) + column / 32);
+        const uint2* of_row = reinterpret_cast<const uint2*>(p.words) + row * (columns / 32);
+        words[d][r] = __ldg(of_row + column / 32);
         scales[d][r] = __ldg(p.scales + row * groups + group);
       }
     }
@@ -89,20 +48,14 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) tiled_product(P
         Pairs x[OCTETS];
         UNROLLED for (int octet = 0; octet < OCTETS; ++octet) {
           const Long vector = first_vector + 8 * octet + g;
-          x[octet].load(p.x + vector * columns + column + 16 * half, vector < p.vectors && column < columns);
+          const bool exists = vector < p.vectors && column < columns;
+          x[octet].load(p.x + vector * columns + column + 16 * half, exists);
         }
-        UNROLLED for (int j = 0; j < 8; j += 2)
-          UNROLLED for (int tile = 0; tile < TILES; ++tile) {
-            const uint2 &top = words[d][2 * tile], &bottom = words[d][2 * tile + 1];
-            const unsigned upper = recoded(half ? top.y : top.x);
-            const unsigned lower = recoded(half ? bottom.y : bottom.x);
-            const unsigned a[4] = {weight_pair(upper, j), weight_pair(lower, j),
-                                   weight_pair(upper, j + 1), weight_pair(lower, j + 1)};
-            UNROLLED for (int octet = 0; octet < OCTETS; ++octet)
-              UNROLLED for (int term = kTerms - 1; term >= 0; --term)
-                mma_16<Operand<SCALAR>::Type>(sums[tile][octet], a, x[octet].at[term][j],
-                                              x[octet].at[term][j + 1]);
-          }
+        UNROLLED for (int tile = 0; tile < TILES; ++tile) {
+          const uint2 &top = words[d][2 * tile], &bottom = words[d][2 * tile + 1];
+          UNROLLED for (int octet = 0; octet < OCTETS; ++octet)
+            multiply(sums[tile][octet], half ? top.y : top.x, half ? bottom.y : bottom.x, x[octet]);
+        }
       }
       UNROLLED for (int tile = 0; tile < TILES; ++tile)
         UNROLLED for (int octet = 0; octet < OCTETS; ++octet)
@@ -115,7 +68,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) tiled_product(P
   UNROLLED for (int tile = 0; tile < TILES; ++tile)
     UNROLLED for (int octet = 0; octet < OCTETS; ++octet)
       UNROLLED for (int i = 0; i < 4; ++i)
-        of_warp[warp][8 * octet + 2 * t + i % 2][16 * tile + i / 2 * 8 + g] = totals[tile][octet][i];
+        of_warp[warp][8 * octet + 2 * t + i % 2][16 * tile + i / 2 * 8 + g] =
+            totals[tile][octet][i];
   __syncthreads();
   const int vectors = min(p.vectors - first_vector, Long(kVectors));
   for (int at = threadIdx.x; at < vectors * kRows; at += 32 * WARPS) {

@@ -52,12 +52,16 @@ TILED = [
     (0, 128, 128, 1),
     (4, 128, 128, 0),
 ]
+ONE_VECTOR = [(1, 64, 128, 1), (17, 704, 256, 1), (33, 3264, 128, 1), (5, 576, 600, 1)]
 
 
 @pytest.mark.parametrize(
     ("rows", "columns", "group_size", "vectors", "dtype"),
     [
-        *[(*shape, torch.float32) for shape in (*GENERAL, *TILED, (20, 1408, 128, 35))],
+        *[
+            (*shape, torch.float32)
+            for shape in (*GENERAL, *TILED, *ONE_VECTOR, (20, 1408, 128, 35))
+        ],
         *[(5, 33, 7, 3, torch.float16), (33, 384, 128, 1, torch.float16)],
         *[(33, 2688, 128, 1, torch.bfloat16), (70, 1408, 128, 15, torch.bfloat16)],
     ],
