@@ -80,7 +80,8 @@ struct Cells {
   }
 };
 
-// `spike` where a uniform draw of 24 bits lies below the probability, or that is NaN; else zero.
+// `spike` where a uniform draw of 32 bits lies below the probability, or that is NaN; else zero.
+// Rounding the draw down never takes it past a float, so the comparison is exact.
 template <class T>
 __device__ __forceinline__ Quad<T> encode(const Quad<INPUT>& probability, Long quad, Long step,
                                           unsigned long long seed, T spike) {
@@ -89,7 +90,7 @@ __device__ __forceinline__ Quad<T> encode(const Quad<INPUT>& probability, Long q
   const unsigned words[4] = {x.a, x.b, x.c, x.d};
   Quad<T> drawn;
   UNROLLED for (int i = 0; i < 4; ++i)
-    drawn.at[i] = float(words[i] >> 8) >= float(probability.at[i]) * 0x1p24f ? T(0.f) : spike;
+    drawn.at[i] = __uint2float_rz(words[i]) >= float(probability.at[i]) * 0x1p32f ? T(0.f) : spike;
   return drawn;
 }
 

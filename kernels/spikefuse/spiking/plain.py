@@ -20,13 +20,13 @@ def fma(a: Tensor | float, b: Tensor, c: Tensor) -> Tensor:
 
 def encode(probability: Tensor, seed: int, step: int) -> Tensor:
     quads = np.arange(-(-probability.numel() // 4))
-    draws = np.empty((len(quads), 4), np.float32)
+    draws = np.empty((len(quads), 4))
     for start in range(0, len(quads), _QUADS_AT_ONCE):
         part = quads[start : start + _QUADS_AT_ONCE]
         words = philox((part & 0xFFFFFFFF, part >> 32, step & 0xFFFFFFFF, step >> 32), seed)
-        draws[start : start + len(part)] = (words >> 8).T
-    uniform = torch.from_numpy(draws).flatten()[: probability.numel()] * 2**-24
-    return ~(uniform.view(probability.shape).to(probability.device) >= probability.float())
+        draws[start : start + len(part)] = words.T
+    uniform = torch.from_numpy(draws).flatten()[: probability.numel()] * 2**-32
+    return ~(uniform.view(probability.shape).to(probability.device) >= probability.double())
 
 
 def step(

@@ -9,20 +9,28 @@
 #define TEN_TIMES _Pragma("GCC unroll 10")
 #endif
 
-constexpr unsigned long long kFactorA = 0xD2511F53, kFactorC = 0xCD9E8D57;
+constexpr unsigned kFactorA = 0xD2511F53, kFactorC = 0xCD9E8D57;
 constexpr unsigned kLowBump = 0x9E3779B9, kHighBump = 0xBB67AE85;
 
 struct Words {
   unsigned a, b, c, d;
 };
 
+// From a product in 64 bits, NVRTC makes one more instruction for each of these.
+ON_EITHER unsigned upper_half(unsigned a, unsigned b) {
+#ifdef __CUDACC_RTC__
+  return __umulhi(a, b);
+#else
+  return 1ull * a * b >> 32;
+#endif
+}
+
 ON_EITHER Words philox(Words x, unsigned long long key) {
   unsigned low = unsigned(key), high = unsigned(key >> 32);
   TEN_TIMES
   for (int round = 0; round < 10; ++round) {
-    const unsigned long long first = x.a * kFactorA, second = x.c * kFactorC;
-    x = {unsigned(second >> 32) ^ x.b ^ low, unsigned(second), unsigned(first >> 32) ^ x.d ^ high,
-         unsigned(first)};
+    x = {upper_half(x.c, kFactorC) ^ x.b ^ low, x.c * kFactorC,
+         upper_half(x.a, kFactorA) ^ x.d ^ high, x.a * kFactorA};
     low += kLowBump;
     high += kHighBump;
   }

@@ -13,23 +13,18 @@ from spikefuse.runtime import Source
 from spikefuse.tensors import C_TYPES, FLOATS, Fused, dense, kernels_for, require_tensor
 from spikefuse.ternary.packing import Packed
 
-_SPAN, _GENERAL_THREADS = 128, 128  # as in the kernels
+_SPAN, _ROWS, _GENERAL_THREADS, _MOST_VECTOR_WARPS = 128, 16, 128, 18  # as in the kernels
 _WEIGHTS_AT_ONCE = 1 << 20
 
+# By octets of vectors in a block of tiled.cu: its warps, and the spans in a warp's turn.
+_TILES, _TILED = 2, {1: (5, 2), 2: (5, 1), 4: (4, 1)}
 
-class _Shape(NamedTuple):
-    """Of a block's work, in a kernel for tensor cores."""
 
+class _Plan(NamedTuple):
     kernel: str
-    tiles: int  # of 16 rows
     warps: int
-    octets: int = 1  # of vectors
-    depth: int = 1  # spans that a warp has in flight
-
-
-_FOR_ONE = _Shape("vector", 1, 5)
-_FOR_8, _FOR_16 = _Shape("tiled", 2, 5, 1, 2), _Shape("tiled", 2, 5, 2)
-_FOR_MORE = _Shape("tiled", 2, 4, 4)
+    rows: int  # of a block
+    octets: int = 1  # of its vectors
 
 
 def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
@@ -40,15 +35,15 @@ def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
     if x.shape[-1:] != (columns,):
         raise InputError(f"`x` must have shape [..., {columns}], not {list(x.shape)}")
     vectors = x.shape[:-1].numel()
-    source = kernel_source(columns, weights.group_size, vectors, x.dtype)
-    if not (kernels := kernels_for(source, device, fused)):
+    plan = _plan(columns, weights.group_size, vectors)
+    if not (kernels := kernels_for(_source(plan, x.dtype), device, fused)):
         return _plain(x, weights)
 
     x, y = dense(x), x.new_empty(*x.shape[:-1], rows)
     operands = (weights.words, weights.scales, rows, columns, weights.group_size, x, vectors, y)
-    if shape := _shape(columns, weights.group_size, vectors):
-        blocks = -(-rows // (16 * shape.tiles)) * -(-vectors // (8 * shape.octets))
-        kernels.launch(f"{shape.kernel}_product", blocks, 32 * shape.warps, *operands)
+    if plan:
+        blocks = -(-rows // plan.rows) * -(-vectors // (8 * plan.octets))
+        kernels.launch(f"{plan.kernel}_product", blocks, 32 * plan.warps, *operands)
     else:
         blocks = -(-32 * rows * vectors // _GENERAL_THREADS)
         kernels.launch("general_product", blocks, _GENERAL_THREADS, *operands)
@@ -64,27 +59,28 @@ def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
 
 
 def kernel_source(columns: int, group_size: int, vectors: int, dtype: torch.dtype) -> Source:
-    return _specialised(_shape(columns, group_size, vectors), dtype)
+    return _source(_plan(columns, group_size, vectors), dtype)
 
 
-def _shape(columns: int, group_size: int, vectors: int) -> _Shape | None:
+def _plan(columns: int, group_size: int, vectors: int) -> _Plan | None:
     """None for a matrix that the tensor cores cannot take."""
     if columns % 32 or (group_size % _SPAN and group_size < columns):
         return None
-    if vectors == 1 and columns % 64 == 0:
-        return _FOR_ONE
-    return _FOR_8 if vectors <= 8 else _FOR_16 if vectors <= 16 else _FOR_MORE
+    warps = -(-columns // (4 * _SPAN))
+    if vectors == 1 and columns % 64 == 0 and 0 < warps <= _MOST_VECTOR_WARPS:
+        return _Plan("vector", warps, _ROWS)
+    octets = 1 if vectors <= 8 else 2 if vectors <= 16 else 4
+    return _Plan("tiled", _TILED[octets][0], _ROWS * _TILES, octets)
 
 
 @functools.cache
-def _specialised(shape: _Shape | None, dtype: torch.dtype) -> Source:
-    name = shape.kernel if shape else "general"
+def _source(plan: _Plan | None, dtype: torch.dtype) -> Source:
+    name = plan.kernel if plan else "general"
     source = Source(Path(__file__).with_name(f"{name}.cu")).specialised(SCALAR=C_TYPES[dtype])
-    if not shape:
+    if not plan or name == "vector":
         return source
-    return source.specialised(
-        OCTETS=shape.octets, TILES=shape.tiles, WARPS=shape.warps, DEPTH=shape.depth
-    )
+    depth = _TILED[plan.octets][1]
+    return source.specialised(OCTETS=plan.octets, TILES=_TILES, WARPS=plan.warps, DEPTH=depth)
 
 
 def _plain(x: Tensor, weights: Packed) -> Tensor:

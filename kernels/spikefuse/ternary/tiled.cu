@@ -5,19 +5,17 @@
 // a product reads 2.25 bits for each weight and not 16.
 #include "operands.cuh"
 
-#ifndef BLOCKS
-#define BLOCKS (OCTETS < 4 ? 20 / WARPS : 3)  // on one multiprocessor
-#endif
 #ifndef OCTETS
 #define OCTETS 1
 #define TILES 2
 #define WARPS 5
-#define DEPTH 4  // spans that a warp has in flight
+#define DEPTH 2  // spans that a warp has in flight
 #endif
 
 constexpr int kRows = 16 * TILES, kVectors = 8 * OCTETS;
+constexpr int kBlocks = OCTETS < 4 ? 4 : 3;  // on one multiprocessor
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) tiled_product(Product p) {
+extern "C" __global__ void __launch_bounds__(32 * WARPS, kBlocks) tiled_product(Product p) {
   __shared__ float of_warp[WARPS][kVectors][kRows + 4];
   const unsigned warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
   const unsigned rows = p.rows, columns = p.columns, size = p.group_size;

@@ -1,61 +1,59 @@
 // Ternary weights times one vector on tensor cores, with sums in float32.
 // Columns must be a multiple of 64, and a span of 128 columns must lie within one group.
-// A block takes 16 * TILES rows; its warps take four spans at a time, and add up at the end.
+// A block takes 16 rows, and has a warp for every four spans; they add up at the end.
 // One vector leaves seven of an MMA's eight columns free. Here each holds another part of it, so
 // that a thread loads 16 bytes of weights at once, and all its loads are in flight together.
 #include "operands.cuh"
 
-#ifndef TILES
-#define TILES 1
-#define WARPS 5
-#endif
+constexpr int kRows = 16, kMostWarps = 18;  // as in products.py
 
-constexpr int kRows = 16 * TILES;
-
-extern "C" __global__ void __launch_bounds__(32 * WARPS) vector_product(Product p) {
-  __shared__ float of_warp[WARPS][kRows];
+extern "C" __global__ void __launch_bounds__(32 * kMostWarps, kTerms == 1 ? 2 : 1)
+    vector_product(Product p) {
+  __shared__ float of_warp[kMostWarps][kRows];
   const unsigned warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
   const unsigned rows = p.rows, columns = p.columns, size = p.group_size;
-  const unsigned groups = (columns + size - 1) / size, first_row = blockIdx.x * kRows;
+  const unsigned first_row = blockIdx.x * kRows, start = warp * 4 * kSpan;
 
-  float totals[2 * TILES] = {};
-  for (unsigned start = warp * 4 * kSpan; start < columns; start += WARPS * 4 * kSpan) {
-    // Beyond the last row or column the last is read again, and is dropped or meets zeros.
-    uint4 words[2][2 * TILES];
-    float scales[2 * TILES];  // of span t
-    const unsigned group = min(start + t * kSpan, columns - 1) / size;
-    UNROLLED for (int r = 0; r < 2 * TILES; ++r) {
-      const unsigned long long row = min(first_row + 8 * r + g, rows - 1);
-      const uint4* of_row = reinterpret_cast<const uint4*>(p.words) + row * (columns / 64);
-      UNROLLED for (int half = 0; half < 2; ++half)
-        words[half][r] = __ldg(of_row + min(start / 64 + 4 * half + t, columns / 64 - 1));
-      scales[r] = __ldg(p.scales + row * groups + group);
+  // Beyond the last row or column the last is read again, and is dropped or meets zeros.
+  const unsigned long long own_rows[2] = {min(first_row + g, rows - 1),
+                                          min(first_row + g + 8, rows - 1)};
+  Quad<unsigned> words[2][2];
+  Pairs x[2];
+  UNROLLED for (int half = 0; half < 2; ++half) {
+    const unsigned column = start + 2 * kSpan * half + 64 * t;
+    UNROLLED for (int r = 0; r < 2; ++r) {
+      const unsigned* of_row = p.words + own_rows[r] * (columns / 16);
+      words[half][r] = load_quad(of_row + min(column, columns - 64) / 16, 4);
     }
-    // Column 2 * w + s of the MMA holds what meets each thread's word w, within span s of a half.
-    Pairs x[2];
-    UNROLLED for (int half = 0; half < 2; ++half) {
-      const unsigned column = start + 2 * kSpan * half + 64 * t + 16 * (g / 2);
-      x[half].load(p.x + column, g % 2 == t / 2 && column < columns);
-    }
+    // Column 2 * w + s of the MMA holds what meets each thread's word w, within span s of the half.
+    x[half].load(p.x + column + 16 * (g / 2), g % 2 == t / 2 && column < columns);
+  }
+  const unsigned groups = (columns + size - 1) / size;
+  const float* of_span_t = p.scales + min(start + t * kSpan, columns - 1) / size;
+  const float scales[2] = {of_span_t[own_rows[0] * groups], of_span_t[own_rows[1] * groups]};
 
-    UNROLLED for (int half = 0; half < 2; ++half)
-      UNROLLED for (int tile = 0; tile < TILES; ++tile) {
-        const uint4 &top = words[half][2 * tile], &bottom = words[half][2 * tile + 1];
-        float sums[4][4] = {};
-        multiply(sums[0], top.x, bottom.x, x[half]);
-        multiply(sums[1], top.y, bottom.y, x[half]);
-        multiply(sums[2], top.z, bottom.z, x[half]);
-        multiply(sums[3], top.w, bottom.w, x[half]);
-        UNROLLED for (int i = 0; i < 4; ++i) {  // thread t has the columns of word t
-          const float own = t < 2 ? (t ? sums[1][i] : sums[0][i]) : t < 3 ? sums[2][i] : sums[3][i];
-          const unsigned span = 2 * half + i % 2, r = 2 * tile + i / 2;
-          const float scale = __shfl_sync(kAllLanes, scales[r], 4 * g + span);
-          if (start + span * kSpan < columns) totals[r] += scale * own;
-        }
-      }
+  // The compiler would put off half of the loads until the first products are done, which doubles
+  // the wait for memory. So those seem to need them all; `p.vectors - 1` is 0.
+  const unsigned nothing = unsigned(p.vectors - 1) & words[1][0].at[0] & words[1][1].at[0] &
+                           __float_as_uint(scales[0]) & __float_as_uint(scales[1]);
+  UNROLLED for (int w = 0; w < 4; ++w) words[0][0].at[w] |= nothing;
+
+  float totals[2] = {};
+  UNROLLED for (int half = 0; half < 2; ++half) {
+    float own[4] = {};  // thread t gets the columns of word t
+    UNROLLED for (int w = 0; w < 4; ++w) {
+      float sums[4] = {};
+      multiply(sums, words[half][0].at[w], words[half][1].at[w], x[half]);
+      UNROLLED for (int i = 0; i < 4; ++i) own[i] = t == w ? sums[i] : own[i];
+    }
+    UNROLLED for (int i = 0; i < 4; ++i) {
+      const unsigned span = 2 * half + i % 2;
+      const float scale = __shfl_sync(kAllLanes, scales[i / 2], 4 * g + span);
+      if (start + span * kSpan < columns) totals[i / 2] += scale * own[i];
+    }
   }
 
-  UNROLLED for (int r = 0; r < 2 * TILES; ++r) {
+  UNROLLED for (int r = 0; r < 2; ++r) {
     totals[r] += __shfl_xor_sync(kAllLanes, totals[r], 1);
     totals[r] += __shfl_xor_sync(kAllLanes, totals[r], 2);
     if (t == 0) of_warp[warp][8 * r + g] = totals[r];
@@ -63,6 +61,6 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) vector_product(Product 
   __syncthreads();
   if (threadIdx.x >= kRows || first_row + threadIdx.x >= rows) return;
   float twice = 0;
-  UNROLLED for (int other = 0; other < WARPS; ++other) twice += of_warp[other][threadIdx.x];
+  for (int other = 0; other < blockDim.x / 32; ++other) twice += of_warp[other][threadIdx.x];
   p.y[first_row + threadIdx.x] = twice / 2;
 }

@@ -68,7 +68,7 @@ def test_draws_are_philox_of_seed_step_and_index(placed, size):
     spikes = spiking.poisson_encode(
         scattered(probability.to(placed.device)), seed, step, fused=placed.fused
     )
-    assert spikes.tolist() == ((words >> 8) / 2**24 < probability.numpy()).tolist()
+    assert spikes.tolist() == (words / 2**32 < probability.numpy()).tolist()
 
 
 def test_probabilities_are_clamped_and_nan_counts_as_one(placed):

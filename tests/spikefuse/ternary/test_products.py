@@ -53,6 +53,7 @@ TILED = [
     (4, 128, 128, 0),
 ]
 ONE_VECTOR = [(1, 64, 128, 1), (17, 704, 256, 1), (33, 3264, 128, 1), (5, 576, 600, 1)]
+ONE_VECTOR += [(3, 9216, 128, 1), (3, 9280, 128, 1), (3, 0, 128, 1)]  # either side of its limits
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,11 @@ template <class T> T shuffle(unsigned mask, T value, unsigned source) {
 
 }  // namespace emulator
 
+static inline float __uint2float_rz(unsigned x) {
+  const int dropped = x >> 24 ? 8 - __builtin_clz(x) : 0;
+  return x >> dropped << dropped;
+}
+
 template <class T> T __ldg(const T* from) { return *emulator::aligned(from); }
 template <class T> T __ldcs(const T* from) { return *emulator::aligned(from); }
 template <class T> void __stcs(T* to, T x) { *emulator::aligned(to) = x; }

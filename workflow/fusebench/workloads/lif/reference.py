@@ -48,7 +48,7 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int = 0
 def _draws(first_neuron: int, steps: int, neurons: int) -> Array:
     quads = first_neuron // 4 + np.arange(-(-neurons // 4))
     words = [philox((quads, 0, step, 0), NOISE_SEED).T.ravel()[:neurons] for step in range(steps)]
-    return (np.stack(words) >> 8) * 2.0**-24
+    return np.stack(words) * 2.0**-32
 
 
 def _encoded(input_spikes: Array, parameters: Parameters) -> Arrays:
