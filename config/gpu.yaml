@@ -120,25 +120,35 @@ dipole:
     - {label: noisy, noise: 0.2, arms: [cuphoton_cupy, fused], control: false}
 
 lif:
+  rounds: 4
+  control: false
   cases:
     - {label: headline, arms: [steps, compiled, fused]}
-    - {label: constant, input: constant, arms: [steps, fused], control: false}
     - label: currents-backward
-      neurons: 2097152
+      neurons: 1048576
       input: currents
       backward: true
       decay: 0.5
       refractory_steps: 0
       arms: [spikingjelly, fused]
-      control: false
 
 plasticity:
+  rounds: 4
   arms: [compiled, fused]
   cases:
     - {label: headline}
     - {label: one-step, steps: 1}
 
+similarity:
+  rounds: 4
+  warmups: 3
+  cases:
+    - {label: headline}
+    - {label: "q{queries}", queries: [16, 1024], control: false}
+
 sat:
+  rounds: 4
+  control: false
   cases:
     # SATLIB's formula is not ours to ship; README.md says where to get it.
     - &uf250
@@ -151,8 +161,14 @@ sat:
     - {label: generated, flips: 500}
 
 ternary:
+  rounds: 4
   cases:
-    - {label: headline, arms: [unpacked, gemlite, fused]}
-    - {label: n16, vectors: 16, arms: [unpacked, gemlite, fused]}
+    - {label: headline}
+    - {label: n16, vectors: 16, control: false}
     - {label: one-layer, layers: 1}
-    - {label: n512, vectors: 512, layers: 1}
+    - {label: n512, vectors: 512, layers: 1, control: false}
+    - label: float16-coarse
+      dtype: float16
+      coarse: true
+      control: false
+      arms: [{name: gemlite, env: {TRITON_CACHE_AUTOTUNING: 1}}, fused]

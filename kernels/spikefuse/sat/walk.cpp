@@ -32,7 +32,8 @@ struct Walker : State {
     if (!job.weights)
       for (const int* at = first; at < end; ++at) least = std::min(least, breaks[*at >> 1]);
     unsigned total = 0;
-    for (const int* at = first; at < end; ++at) total += weight(job, breaks[*at >> 1], least, random);
+    for (const int* at = first; at < end; ++at)
+      total += weight(job, breaks[*at >> 1], least, random);
     const unsigned target = below(total, random);
     unsigned passed = 0, sum = 0;
     for (const int* at = first; at < end - 1; ++at)

@@ -1,7 +1,8 @@
 // Local search with a warp for each walker, and any number of flips in a launch.
 // A flip takes a random false clause, chooses one of its variables by break count, and gives each
-// clause that holds the variable to one lane. True-literal counts, break counts and the list of false
-// clauses follow along, so nothing is ever recounted. walk_shared keeps all that in shared memory.
+// clause that holds the variable to one lane. True-literal counts, break counts and the list of
+// false clauses follow along, so nothing is ever recounted. walk_shared keeps all that in shared
+// memory.
 #include "walk.h"
 
 constexpr unsigned kAllLanes = ~0u;
@@ -37,7 +38,8 @@ struct Walker : State {
 
   // Lanes take the clause's literals, 32 at a time.
   INLINE unsigned choose(const Job& job, int clause, unsigned random) const {
-    const int first = __ldg(job.clause_starts + clause), end = __ldg(job.clause_starts + clause + 1);
+    const int first = __ldg(job.clause_starts + clause);
+    const int end = __ldg(job.clause_starts + clause + 1);
     const auto breaks_at = [&](int at) { return breaks[__ldg(job.literals + at) >> 1]; };
     unsigned least = ~0u;
     if (!job.weights) {
@@ -89,7 +91,8 @@ struct Walker : State {
         if (Index(fewer) == 1) atomicAdd(breaks + (fewer >> kHalf), gains ? -1 : 1);
       }
       // One at a time, since a removal moves the last of the list, which may be the next to go.
-      for (unsigned going = __ballot_sync(kAllLanes, gains && !Index(fewer)); going; going &= going - 1) {
+      const unsigned made_true = __ballot_sync(kAllLanes, gains && !Index(fewer));
+      for (unsigned going = made_true; going; going &= going - 1) {
         --false_count, ++made;
         if (lane == __ffs(going) - 1) {
           const Cell place = cells[clause];

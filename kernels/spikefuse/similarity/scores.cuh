@@ -31,7 +31,8 @@ __device__ __forceinline__ float inverse_norm(float square) {
 }
 
 // Keys beyond the last repeat it.
-__device__ __forceinline__ void score_tile(const Search& search, Long group, Long first, Tile& tile) {
+__device__ __forceinline__ void score_tile(const Search& search, Long group, Long first,
+                                           Tile& tile) {
   const int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4;
   const int width = search.width, slices = (search.width + kSlice - 1) / kSlice;
   const Quad<unsigned>* units = search.units + group * kOctets * slices * 64 + lane;
@@ -82,7 +83,8 @@ __device__ __forceinline__ void score_tile(const Search& search, Long group, Lon
     const float scale = inverse_norm(squares[r]);
     UNROLLED for (int octet = 0; octet < kOctets; ++octet)
       UNROLLED for (int i = 0; i < 2; ++i)  // adding 0 turns -0 into 0
-        tile[8 * octet + 2 * t + i][8 * r + g] = fmaf(sums[r / 2][octet][r % 2 * 2 + i], scale, 0.f);
+        tile[8 * octet + 2 * t + i][8 * r + g] =
+            fmaf(sums[r / 2][octet][r % 2 * 2 + i], scale, 0.f);
   }
   __syncwarp();
 }

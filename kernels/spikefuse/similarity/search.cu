@@ -43,7 +43,8 @@ __device__ Long own_split(const Search& search) {
 }
 
 // A warp for each query, those of the padding included.
-extern "C" __global__ void split_queries(const float* queries, Long count, Long width, float* units) {
+extern "C" __global__ void split_queries(const float* queries, Long count, Long width,
+                                         float* units) {
   const Long query = thread_in_grid() / 32, slices = (width + kSlice - 1) / kSlice;
   const Long given = query < count ? width : 0;
   const float* row = queries + query * width;
@@ -55,7 +56,8 @@ extern "C" __global__ void split_queries(const float* queries, Long count, Long 
   for (Long at = threadIdx.x % 32; at < slices * kSlice; at += 32) {
     const float x = at < given ? row[at] * scale : 0;
     const float high = __uint_as_float((__float_as_uint(x) + 0x1000) & kHighPart);
-    float* to = units + ((query / 8 * slices + at / kSlice) * 16 + query % 8) * kSlice + at % kSlice;
+    const Long slice = query / 8 * slices + at / kSlice;
+    float* to = units + (slice * 16 + query % 8) * kSlice + at % kSlice;
     to[0] = high, to[8 * kSlice] = x - high;
   }
 }
@@ -66,7 +68,8 @@ extern "C" __global__ void __launch_bounds__(32 * kWarps, kBlocksPerMultiprocess
   Tile& tile = tiles[threadIdx.x / 32];
   const Long group = own_group(search), lane = threadIdx.x % 32;
   const int queries = min(search.queries - group * QUERIES, Long(QUERIES));
-  for (Long first = own_split(search) * kKeys; first < search.key_count; first += search.splits * kKeys) {
+  for (Long first = own_split(search) * kKeys; first < search.key_count;
+       first += search.splits * kKeys) {
     score_tile(search, group, first, tile);
     for (int query = 0; query < queries && first + lane < search.key_count; ++query)
       scores[(group * QUERIES + query) * search.key_count + first + lane] = tile[query][lane];

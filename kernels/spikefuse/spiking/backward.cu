@@ -14,6 +14,7 @@ struct Gradients {  // any may be null
 };
 
 constexpr int kBackwardThreads = 128;  // as in sequence.py
+constexpr int kAhead = 4;              // steps whose gradients are in flight together
 
 extern "C" __global__ void __launch_bounds__(kBackwardThreads, 3)
     lif_backward(Run run, Gradients gradients) {
@@ -51,13 +52,14 @@ extern "C" __global__ void __launch_bounds__(kBackwardThreads, 3)
     }
 
     Long place = (start + length - 1) * run.neurons + first, ahead = place;
-    UNROLLED for (int top = kChunk - 1; top >= 0; top -= AHEAD) {
-      Quad<SPIKE> by_spikes[AHEAD];
-      UNROLLED for (int k = top; k > top - AHEAD; --k) {
-        by_spikes[top - k] = load_quad(gradients.by_spikes + ahead, gradients.by_spikes ? count : 0);
+    UNROLLED for (int top = kChunk - 1; top >= 0; top -= kAhead) {
+      Quad<SPIKE> by_spikes[kAhead];
+      UNROLLED for (int k = top; k > top - kAhead; --k) {
+        by_spikes[top - k] =
+            load_quad(gradients.by_spikes + ahead, gradients.by_spikes ? count : 0);
         if (k < length) ahead -= run.neurons;
       }
-      UNROLLED for (int k = top; k > top - AHEAD; --k) {
+      UNROLLED for (int k = top; k > top - kAhead; --k) {
         if (k >= length) continue;
         Quad<INPUT> of_inputs;
         UNROLLED for (int i = 0; i < 4; ++i) {

@@ -6,59 +6,62 @@
 // step. For the backward pass only every kChunk-th state is kept, and the rest is replayed.
 #include "run.cuh"
 
-#ifndef BLOCKS
-#define BLOCKS 3
-#endif
-
 struct State {
   float* voltage;  // null stands for a state of zeros
   int* refractory;
   float* rate;
 };
 
-extern "C" __global__ void __launch_bounds__(kThreads, BLOCKS)
+// A thread's neurons, and how far they have come.
+struct Progress {
+  Long first, count;
+  const INPUT* from;
+  SPIKE* to;
+  unsigned step;
+  Cells cells;
+  Quad<float> rate;
+
+  // The inputs of these steps are in flight together.
+  template <int kSteps> __device__ __forceinline__ void advance(const Run& run) {
+    static_assert(kChunk % kSteps == 0, "a kept state must begin a batch");
+    const float smoothing = run.smoothing, share = 1 - smoothing;
+    Quad<INPUT> inputs[kSteps];
+    UNROLLED for (int k = 0; k < kSteps; ++k, from += run.step_stride)
+      inputs[k] = load_quad(from, count);
+    UNROLLED for (int k = 0; k < kSteps; ++k, ++step, to += run.neurons) {
+      const Quad<float> current = currents(run, inputs[k], first, step);
+      Quad<SPIKE> fired;
+      UNROLLED for (int i = 0; i < 4; ++i) {
+        const bool spike = cells.at[i].advance(step, current.at[i]).fired;
+        rate.at[i] = fmaf(smoothing, rate.at[i], spike ? share : 0.f);
+        fired.at[i] = as_spike(spike);
+      }
+      store_quad(to, count, fired);
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(kThreads, 2)
     lif_forward(Run run, State before, State after, SPIKE* spikes) {
   const Long first = 4 * thread_in_grid(), count = run.neurons - first;
   if (count <= 0) return;
   const unsigned steps = run.steps;
-  const float smoothing = run.smoothing, share = 1 - smoothing;
-  Cells cells;
-  cells.configure(run.settings, first, count);
-  Quad<float> rate = four_times(0.f);
+  Progress own = {first, count, run.inputs + first, spikes + first};
+  own.cells.configure(run.settings, first, count);
   if (before.voltage) {
-    cells.load(before.voltage + first, before.refractory + first, count, 0);
-    rate = load_quad(before.rate + first, count);
+    own.cells.load(before.voltage + first, before.refractory + first, count, 0);
+    own.rate = load_quad(before.rate + first, count);
   }
 
-  const INPUT* from = run.inputs + first;
-  SPIKE* to = spikes + first;
-  const auto advance = [&](const Quad<INPUT>& inputs, unsigned step) {
-    const Quad<float> current = currents(run, inputs, first, step);
-    Quad<SPIKE> fired;
-    UNROLLED for (int i = 0; i < 4; ++i) {
-      const bool spike = cells.at[i].advance(step, current.at[i]).fired;
-      rate.at[i] = fmaf(smoothing, rate.at[i], spike ? share : 0.f);
-      fired.at[i] = as_spike(spike);
+  while (own.step < steps) {
+    if (run.kept_voltage && own.step % kChunk == 0) {
+      const Long place = own.step / kChunk * run.neurons + first;
+      own.cells.store(run.kept_voltage + place, run.kept_refractory + place, count, own.step);
     }
-    store_quad(to, count, fired);
-    to += run.neurons;
-  };
-
-  for (unsigned step = 0; step < steps;) {
-    if (run.kept_voltage && step % kChunk == 0) {
-      const Long place = step / kChunk * run.neurons + first;
-      cells.store(run.kept_voltage + place, run.kept_refractory + place, count, step);
-    }
-    if (steps - step >= AHEAD) {
-      Quad<INPUT> inputs[AHEAD];
-      UNROLLED for (int k = 0; k < AHEAD; ++k, from += run.step_stride)
-        inputs[k] = load_quad(from, count);
-      UNROLLED for (int k = 0; k < AHEAD; ++k) advance(inputs[k], step++);
-    } else {
-      advance(load_quad(from, count), step++);
-      from += run.step_stride;
-    }
+    if (steps - own.step >= 8) own.advance<8>(run);
+    else if (steps - own.step >= 4) own.advance<4>(run);
+    else own.advance<1>(run);
   }
-  cells.store(after.voltage + first, after.refractory + first, count, steps);
-  store_quad(after.rate + first, count, rate);
+  own.cells.store(after.voltage + first, after.refractory + first, count, steps);
+  store_quad(after.rate + first, count, own.rate);
 }

@@ -1,7 +1,7 @@
 // One step of pair-based STDP on weights[post, pre], with its traces.
 //   x' = decay * x + pre;  y' = decay * y + post
 //   w[i, j] = clamp(w[i, j] + potentiation * post[i] * x'[j] - depression * pre[j] * y'[i])
-// Only rows and columns with a spike are touched, each weight by one thread. New traces go to other
+// Only rows and columns with a spike change, each weight by one thread. New traces go to other
 // memory than the old ones, so no block has to wait for another and one launch does all.
 // A block takes kRows rows within kSpan columns, and lists that span's spikes for itself.
 #include "../tensors/quads.cuh"
@@ -11,7 +11,7 @@
 #endif
 
 constexpr int kThreads = 256, kRows = kThreads / 32, kSpan = 4096;  // as in plasticity.py
-constexpr int kQuads = kSpan / (4 * kThreads), kInFlight = 4;
+constexpr int kQuads = kSpan / (4 * kThreads), kInFlight = 6;
 
 struct Side {
   const SPIKE* spikes;
@@ -32,7 +32,7 @@ struct Rule {
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     stdp_step(float* weights, Side pre, Side post, Rule rule, Long spans) {
-  __shared__ unsigned short listed[kSpan];
+  __shared__ unsigned short listed[kSpan / 4];
   __shared__ int listed_count;
   __shared__ float row_spike[kRows], row_trace[kRows];
   const float decay = rule.decay, up = rule.potentiation, down = -rule.depression;
@@ -55,25 +55,39 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
   if (threadIdx.x == 0) listed_count = 0;
   __syncthreads();
   if (lane == 0) row_spike[warp] = own_spike, row_trace[warp] = own_trace;
-  UNROLLED for (int k = 0; k < kQuads; ++k)
-    UNROLLED for (int i = 0; i < 4; ++i)
-      if (float(fired[k].at[i]) != 0)
-        listed[atomicAdd(&listed_count, 1)] = 4 * (k * kThreads + threadIdx.x) + i;
+  // Both quads of a 32-byte sector are listed, since the L2 is slow to write part of one.
+  UNROLLED for (int k = 0; k < kQuads; ++k) {
+    bool any = false;
+    UNROLLED for (int i = 0; i < 4; ++i) any |= float(fired[k].at[i]) != 0;
+    const bool near = __ballot_sync(kAllLanes, any) >> (lane & ~1) & 3;
+    const unsigned wanted = __ballot_sync(kAllLanes, near);
+    int base = 0;
+    if (lane == 0) base = atomicAdd(&listed_count, __popc(wanted));
+    base = __shfl_sync(kAllLanes, base, 0);
+    if (near) listed[base + __popc(wanted & ((1u << lane) - 1))] = 4 * (k * kThreads + threadIdx.x);
+  }
   __syncthreads();
 
-  // A silent row changes only in the listed columns, and one warp is enough for that.
+  // A silent row changes only in the listed quads, and one warp is enough for that.
   if (has_row && own_spike == 0) {
     float* row = weights + (first_row + warp) * pre.size + start;
 #pragma unroll 1
     for (int base = lane; base < listed_count; base += 32 * kInFlight) {
       int column[kInFlight];
-      float old[kInFlight], amount[kInFlight];
+      Quad<float> old[kInFlight];
+      Quad<SPIKE> amounts[kInFlight];
       UNROLLED for (int k = 0; k < kInFlight; ++k) {
-        column[k] = base + 32 * k < listed_count ? listed[base + 32 * k] : -1;
-        if (column[k] >= 0) old[k] = row[column[k]], amount[k] = spikes[column[k]];
+        column[k] = base + 32 * k < listed_count ? listed[base + 32 * k] : width;
+        old[k] = load_quad(row + column[k], width - column[k]);
+        amounts[k] = load_quad(spikes + column[k], width - column[k]);
       }
-      UNROLLED for (int k = 0; k < kInFlight; ++k)
-        if (column[k] >= 0) row[column[k]] = clamped(fmaf(down * amount[k], own_trace, old[k]));
+      UNROLLED for (int k = 0; k < kInFlight; ++k) {
+        UNROLLED for (int i = 0; i < 4; ++i) {
+          const float amount = amounts[k].at[i];
+          if (amount != 0) old[k].at[i] = clamped(fmaf(down * amount, own_trace, old[k].at[i]));
+        }
+        store_quad(row + column[k], width - column[k], old[k]);
+      }
     }
   }
 
@@ -92,7 +106,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
       const int at = 4 * (k * kThreads + threadIdx.x);
       UNROLLED for (int i = 0; i < 4; ++i) {
         const float amount = fired[k].at[i];
-        float w = fmaf(up * row_spike[which], fmaf(decay, traces[k].at[i], amount), values[k].at[i]);
+        const float trace = fmaf(decay, traces[k].at[i], amount);
+        float w = fmaf(up * row_spike[which], trace, values[k].at[i]);
         if (amount != 0) w = fmaf(down * amount, row_trace[which], w);
         values[k].at[i] = clamped(w);
       }

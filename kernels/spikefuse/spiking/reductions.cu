@@ -18,7 +18,8 @@ struct Pair {
   __device__ void join_block() {
     __shared__ double totals[kThreads / 32], maxima[kThreads / 32];
     for (int distance = 16; distance; distance /= 2)
-      join(__shfl_xor_sync(kAllLanes, total, distance), __shfl_xor_sync(kAllLanes, largest, distance));
+      join(__shfl_xor_sync(kAllLanes, total, distance),
+           __shfl_xor_sync(kAllLanes, largest, distance));
     if (threadIdx.x % 32 == 0) totals[threadIdx.x / 32] = total, maxima[threadIdx.x / 32] = largest;
     __syncthreads();
     if (threadIdx.x == 0)

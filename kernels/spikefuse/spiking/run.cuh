@@ -5,12 +5,8 @@
 #ifndef ENCODED
 #define ENCODED 1
 #endif
-#ifndef AHEAD
-#define AHEAD 4  // steps whose inputs are in flight together
-#endif
 
 constexpr int kChunk = 16;  // as in sequence.py
-static_assert(kChunk % AHEAD == 0, "a kept state must begin a batch of steps");
 
 struct Run {
   const INPUT* inputs;

@@ -27,7 +27,8 @@ extern "C" __global__ void lif_step(Neurons settings, float* voltage, int* refra
   store_quad(spikes + first, count, fired);
 }
 
-extern "C" __global__ void spike_rate(float* rate, const SPIKE* spikes, Long size, double smoothing) {
+extern "C" __global__ void spike_rate(float* rate, const SPIKE* spikes, Long size,
+                                      double smoothing) {
   FOR_OWN_QUAD(size);
   auto rates = load_quad(rate + first, count);
   const auto fired = load_quad(spikes + first, count);
@@ -36,7 +37,8 @@ extern "C" __global__ void spike_rate(float* rate, const SPIKE* spikes, Long siz
   store_quad(rate + first, count, rates);
 }
 
-extern "C" __global__ void reset_membrane(float* voltage, int* refractory, Long size, double value) {
+extern "C" __global__ void reset_membrane(float* voltage, int* refractory, Long size,
+                                          double value) {
   FOR_OWN_QUAD(size);
   store_quad(voltage + first, count, four_times(float(value)));
   if (refractory) store_quad(refractory + first, count, four_times(0));

@@ -1,6 +1,6 @@
 // One LIF step whose current is weights[neurons, width] times inputs[batch, width].
-// A block takes kRows neurons of one batch row. Its threads fetch the weights of active inputs only,
-// side by side; one thread for each neuron then adds them up in rising order, as a serial loop would.
+// A block takes kRows neurons of one batch row. Its threads fetch only active inputs' weights, side
+// by side; one thread for each neuron then adds them up in rising order, as a serial loop would.
 #include "neuron.cuh"
 
 constexpr int kRows = 8;  // as in steps.py
@@ -32,17 +32,20 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     if (amount != 0) {
       amounts[slot] = amount;
       UNROLLED for (int row = 0; row < kRows; ++row)
-        if (row < rows) tile[row][slot] = weights[(first + row) * row_stride + column * column_stride];
+        if (row < rows)
+          tile[row][slot] = weights[(first + row) * row_stride + column * column_stride];
     }
     __syncthreads();
     if (threadIdx.x < rows)
-      for (int at = 0; at < active; ++at) current = fmaf(amounts[at], tile[threadIdx.x][at], current);
+      for (int at = 0; at < active; ++at)
+        current = fmaf(amounts[at], tile[threadIdx.x][at], current);
   }
 
   if (threadIdx.x >= rows) return;
   const Long own = batch_row * neurons + first + threadIdx.x;
   Cell cell = {settings.decay.of(own), settings.threshold.of(own), settings.reset.of(own),
-               unsigned(max(settings.pause.of(own), 0)), voltage[own], unsigned(max(refractory[own], 0))};
+               unsigned(max(settings.pause.of(own), 0)), voltage[own],
+               unsigned(max(refractory[own], 0))};
   spikes[own] = as_spike(cell.advance(0, current).fired);
   voltage[own] = cell.voltage;
   refractory[own] = cell.refractory_before(1);

@@ -32,6 +32,7 @@ CASES = [
     ("sat", {"variables": 30, "walkers": 5, "flips": 90, "rule": "walksat"}, ["fused"]),
     ("sat", {"variables": 60, "goal": "model"}, ["one_core", "python_sat", "fused"]),
     ("ternary", {"rows": 256, "columns": 512, "layers": 2}, ["unpacked", "fused"]),
+    ("ternary", {"rows": 256, "layers": 1, "dtype": "float16", "coarse": True}, ["gemlite"]),
     (
         "ternary",
         {"rows": 99, "columns": 203, "vectors": 3, "dtype": "float32"},
@@ -99,6 +100,8 @@ def own_torch_state():
 def test_an_arm_agrees_with_the_reference(name, given, arm, device, tmp_path):
     if arm in PACKAGES and not importlib.util.find_spec(PACKAGES[arm]):
         pytest.skip(f"{PACKAGES[arm]} is not installed")
+    if load_workload(name).arms[arm].device not in ("any", device):
+        pytest.skip("it needs a GPU")
     if arm == "compiled" and device == "cpu":
         pytest.skip("it compiles for half a minute, and shares its code with the GPU's")
     case = Case(name, given, tmp_path)
@@ -136,6 +139,7 @@ def test_the_shortlist_finds_what_float64_finds_and_no_scores_nearly_tie(tmp_pat
         ("plasticity", {"pre": 1e7, "post": 1e7}, "its reference"),
         ("similarity", {"keys": 10}, "more `keys`"),
         ("ternary", {"rows": 1e12}, "its reference"),
+        ("ternary", {"coarse": True}, "needs `dtype: float16`"),
         ("sat", {"walkers": 1e6, "flips": 1e6}, "at most 1,000,000,000"),
         ("sat", {"formula": "p cnf 2 1\n1 3 0\n"}, "line 2"),
         ("sat", {"formula": "p cnf 2 0\n"}, "nothing to time"),

@@ -18,7 +18,7 @@ def moved(state, device):
     return State(*(x.to(device) for x in state))
 
 
-@pytest.mark.parametrize(("steps", "size"), [(0, 4), (3, 0), (1, 1), (7, 33), (18, 1028)])
+@pytest.mark.parametrize(("steps", "size"), [(0, 4), (3, 0), (1, 1), (7, 33), (21, 1028)])
 def test_a_run_equals_its_single_steps_to_the_bit(placed, steps, size):
     inputs, state = drawn(steps, size, uniform=True), stirred(size)
     given = moved(stirred(size), placed.device)

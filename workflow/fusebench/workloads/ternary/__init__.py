@@ -5,10 +5,13 @@ from fusebench.workloads.ternary.parameters import Parameters, check
 
 _ARMS = f"{__name__}.arms"
 _ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8}
+_COARSE = Tolerance(2**-7, 2**-6)  # for float16 that is rounded after each of many partial sums
 
 
 def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     """Outputs are about 1. cuBLAS may round partial sums of that size to the dtype, too."""
+    if parameters.coarse:
+        return dict.fromkeys(parameters.fields, _COARSE)
     if not (rounding := _ROUNDING.get(parameters.dtype)):
         return {}
     return dict.fromkeys(parameters.fields, Tolerance(2 * rounding, 2 * rounding))
@@ -24,6 +27,10 @@ def _bytes_moved(parameters: Parameters) -> int:
     return p.layers * (
         4 * p.rows * (p.words + p.groups) + itemsize * p.vectors * (p.rows + p.columns)
     )
+
+
+def _unless_coarse(coarse: bool) -> str | None:
+    return None if coarse else "it rounds many partial sums, so it needs `coarse: true`"
 
 
 WORKLOAD = Workload(
@@ -54,7 +61,8 @@ WORKLOAD = Workload(
             prepare=Deferred(f"{__name__}.peer", "prepare_gemlite"),
             data="torch",
             device="cuda",
-            description="GemLite's 2-bit layer with group scales, and its own tuning for this GPU.",
+            skip=_unless_coarse,
+            description="GemLite's 2-bit layer with group scales, and its default tuning.",
         ),
         "fused": Arm(
             "fused",

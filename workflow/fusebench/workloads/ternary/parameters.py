@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fusebench import InputError
 from fusebench.settings import Count, PositiveCount, Settings
 from fusebench.workloads._simulators import require_reference_memory
 
@@ -12,9 +13,10 @@ class Parameters(Settings):
     rows: PositiveCount = 13824
     columns: PositiveCount = 2560
     vectors: PositiveCount = 1
-    layers: Annotated[PositiveCount, Field(le=64)] = 16
+    layers: Annotated[PositiveCount, Field(le=64)] = 30
     group_size: PositiveCount = 128
     dtype: Literal["bfloat16", "float16", "float32"] = "bfloat16"
+    coarse: bool = False
     seed: Count = 0
 
     @property
@@ -32,5 +34,7 @@ class Parameters(Settings):
 
 def check(parameters: Parameters) -> None:
     p = parameters
+    if p.coarse and p.dtype != "float16":
+        raise InputError("`coarse` needs `dtype: float16`")
     per_row = 24 * (p.words + p.groups + p.vectors)
     require_reference_memory(p.layers * p.rows * per_row + 16 * p.vectors * p.columns)
