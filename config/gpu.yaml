@@ -156,9 +156,9 @@ sat:
       formula: data/uf250-01.cnf
       optional: true
       note: uf250-01 is from SATLIB (Hoos and Stützle 2000).
-    - {<<: *uf250, label: per-flip, flips: 500, arms: [per_flip, fused]}
+    - {<<: *uf250, label: per-flip, flips: 250, arms: [per_flip, fused]}
     - {<<: *uf250, label: solution, goal: model, arms: [one_core, python_sat, fused], min_sample_seconds: 0.2}
-    - {label: generated, flips: 500}
+    - {label: generated, flips: 250}
 
 ternary:
   rounds: 4

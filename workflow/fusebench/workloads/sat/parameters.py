@@ -19,7 +19,7 @@ class Parameters(Settings):
     variables: Annotated[PositiveCount, Field(ge=10, le=10**6)] | None = None
     goal: Literal["flips", "model"] = "flips"
     walkers: Annotated[PositiveCount, Field(le=2**20)] = 4096
-    flips: Annotated[PositiveCount, Field(le=10**6)] = 2000
+    flips: Annotated[PositiveCount, Field(le=10**6)] = 1000
     rule: Literal["probsat", "walksat"] = "probsat"
     seed: Annotated[Count, Field(le=2**32)] = 0
 
