@@ -5,7 +5,7 @@ from fusebench.workloads.ternary.parameters import Parameters, check
 
 _ARMS = f"{__name__}.arms"
 _ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8}
-_COARSE = Tolerance(2**-7, 2**-6)  # for float16 that is rounded after each of many partial sums
+_COARSE = Tolerance(2**-7, 0.014)  # for float16 that is rounded after each of many partial sums
 
 
 def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
