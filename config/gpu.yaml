@@ -124,13 +124,8 @@ lif:
   control: false
   cases:
     - {label: headline, arms: [steps, compiled, fused]}
-    - label: currents-backward
-      neurons: 1048576
-      input: currents
-      backward: true
-      decay: 0.5
-      refractory_steps: 0
-      arms: [spikingjelly, fused]
+    - &currents {label: currents, input: currents, decay: 0.5, refractory_steps: 0, arms: [spikingjelly, fused]}
+    - {<<: *currents, label: currents-backward, neurons: 1048576, backward: true}
 
 plasticity:
   rounds: 4
@@ -162,6 +157,7 @@ sat:
 
 ternary:
   rounds: 4
+  arms: [unpacked, fused]
   cases:
     - {label: headline}
     - {label: n16, vectors: 16, control: false}

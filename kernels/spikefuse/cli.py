@@ -1,6 +1,7 @@
 """The `spikefuse` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -30,6 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = parser.parse_args(arguments)
     try:
         _COMMANDS[parsed.command].run(parsed)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `head`; Python would try the rest again at its exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, KernelError, FloatingPointError) as error:
         print(f"spikefuse {parsed.command}: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

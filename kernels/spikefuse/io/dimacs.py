@@ -35,7 +35,7 @@ def read_cnf(path: str | Path) -> Cnf:
 
 def _parsed(data: bytes) -> Cnf:
     if b"\0" in data[:64]:
-        raise InputError("not plain text; save it as ASCII or UTF-8")
+        raise InputError("neither ASCII or UTF-8 text, nor such text in gzip, bzip2 or xz")
     variables, promised, numbers = -1, 0, array("i")
     for number, line in enumerate(map(bytes.strip, data.splitlines()), 1):
         if line.startswith(b"%"):  # SATLIB's trailer, whose 0 is no clause

@@ -41,7 +41,8 @@ def solve(
     left = MOST_FLIPS if flips is None else require_integer("flips", flips, 0, MOST_FLIPS)
     if options.get("keep_going"):
         raise InputError("`solve` stops at the first model, so it takes no `keep_going`")
-    search, length = Walkers(formula, walkers, **options), _FIRST_FLIPS
+    search = Walkers(formula, walkers, **options)
+    length = max(1, _FIRST_FLIPS * min(search.enough(), search.count) // search.count)
     # The clock and Ctrl-C are seen only between launches, so their length follows their time.
     while True:
         began, length = time.monotonic(), min(length, 0 if formula.empty_clauses else left)

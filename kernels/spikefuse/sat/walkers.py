@@ -68,7 +68,7 @@ class Walkers:
         self._kernels = _gpu_kernels(formula, device) if fused else None
         self.formula, self.device = formula, _FIRST_GPU if self._kernels else torch.device("cpu")
         self._layout = layout(formula.variables, _searched(formula))
-        count = self._enough() if count is None else count
+        count = self.enough() if count is None else count
         self.count, self._until = require_integer("walkers", count, 1, 2**24), 0
 
         self._plain = None
@@ -137,8 +137,8 @@ class Walkers:
         walker = int(torch.where(fewest == fewest.min(), flips, MOST_FLIPS + 1).argmin())
         return Best(walker, int(fewest[walker]), self._values(True, slice(walker, walker + 1))[0])
 
-    def _enough(self) -> int:
-        """To keep the device busy, within a quarter of its memory."""
+    def enough(self) -> int:
+        """How many walkers keep the device busy, within a quarter of its memory."""
         if not self._kernels:
             return self._threads
         gpu = self._kernels.gpu

@@ -9,7 +9,7 @@ from torch import Tensor
 from spikefuse.arguments import require_instance, require_integer, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.philox import require_seed
-from spikefuse.tensors import C_TYPES, FLOAT32, dense, require_tensor
+from spikefuse.tensors import C_TYPES, FLOAT32, apart, dense, require_tensor
 
 SPIKES = tuple(C_TYPES)
 INT32 = (torch.int32,)
@@ -33,6 +33,10 @@ class Lif:
                 object.__setattr__(self, name, require_integer(name, value, 0, MOST_STEPS))
             else:
                 object.__setattr__(self, name, require_float32(name, value))
+
+    def tensors(self) -> list[Tensor]:
+        """A backward pass saves these, so that torch notices if they change before it."""
+        return [x for x in vars(self).values() if isinstance(x, Tensor)]
 
     def arguments(self) -> list[Any]:
         """As `Neurons` in neuron.cuh, once `spread` has been applied."""
@@ -92,7 +96,7 @@ def require_spike_dtype(dtype: object) -> None:
         )
 
 
-def spread(neuron: Lif, shape: torch.Size, device: torch.device) -> Lif:
+def spread(neuron: Lif, shape: torch.Size, device: torch.device, *written: Tensor) -> Lif:
     """With each of its tensors checked, and made dense in the neurons' shape."""
     require_instance("neuron", neuron, Lif)
     tensors = {}
@@ -107,5 +111,5 @@ def spread(neuron: Lif, shape: torch.Size, device: torch.device) -> Lif:
                 raise InputError(
                     f"`{name}` must broadcast to {list(shape)}, but has shape {list(value.shape)}"
                 ) from None
-            tensors[name] = dense(everywhere)
+            tensors[name] = apart(dense(everywhere), *written)
     return replace(neuron, **tensors) if tensors else neuron

@@ -94,14 +94,14 @@ class _Fire(torch.autograd.Function):
         neuron: Lif,
         surrogate: Surrogate,
     ) -> tuple[Tensor, Tensor]:
-        ctx.save_for_backward(charged, spikes, held)
+        ctx.save_for_backward(charged, spikes, held, *neuron.tensors())
         ctx.neuron, ctx.surrogate = neuron, surrogate
         return spikes.clone(), voltage.clone()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_spikes: Tensor, by_voltage: Tensor) -> tuple[Tensor | None, ...]:
-        charged, spikes, held = ctx.saved_tensors
+        charged, spikes, held, *_ = ctx.saved_tensors
         smooth = torch.sigmoid(ctx.surrogate.slope * (charged - ctx.neuron.threshold))
         if not ctx.surrogate.detach_reset:
             by_spikes = by_spikes + by_voltage * (ctx.neuron.reset - charged)

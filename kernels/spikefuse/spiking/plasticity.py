@@ -1,4 +1,4 @@
-"""Pair-based STDP on a dense matrix, which touches only the rows and columns that spiked."""
+"""Pair-based STDP on a dense matrix, which changes only the rows and columns that spiked."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from spikefuse.spiking.sources import THREADS, kernel_source
 from spikefuse.tensors import (
     FLOAT32,
     Fused,
+    apart,
     dense,
     kernels_for,
     require_tensor,
@@ -72,6 +73,8 @@ def stdp_step(
     if (dt_ms := require_real("dt_ms", dt_ms)) < 0:
         raise InputError(f"`dt_ms` must be at least 0, not {dt_ms:g}")
     decay = math.exp(-dt_ms / rule.tau_ms)
+    pre_spikes, post_spikes = apart(pre_spikes, weights), apart(post_spikes, weights)
+    traces = Traces(apart(traces.pre, weights), apart(traces.post, weights))
 
     source = kernel_source("plasticity", columns, spikes=pre_spikes.dtype)
     if not (kernels := kernels_for(source, device, fused)):

@@ -117,9 +117,7 @@ class _Tracked(torch.autograd.Function):
         shape = (-(-len(inputs) // _CHUNK), *inputs.shape[1:])
         kept = [inputs.new_empty(shape, dtype=x) for x in (*FLOAT32, *INT32)]
         ctx.run = run
-        # The constants are saved so that torch notices if they change before the replay.
-        constants = [x for x in vars(run.neuron).values() if isinstance(x, Tensor)]
-        ctx.save_for_backward(inputs, *kept, *constants)
+        ctx.save_for_backward(inputs, *kept, *run.neuron.tensors())
         ctx.set_materialize_grads(False)
         return run.advance(inputs, before, kept)
 

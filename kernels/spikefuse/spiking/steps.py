@@ -24,6 +24,7 @@ from spikefuse.tensors import (
     FLOAT32,
     FLOATS,
     Fused,
+    apart,
     dense,
     kernels_for,
     require_tensor,
@@ -73,7 +74,7 @@ def lif_step(
     """Advances `voltage` and `refractory`, and returns the spikes."""
     neuron = _checked(voltage, refractory, neuron, spike_dtype)
     require_tensor("current", current, SPIKES, voltage.shape, voltage.device)
-    size = voltage.numel()
+    current, size = apart(current, voltage, refractory), voltage.numel()
     source = kernel_source("steps", size, current.dtype, spike_dtype)
     if not (kernels := kernels_for(source, voltage.device, fused)):
         return _plain_step(voltage, refractory, current, neuron).to(spike_dtype)
@@ -101,11 +102,9 @@ def lif_step_weighted(
     batch, neurons, device = voltage.shape[:-1], voltage.shape[-1], voltage.device
     require_tensor("weights", weights, FLOAT32, (neurons, "inputs"), device)
     require_tensor("inputs", inputs, SPIKES, (*batch, weights.shape[1]), device)
-    if not (
-        kernels := kernels_for(
-            kernel_source("weighted", 0, inputs.dtype, spike_dtype), device, fused
-        )
-    ):
+    weights, inputs = apart(weights, voltage), apart(inputs, voltage, refractory)
+    source = kernel_source("weighted", 0, inputs.dtype, spike_dtype)
+    if not (kernels := kernels_for(source, device, fused)):
         current = plain.weighted_sum(weights, inputs)
         return _plain_step(voltage, refractory, current, neuron).to(spike_dtype)
     inputs, spikes = dense(inputs), voltage.new_empty(voltage.shape, dtype=spike_dtype)
@@ -129,7 +128,7 @@ def spike_rate(
     source = kernel_source("steps", size, spikes=spikes.dtype)
     if not (kernels := kernels_for(source, rate.device, fused)):
         return rate.copy_(plain.smoothed(rate, spikes, smoothing))
-    spikes = dense(spikes)
+    spikes = dense(apart(spikes, rate))
     with updated(rate) as rates:
         kernels.launch(
             "spike_rate", blocks_for_quads(size), THREADS, rates, spikes, size, smoothing
@@ -164,7 +163,7 @@ def bias_logits(logits: Tensor, bias: Tensor, gain: float, *, fused: Fused = "au
     gain, size = require_float32("gain", gain), logits.numel()
     if not (kernels := kernels_for(kernel_source("steps", size), logits.device, fused)):
         return logits.copy_(plain.fma(gain, bias, logits))
-    bias = dense(bias)
+    bias = dense(apart(bias, logits))
     with updated(logits) as sums:
         kernels.launch("bias_logits", blocks_for_quads(size), THREADS, sums, bias, size, gain)
     return logits
@@ -174,7 +173,7 @@ def _checked(voltage: Tensor, refractory: Tensor, neuron: Lif, spike_dtype: torc
     _require_state("voltage", voltage)
     _require_refractory(refractory, voltage)
     require_spike_dtype(spike_dtype)
-    return spread(neuron, voltage.shape, voltage.device)
+    return spread(neuron, voltage.shape, voltage.device, voltage, refractory)
 
 
 def _require_state(name: str, value: Tensor) -> None:

@@ -2,7 +2,7 @@
 
 from spikefuse.tensors.checks import require_tensor, require_writable
 from spikefuse.tensors.launching import Fused, Kernels, kernels_for
-from spikefuse.tensors.operands import C_TYPES, FLOAT32, FLOATS, dense, updated
+from spikefuse.tensors.operands import C_TYPES, FLOAT32, FLOATS, apart, dense, updated
 
 __all__ = [
     "C_TYPES",
@@ -10,6 +10,7 @@ __all__ = [
     "FLOATS",
     "Fused",
     "Kernels",
+    "apart",
     "dense",
     "kernels_for",
     "require_tensor",

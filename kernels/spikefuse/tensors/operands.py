@@ -28,6 +28,13 @@ def dense(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
+def apart(tensor: Tensor, *written: Tensor) -> Tensor:
+    """A copy if it may share memory with a tensor that the call updates in place."""
+    storage = tensor.untyped_storage().data_ptr()
+    shared = any(storage == other.untyped_storage().data_ptr() for other in written)
+    return tensor.clone() if shared else tensor
+
+
 @contextmanager
 def updated(tensor: Tensor) -> Iterator[Tensor]:
     """A dense form that a kernel may write, whose values end up in `tensor`."""

@@ -26,6 +26,13 @@ CASES = [
     ("lif", {"neurons": 301, "input": "currents"}, ["steps", "fused"]),
     ("lif", {"neurons": 301, "input": "currents", "backward": True}, ["fused"]),
     ("lif", {"neurons": 301, **AS_SPIKINGJELLY, "backward": True}, ["spikingjelly", "fused"]),
+    ("lif", {"neurons": 301, **AS_SPIKINGJELLY}, ["spikingjelly", "eager_currents"]),
+    (
+        "lif",
+        {"neurons": 301, "steps": 6, "input": "currents", "decay": 1, "backward": True},
+        ["eager_currents", "compiled_currents", "fused"],
+    ),
+    ("plasticity", {"pre": 200, "post": 200, "steps": 256, "activity": 0.5}, ["eager", "fused"]),
     ("plasticity", {"pre": 301, "post": 203, "steps": 9}, ["eager", "compiled", "fused"]),
     ("similarity", {"keys": 2001, "width": 33, "queries": 19}, ["stock", "prenormalised", "fused"]),
     ("sat", {"variables": 30, "walkers": 5, "flips": 90}, ["one_core", "per_flip", "fused"]),
@@ -102,8 +109,8 @@ def test_an_arm_agrees_with_the_reference(name, given, arm, device, tmp_path):
         pytest.skip(f"{PACKAGES[arm]} is not installed")
     if load_workload(name).arms[arm].device not in ("any", device):
         pytest.skip("it needs a GPU")
-    if arm == "compiled" and device == "cpu":
-        pytest.skip("it compiles for half a minute, and shares its code with the GPU's")
+    if arm.startswith("compiled") and device == "cpu":
+        pytest.skip("compiling for the CPU takes half a minute")
     case = Case(name, given, tmp_path)
     found = case.outputs(arm, device)
     if not case.workload.arms[arm].own_noise:

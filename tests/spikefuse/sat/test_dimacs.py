@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -64,7 +66,7 @@ def test_line_breaks_mean_nothing(file, clauses, draw):
         (CLEAN + b"0\n", "promises 2 clauses, but there are 3"),
         (b"p cnf 99999999999 1\n1 0", "above the limit"),
         (b"c nothing\n", "there is no line `p cnf"),
-        (CLEAN.decode().encode("utf-16"), "not plain text"),
+        (CLEAN.decode().encode("utf-16"), "neither ASCII or UTF-8 text"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )
@@ -111,3 +113,16 @@ def test_satlib(capsys, device, rule):
 )
 def test_the_command_never_says_unsatisfiable(file, capsys, data, expected):
     assert answer(capsys, file(data), "--flips", 100) == expected
+
+
+def test_a_reader_that_stops_early_gets_no_traceback(tmp_path):
+    (tmp_path / "wide.cnf").write_text("p cnf 100000 1\n1 0\n")
+    code = "import sys, spikefuse.cli; sys.exit(spikefuse.cli.main())"
+    with subprocess.Popen(
+        [sys.executable, "-c", code, "sat", str(tmp_path / "wide.cnf"), "--device", "cpu"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as command:
+        command.stdout.readline()
+        command.stdout.close()
+        assert (command.stderr.read(), command.wait()) == (b"", 141)

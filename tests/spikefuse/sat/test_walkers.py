@@ -116,6 +116,12 @@ def test_the_model_is_the_first_in_flips_on_every_device(where):
     assert torch.equal(solution.assignment, everyone.assignments[first])
 
 
+def test_the_work_before_the_first_look_at_the_clock_does_not_grow_with_the_walkers():
+    formula = Formula(itertools.product([1, -1], [2, -2]))
+    few, many = (sat.solve(formula, n, seconds=1e-9, device="cpu", threads=1) for n in (1, 1024))
+    assert few.flips == many.flips == 4096
+
+
 def test_a_search_that_fails_says_only_how_near_it_came(where):
     formula = Formula(itertools.product([1, -1], [2, -2]))
     solution = sat.solve(formula, 3, flips=50, device=where)

@@ -34,10 +34,15 @@ def _unless_encoded(parameters: Parameters) -> str | None:
     return "it only encodes probabilities" if parameters.input == "currents" else None
 
 
-def _unless_compilable(parameters: Parameters) -> str | None:
-    if parameters.steps > _MOST_UNROLLED_STEPS:
-        return f"it unrolls at most {_MOST_UNROLLED_STEPS} steps"
-    return _unless_encoded(parameters)
+def _unless_exact_currents(parameters: Parameters) -> str | None:
+    if parameters.input != "currents" or parameters.decay not in (0.5, 1):
+        return "it gives the same spikes only for currents, with a decay of 0.5 or 1"
+    return None
+
+
+def _if_long(parameters: Parameters) -> str | None:
+    too_long = parameters.steps > _MOST_UNROLLED_STEPS
+    return f"it unrolls at most {_MOST_UNROLLED_STEPS} steps" if too_long else None
 
 
 def _unless_forward(parameters: Parameters) -> str | None:
@@ -80,8 +85,22 @@ WORKLOAD = Workload(
             "baseline",
             prepare=Deferred(_STOCK, "prepare_compiled"),
             data="torch",
-            skip=_unless_compilable,
+            skip=lambda parameters: _unless_encoded(parameters) or _if_long(parameters),
             own_noise=True,
+            description="The same, with all steps unrolled under one torch.compile.",
+        ),
+        "eager_currents": Arm(
+            "baseline",
+            prepare=Deferred(_STOCK, "prepare_eager_currents"),
+            data="torch",
+            skip=_unless_exact_currents,
+            description="Stock torch and autograd.",
+        ),
+        "compiled_currents": Arm(
+            "baseline",
+            prepare=Deferred(_STOCK, "prepare_compiled_currents"),
+            data="torch",
+            skip=lambda parameters: _unless_exact_currents(parameters) or _if_long(parameters),
             description="The same, with all steps unrolled under one torch.compile.",
         ),
         "steps": Arm(
@@ -90,8 +109,8 @@ WORKLOAD = Workload(
             data="torch",
             sources=Deferred(_LIBRARY, "step_kernels"),
             skip=_unless_forward,
-            description="spikefuse.spiking with one launch for each operation and step; on a GPU, "
-            "as one CUDA graph.",
+            description="spikefuse.spiking with one launch for each operation and step, one more "
+            "for the gain, and a copy that stacks the spikes; on a GPU, as one CUDA graph.",
         ),
         "spikingjelly": Arm(
             "peer",

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from fusebench.workload import Arrays
 from fusebench.workloads._graphs import Call, compiled, graphed
-from fusebench.workloads.lif.parameters import GAIN, SMOOTHING, Parameters
+from fusebench.workloads.lif.calls import driven
+from fusebench.workloads.lif.parameters import GAIN, SLOPE, SMOOTHING, Parameters
 
 
 def prepare_eager(stimulus: Tensor, parameters: Parameters, device: str) -> Call:
@@ -18,8 +19,21 @@ def prepare_compiled(stimulus: Tensor, parameters: Parameters, device: str) -> C
     return graphed(lambda: run(*arguments), device)
 
 
+def prepare_eager_currents(inputs: Arrays, parameters: Parameters) -> Call:
+    return driven(inputs, lambda currents: _integrate(currents, *_constants(parameters)))
+
+
+def prepare_compiled_currents(inputs: Arrays, parameters: Parameters) -> Call:
+    integrate = compiled(_integrate)
+    return driven(inputs, lambda currents: integrate(currents, *_constants(parameters)))
+
+
+def _constants(parameters: Parameters) -> tuple[float, int]:
+    return parameters.decay, parameters.refractory_steps
+
+
 def _arguments(stimulus: Tensor, parameters: Parameters) -> tuple[Tensor, float, int]:
-    return stimulus.expand(parameters.steps, -1), parameters.decay, parameters.refractory_steps
+    return stimulus.expand(parameters.steps, -1), *_constants(parameters)
 
 
 def _run(probabilities: Tensor, decay: float, refractory_steps: int) -> Arrays:
@@ -39,3 +53,20 @@ def _run(probabilities: Tensor, decay: float, refractory_steps: int) -> Arrays:
         "refractory": refractory,
         "rate": rate,
     }
+
+
+def _integrate(currents: Tensor, decay: float, refractory_steps: int) -> tuple[Tensor, Tensor]:
+    voltage = torch.zeros_like(currents[0])
+    wake, trains = torch.zeros_like(voltage, dtype=torch.int32), []
+    for step, current in enumerate(currents.unbind()):
+        charged = torch.add(current, voltage, alpha=decay)
+        if refractory_steps:
+            charged = charged.masked_fill(wake > step, 0)
+            wake = wake.masked_fill(charged >= 1, step + 1 + refractory_steps)
+        spikes = (charged >= 1).float()
+        if charged.requires_grad:
+            smooth = torch.sigmoid(SLOPE * (charged - 1))
+            spikes = spikes + (smooth - smooth.detach())
+        voltage = charged * (1 - spikes)
+        trains.append(spikes)
+    return torch.stack(trains), voltage

@@ -6,6 +6,11 @@ from fusebench.workloads.plasticity.parameters import Parameters, check
 _ARMS = f"{__name__}.arms"
 
 
+def _tolerances(steps: int, activity: float) -> dict[str, Tolerance]:
+    """Each change of a weight rounds it once more."""
+    return {"weights": Tolerance(1e-5, 2e-6 * max(1, steps * activity / 8))}
+
+
 def _bytes_moved(parameters: Parameters) -> float:
     """Each weight in a row or column that spiked is read and written."""
     touched = 1 - (1 - parameters.activity) ** 2
@@ -20,7 +25,7 @@ WORKLOAD = Workload(
     ),
     parameters=Parameters,
     check=check,
-    gate=Gate(tolerances={"weights": Tolerance(1e-5, 2e-6)}),
+    gate=Gate(tolerances=_tolerances),
     in_place=["weights"],
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
