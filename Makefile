@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test test-slurm lint setup
+.PHONY: report test test-slow test-slurm lint setup
 
 # For example: make report ARGS="--configfile config/gpu.yaml"
 report: setup
@@ -12,7 +12,10 @@ test: export PYTHONDONTWRITEBYTECODE =
 test: export OMP_WAIT_POLICY = passive
 test: export OPENBLAS_THREAD_TIMEOUT = 4
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow:
+	$(MAKE) test ARGS="-m slow $(ARGS)"
 
 # The plugin needs a newer NumPy than the pins, so it is layered over them.
 test-slurm: setup

@@ -26,3 +26,11 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_inductor_cache(tmp_path_factory):
+    """A process in which a test turned vector code off cannot build another's cached graphs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.mktemp("inductor")))
+        yield

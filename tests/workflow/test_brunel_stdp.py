@@ -15,6 +15,7 @@ def run(folder, device, *peers):
     return project
 
 
+@pytest.mark.slow
 def test_brian2_passes_the_statistical_gate_and_names_its_phases(tmp_path):
     pytest.importorskip("brian2")
     project = run(tmp_path, "cpu", {"name": "brian2", "profile": True})

@@ -11,6 +11,8 @@ WRONG = {
     "heavy_peer": ("own_noise", {"synapse_mv": 0.33}),
 }
 
+pytestmark = pytest.mark.slow
+
 
 def config(arms, *cases, device="cpu"):
     section = {"file": str(ROOT / "tests/gallery/connectome.py"), "arms": arms, "cases": [*cases]}

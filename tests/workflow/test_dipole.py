@@ -1,9 +1,11 @@
 import importlib.metadata
 import importlib.util
 
+import pytest
 from tests.support.project import QUICK, Project
 
 
+@pytest.mark.slow
 def test_every_arm_passes_the_gate_or_is_an_absent_peer(tmp_path, device):
     peer = {"cpu": "cuphoton_numpy", "cuda": "cuphoton_cupy"}[device]
     cases = [{"batch": 5, "noise": 0.2, "weighted": True, "mode": "split"}]

@@ -64,6 +64,7 @@ def test_faulty_arms_cost_only_their_own_rows(project):
         assert why in project.text("summary.md")
 
 
+@pytest.mark.slow
 def test_an_absent_peer_is_a_skip_until_it_is_installed(project):
     project.write("site/other.py", "")
     project.variables["PYTHONPATH"] += os.pathsep + "site"
@@ -76,6 +77,7 @@ def test_an_absent_peer_is_a_skip_until_it_is_installed(project):
     assert set(project.table("summary", "out").gate) == {"pass"}
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_after_ctrl_c_and_after_kill(project):
     config = toy(["stock", "right"], {"size": 33})
     assert project.fusebench(config).returncode == 0
@@ -104,6 +106,7 @@ def test_the_same_command_resumes_after_ctrl_c_and_after_kill(project):
     assert set(samples[~samples.reused].workload) == {"second"}
 
 
+@pytest.mark.slow
 def test_invocations_take_turns(project):
     project.start(toy(["stock", "right"], {"size": 33}, rounds=4), "--check").communicate()
     outs = ["first", "first", "second"]

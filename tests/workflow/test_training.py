@@ -1,6 +1,8 @@
+import pytest
 from tests.support.project import QUICK, Project
 
 
+@pytest.mark.slow
 def test_a_training_step_passes_the_forced_gate(tmp_path, device):
     case = {"neurons": 301, "edges": 9001, "steps": 100, "batch": 3, "dtype": "float16"}
     section = {"arms": ["eager", "fused"], "cases": [case]}

@@ -18,6 +18,8 @@ added : volt
 STEPS = 1500
 RANDOM_CASES = [(1, 0.1), (2, 0.07)]  # seed and dt_ms
 
+pytestmark = pytest.mark.slow
+
 
 def brain(model, sources, targets, counts, cells, **names):
     names |= {"tau_m": 20 * b2.ms, "tau_s": 5 * b2.ms, "kick": 68.75 * b2.mV}
