@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fusebench.workload import Arrays
+from fusebench.workloads._graphs import compiled
 from fusebench.workloads._stock_currents import (
     Edges,
     Gather,
@@ -34,10 +35,7 @@ def prepare_eager(inputs: Arrays, parameters: Parameters, recompute: bool) -> St
 
 
 def prepare_compiled(inputs: Arrays, parameters: Parameters, recompute: bool) -> Step:
-    torch.compiler.reset()  # or a long sweep would pass the limit on recompilation, and run eager
-    return _prepare(
-        inputs, parameters, recompute, torch.compile(advance, fullgraph=True, dynamic=False)
-    )
+    return _prepare(inputs, parameters, recompute, compiled(advance))
 
 
 def _prepare(
