@@ -6,6 +6,7 @@ Every kernel argument is a pointer or a 64-bit integer, so a call takes plain Py
 import ctypes
 import functools
 import os
+import struct
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,27 @@ from spikefuse.runtime.source import Source
 # The CU_LAUNCH_PARAM_* markers of cuLaunchKernel.
 _END, _BUFFER_POINTER, _BUFFER_SIZE = 0, 1, 2
 _OMP_PAUSE_SOFT = 1
+_CONFIG = struct.Struct("7IPPI4x")  # a CUlaunchConfig
+_EARLY = array("q", (6, 1, *[0] * 7))  # a CUlaunchAttribute: PROGRAMMATIC_STREAM_SERIALIZATION
+
+
+@functools.cache
+def _launch_with_config() -> Callable[..., int]:
+    """CuPy does not wrap this."""
+    launch = ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx
+    launch.argtypes = [ctypes.c_void_p] * 4
+    return launch
+
+
+def _packed_arguments(arguments: Sequence[int]) -> "tuple[array[int], array[int]]":
+    """One buffer, and the `extra` of a launch, which points into it.
+
+    CuPy's RawKernel converts each argument, which outlasts a short kernel.
+    """
+    packed = array("q", (*arguments, 8 * len(arguments)))
+    address = packed.buffer_info()[0]
+    size_address = address + 8 * len(arguments)
+    return packed, array("q", (_BUFFER_POINTER, address, _BUFFER_SIZE, size_address, _END))
 
 
 class CudaKernel:
@@ -45,11 +67,7 @@ class CudaKernel:
         """Enqueue on the stream with handle `stream`. An empty grid launches nothing."""
         if 0 in grid:
             return
-        # One packed buffer: RawKernel converts each argument, which outlasts a short kernel.
-        packed = array("q", (*arguments, 8 * len(arguments)))
-        address = packed.buffer_info()[0]
-        size_address = address + 8 * len(arguments)
-        extra = array("q", (_BUFFER_POINTER, address, _BUFFER_SIZE, size_address, _END))
+        _packed, extra = _packed_arguments(arguments)
         self._nvtx.RangePush(self.name)
         try:
             if shared_bytes > self._shared_bytes_allowed:
@@ -58,9 +76,35 @@ class CudaKernel:
                 self._handle, *grid, threads, 1, 1, shared_bytes, stream, 0, extra.buffer_info()[0]
             )
         except (self._driver.CUDADriverError, OverflowError) as error:
-            raise LaunchError(
-                f"{self.name} did not launch with grid {grid} and {threads} threads: {error}"
-            ) from None
+            raise self._refusal(grid, threads, error) from None
+        finally:
+            self._nvtx.RangePop()
+
+    def launch_early(
+        self,
+        grid: tuple[int, int, int],
+        threads: int,
+        arguments: Sequence[int],
+        stream: int,
+        shared_bytes: int = 0,
+    ) -> None:
+        """As `launch`, from sm_90 on, but it may start before the stream's last kernel has ended.
+
+        It must execute `griddepcontrol.wait` before it touches memory.
+        """
+        if 0 in grid:
+            return
+        _packed, extra = _packed_arguments(arguments)
+        self._nvtx.RangePush(self.name)
+        try:
+            if shared_bytes > self._shared_bytes_allowed:
+                self._allow_shared(shared_bytes)
+            early = (_EARLY.buffer_info()[0], 1)
+            config = _CONFIG.pack(*grid, threads, 1, 1, shared_bytes, stream, *early)
+            if status := _launch_with_config()(config, self._handle, None, extra.buffer_info()[0]):
+                raise self._driver.CUDADriverError(status)
+        except (self._driver.CUDADriverError, struct.error) as error:
+            raise self._refusal(grid, threads, error) from None
         finally:
             self._nvtx.RangePop()
 
@@ -91,6 +135,10 @@ class CudaKernel:
             ) from None
         finally:
             self._nvtx.RangePop()
+
+    def _refusal(self, grid: tuple[int, int, int], threads: int, error: Exception) -> LaunchError:
+        shape = f"grid {grid} and {threads} threads"
+        return LaunchError(f"{self.name} did not launch with {shape}: {error}")
 
     def _allow_shared(self, shared_bytes: int) -> None:
         self._kernel.max_dynamic_shared_size_bytes = shared_bytes

@@ -30,14 +30,20 @@ class Kernels:
         threads: int,
         *arguments: Argument,
         shared_bytes: int = 0,
+        early: bool = False,
     ) -> None:
-        """Parameters are 8 bytes wide: a tensor or None is a pointer, and a float is a double."""
+        """Parameters are 8 bytes wide: a tensor or None is a pointer, and a float is a double.
+
+        An `early` kernel waits for those before it by itself, where the GPU allows that.
+        """
         blocks = (grid, 1, 1) if isinstance(grid, int) else grid
         words = [x if type(x) is int and x < 2**63 else _word(x) for x in arguments]
         index = self.gpu.index
         before = _make_current(index)
         try:
-            self._kernel(name).launch(blocks, threads, words, _stream(index), shared_bytes)
+            kernel = self._kernel(name)
+            launch = kernel.launch_early if early and self.gpu.capability >= 90 else kernel.launch
+            launch(blocks, threads, words, _stream(index), shared_bytes)
         finally:
             if before != index:
                 _make_current(before)

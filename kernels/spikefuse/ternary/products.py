@@ -43,7 +43,7 @@ def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
     operands = (weights.words, weights.scales, rows, columns, weights.group_size, x, vectors, y)
     if plan:
         blocks = -(-rows // plan.rows) * -(-vectors // (8 * plan.octets))
-        kernels.launch(f"{plan.kernel}_product", blocks, 32 * plan.warps, *operands)
+        kernels.launch(f"{plan.kernel}_product", blocks, 32 * plan.warps, *operands, early=True)
     else:
         blocks = -(-32 * rows * vectors // _GENERAL_THREADS)
         kernels.launch("general_product", blocks, _GENERAL_THREADS, *operands)

@@ -56,6 +56,8 @@ class Kernel:
             workers = min(math.prod(grid), self._gpu.multiprocessors, MOST_WORKERS)
             self._run(grid, threads, array("q", arguments), shared_bytes, workers)
 
+    launch_early = launch
+
     def launch_cooperative(self, blocks, threads, arguments, stream, shared_bytes=0):
         resident = min(2 * self._gpu.multiprocessors, MOST_WORKERS)
         self._require(blocks <= resident, f"{blocks} blocks cannot all be resident")
