@@ -8,7 +8,7 @@
 #include <cooperative_groups.h>
 
 #include "../stepping/log.cuh"
-#include "mailbox.cuh"
+#include "../stepping/mailbox.cuh"
 #include "quartet.cuh"
 
 #ifndef BLOCK
@@ -21,6 +21,9 @@ namespace {
 
 constexpr int kBlock = BLOCK;
 constexpr int kLoads = 4;  // a thread has that many synapses in flight
+
+using Spike = unsigned short;  // its neuron in the block << 5 | its step in the window
+using Mailbox = MailboxOf<Spike, unsigned>;
 
 // The synapses of one spike that end in this block, and the slot of those without delay.
 struct Volley {
@@ -146,9 +149,9 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
     bool reads = sender < gridDim.x;
     for (int at = first_letter, any_reads = true; any_reads; at += int(page)) {
       if (reads) {
-        const Letter letter = mailbox(sender, number).await(number, at);
+        const Mailbox::Letter letter = mailbox(sender, number).await(number, at);
         reads = letter.more_follow();
-        if (const Spike spike = letter.spike(); spike != kNoSpike) {
+        if (const Spike spike = letter.spike(); spike != Mailbox::kNoSpike) {
           const unsigned* const cut = senders_cuts + (spike >> 5) * (gridDim.x + 1);
           const unsigned from = __ldg(cut), to = __ldg(cut + 1);
           const int slot = first_slot + (spike & 31) + 1;

@@ -2,9 +2,7 @@
 // one trial. What would arrive after the end of a launch is not sent, and each cell clears what it
 // takes, so the ring is all zero between launches.
 #pragma once
-
-constexpr int kWindow = 18;                // the most steps that a thread holds in registers
-constexpr int kQuads = (kWindow + 3) / 4;  // counts are read and cleared four at a time
+#include "cell.cuh"
 
 // One cell's spikes of one window.
 struct Volley {
@@ -52,7 +50,6 @@ struct Arrivals {
   }
 
   // Returns the kicks. All loads come first, so that their latencies overlap.
-  template <class Real>
   __device__ unsigned take(long long place, Real synapse, Real (&input)[kWindow]) const {
     const unsigned marked = marks[place];
     if (!marked) return 0;
@@ -63,12 +60,7 @@ struct Arrivals {
 #pragma unroll
     for (int at = 0; at < kQuads; ++at)
       if (marked >> at & 1) own[at] = int4{};
-#pragma unroll
-    for (int step = 0; step < kWindow; ++step) {
-      const int4 quad = quads[step / 4];
-      const int four[] = {quad.x, quad.y, quad.z, quad.w};
-      input[step] = Real(four[step % 4]) * synapse;
-    }
+    in_volts(quads, synapse, input);
     return marked >> kQuads;
   }
 };

@@ -1,35 +1,28 @@
-"""Trials whose state stays on the GPU, and the driver of the fused CUDA kernel."""
+"""Trials whose state stays on the GPU, and the choice between its two kernels."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
+from spikefuse.connectome import broadcast, scatter
 from spikefuse.connectome.trial import Run, Setup
 from spikefuse.stepping.clock import stretches
-from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events, joined, since
-from spikefuse.stepping.memory import require_memory
-from spikefuse.stepping.precision import strict_source
+from spikefuse.stepping.memory import address, host_copy, require_memory
 
-BLOCK = 576  # two of these take a fly's brain through a window in one pass, on 132 multiprocessors
-RESIDENT = {"float32": 2, "float64": 1}  # blocks on a multiprocessor, as its registers allow
-_MAX_WINDOW, _COUNTS = 18, 20  # kWindow and 4 * kQuads of arrivals.cuh
-_SILENCED, _DRIVEN = 1, 2  # as in windows.cu
-_CELLS_AT_ONCE = 450_000  # more would share the barriers, but push the arrivals out of L2
+_SILENCED, _DRIVEN = 1, 2  # as in cell.cuh
+_CELLS_AT_ONCE = 450_000  # more would push the arrivals of scatter.cu out of L2
 _STEPS_AT_ONCE = 10_000
 _STATE_BYTES_AT_ONCE = 256 << 20
 
 
 def kernel_source(precision: str) -> runtime.Source:
-    source = strict_source(Path(__file__).with_name("windows.cu"), precision)
-    return source.specialised(BLOCK=BLOCK, RESIDENT=RESIDENT[precision])
+    return broadcast.kernel_source(precision)
 
 
 def trials_at_once(setup: Setup) -> int:
@@ -47,21 +40,21 @@ class _Batch:
 
 
 class GpuTrials:
-    """On the first visible GPU. Batches take turns in one ring of arrivals."""
+    """On the first visible GPU, in batches."""
 
     def __init__(self, setup: Setup, runs: Sequence[Run]) -> None:
-        self._device = device = Device(kernel_source(setup.precision))
         self._setup, connectome, k = setup, setup.connectome, setup.coefficients
         size = min(len(runs), max(1, _CELLS_AT_ONCE // connectome.neurons))
-        wiring = (connectome.starts, connectome.targets, connectome.counts)
+        layout = broadcast.layout_of(setup, size, runtime.find_gpu(0))
+        self._delivery = broadcast.Broadcast(setup, layout) if layout else scatter.Scatter(setup)
+        self._device = device = self._delivery.device
         needed = len(runs) * _state_bytes(setup) + size * _launch_bytes(setup)
-        needed += sum(x.nbytes for x in wiring) + 24 * sum(len(x.driven) for x, _ in runs)
+        needed += self._delivery.needed_bytes(size) + 24 * sum(len(x.driven) for x, _ in runs)
         require_memory(f"the state of {len(runs):,} trial(s)", needed, device.gpu)
         with device.current():
             cupy = device.arrays
-            self._constants = [cupy.asarray(np.array(k)), *device.kept(connectome, wiring)]
-            places = _ring(setup)[1] * size * connectome.neurons
-            self._arrivals = [cupy.zeros(places * x, np.int32) for x in (_COUNTS, 1)]
+            self._delivery.allocate(size)
+            self._coefficients = cupy.asarray(np.array(k))
             cells = len(runs) * connectome.neurons
             self._state = {
                 "v": cupy.full(cells, k.rest, setup.precision),
@@ -73,7 +66,7 @@ class GpuTrials:
 
     def state(self, name: str) -> NDArray[Any]:
         with self._device.current():
-            values: NDArray[Any] = self._state[name].get()
+            values = host_copy(self._state[name])
         return values.reshape(-1, self._setup.connectome.neurons)
 
     def advance(self, steps: range) -> list[Events]:
@@ -94,31 +87,19 @@ class GpuTrials:
 
     def _stretch(self, batch: _Batch, steps: range) -> Events:
         setup, model, cells = self._setup, self._setup.model, len(batch.state[0])
-        device = self._device
-        assert device.gpu
-        in_flight = device.arrays.asarray(batch.in_flight)
-        buffers = (*self._constants, batch.driven, *batch.state, *self._arrivals, in_flight)
+        in_flight = self._device.arrays.asarray(batch.in_flight)
         arguments = (
-            *(x.data.ptr for x in buffers),
+            *map(address, (self._coefficients, batch.driven, *batch.state, in_flight)),
             *(setup.connectome.neurons, cells, len(batch.driven), len(in_flight)),
-            *(steps.start, steps.stop, *_ring(setup)),
-            *(model.delay_steps, model.refractory_steps, setup.seed),
+            *(steps.start, steps.stop, model.delay_steps, model.refractory_steps, setup.seed),
         )
-        resident = device.gpu.multiprocessors * RESIDENT[setup.precision]
-        blocks = min(resident, math.ceil(cells / BLOCK))
 
         def launch(*log: int) -> None:
-            device.kernel.launch_cooperative(blocks, BLOCK, (*arguments, *log), device.stream)
+            self._delivery.launch(batch.runs, (*arguments, *log))
 
-        events = device.log.record(launch, batch.state, expected=cells * len(steps) // 1000)
+        events = self._device.log.record(launch, batch.state, expected=cells * len(steps) // 1000)
         batch.in_flight = since(steps.stop - model.delay_steps, batch.in_flight, events)
         return events
-
-
-def _ring(setup: Setup) -> tuple[int, int]:
-    """The steps of a window, and how many windows are being read or filled at one time."""
-    window = min(setup.model.delay_steps, _MAX_WINDOW)
-    return window, math.ceil(setup.model.delay_steps / window) + 1
 
 
 def _state_bytes(setup: Setup) -> int:
@@ -126,9 +107,8 @@ def _state_bytes(setup: Setup) -> int:
 
 
 def _launch_bytes(setup: Setup) -> int:
-    """For each of its trials: a copy of the state, the ring, and the first log."""
-    ring, log = 4 * (_COUNTS + 1) * _ring(setup)[1], 8 * _STEPS_AT_ONCE // 1000
-    return _state_bytes(setup) + setup.connectome.neurons * (ring + log)
+    """For each of its trials: a copy of the state, and the first log."""
+    return _state_bytes(setup) + setup.connectome.neurons * 8 * _STEPS_AT_ONCE // 1000
 
 
 def _tables(runs: Sequence[Run], neurons: int) -> list[NDArray[Any]]:

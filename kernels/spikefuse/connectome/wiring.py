@@ -30,12 +30,18 @@ class Connectome:
         self.starts: NDArray[np.int64] = matrix.indptr.astype(np.int64)
         self.targets: NDArray[np.int32] = matrix.indices.astype(np.int32, copy=False)
         self.counts: NDArray[np.int32] = matrix.data
-        for array in (self.starts, self.targets, self.counts):
+        self.arrays = (self.starts, self.targets, self.counts)
+        for array in self.arrays:
             array.flags.writeable = False  # the kernel trusts them
 
     @property
     def neurons(self) -> int:
         return len(self.ids)
+
+    @functools.cached_property
+    def largest_count(self) -> int:
+        """In magnitude."""
+        return int(np.abs(self.counts).max(initial=0))
 
     @functools.cached_property
     def places(self) -> dict[str, int]:

@@ -4,22 +4,63 @@ import numpy as np
 import pytest
 from tests.support.brains import events, random_network, wired
 
-from spikefuse.connectome import Connectome, Experiment, Model, Simulation, cuda, simulate
+from spikefuse.connectome import (
+    Connectome,
+    Experiment,
+    Model,
+    Simulation,
+    broadcast,
+    cuda,
+    scatter,
+    simulate,
+)
 from spikefuse.errors import InputError
 
-SHIPPED_BLOCK = cuda.BLOCK
+SHIPPED_BLOCKS = {scatter: scatter.BLOCK, broadcast: broadcast.BLOCK}
+
+
+@pytest.fixture(params=["either", "scatter"], autouse=True)
+def delivery(request, monkeypatch):
+    if request.param == "scatter":
+        monkeypatch.setattr(broadcast, "layout_of", lambda *arguments: None)
+
+
+def use_shipped_blocks(monkeypatch):
+    for module, block in SHIPPED_BLOCKS.items():
+        monkeypatch.setattr(module, "BLOCK", block)
+
+
+def assert_as_on_the_cpu(gpu, network, drive, durations_s, **options):
+    ours, theirs = (Simulation(network, drive, device=x, **options) for x in (gpu, "cpu"))
+    for duration_s in durations_s:
+        assert events(spikes := ours.run(duration_s)) == events(theirs.run(duration_s))
+        assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
+    return spikes
 
 
 def test_more_cells_than_resident_threads_with_hubs(gpu, monkeypatch):
-    monkeypatch.setattr(cuda, "BLOCK", SHIPPED_BLOCK)
+    use_shipped_blocks(monkeypatch)
     network = random_network(100_003, 3)
     network.sources[:20_000] %= 3
     brain, drive = Connectome(network), Experiment(activate=range(0, 100_003, 20), rate_hz=900)
-    ours, theirs = (Simulation(brain, drive, trials=3, device=x) for x in (gpu, "cpu"))
-    spikes = ours.run(0.015)
-    assert events(spikes) == events(theirs.run(0.015))
+    spikes = assert_as_on_the_cpu(gpu, brain, drive, [0.015], trials=3)
     assert np.count_nonzero(spikes.neuron % 20) > 1000
-    assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
+
+
+@pytest.mark.parametrize(
+    "neurons, trials", [(1, 2), (17, 3), (61, 2), (129, 5), (1025, 3), (4099, 2)]
+)
+def test_teams_of_any_size_take_several_trials_in_turn(gpu, neurons, trials):
+    network = random_network(neurons)
+    network.sources[: len(network.sources) // 4] %= 3
+    drive = Experiment(activate=range(0, neurons, 2), rate_hz=2000, silence=[neurons // 2])
+    assert len(assert_as_on_the_cpu(gpu, network, drive, (0.0007, 0.0036, 0.0041), trials=trials))
+
+
+@pytest.mark.parametrize("count", [2**20 - 1, 2**20, 1 - 2**20, -(2**20) - 1])
+def test_a_count_of_any_size_arrives_whole(gpu, count):
+    drive, model = Experiment(activate=[0], rate_hz=10_000), Model(synapse_mv=1e-7)
+    assert_as_on_the_cpu(gpu, wired(2, (0, 1, count)), drive, [0.004], model=model)
 
 
 def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, monkeypatch):
@@ -32,15 +73,12 @@ def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, mon
         assert events(spikes) == events(theirs.run(duration_s))
 
 
-def test_batches_that_share_a_ring_keep_their_own_state(gpu, monkeypatch):
+def test_batches_keep_their_own_state(gpu, monkeypatch):
     monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 900)
     monkeypatch.setattr(cuda, "_STEPS_AT_ONCE", 50)
     monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
     network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
-    ours, theirs = (Simulation(network, drive, trials=7, device=x) for x in (gpu, "cpu"))
-    for duration_s in (0.0011, 0.013):
-        assert events(ours.run(duration_s)) == events(theirs.run(duration_s))
-        assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
+    assert_as_on_the_cpu(gpu, network, drive, (0.0011, 0.013), trials=7)
 
 
 def test_experiments_keep_their_own_stimuli_across_batches(gpu, monkeypatch):

@@ -82,6 +82,11 @@ template <class T> void __stcs(T* to, T x) { *emulator::aligned(to) = x; }
 template <class T> T atomicAdd(T* to, T x) { return __atomic_fetch_add(to, x, __ATOMIC_RELAXED); }
 template <class T> T atomicOr(T* to, T x) { return __atomic_fetch_or(to, x, __ATOMIC_RELAXED); }
 template <class T> T atomicXor(T* to, T x) { return __atomic_fetch_xor(to, x, __ATOMIC_RELAXED); }
+inline unsigned atomicInc(unsigned* to, unsigned most) {
+  unsigned old = __atomic_load_n(to, __ATOMIC_RELAXED);
+  while (!__atomic_compare_exchange_n(to, &old, old < most ? old + 1 : 0, true, 0, 0)) {}
+  return old;
+}
 template <class T> T atomicMin(T* to, T x) {
   T old = __atomic_load_n(to, __ATOMIC_RELAXED);
   while (x < old && !__atomic_compare_exchange_n(to, &old, x, true, __ATOMIC_RELAXED, 0)) {}

@@ -1,7 +1,4 @@
-// Advances many trials of the connectome model from step `start` to before `stop`.
-// On each step, for each neuron that is awake, in volts and rounding each operation:
-//   v <- c0 + (cg g + cv v);  g <- gd g + synapse * (sum of the signed counts that arrive)
-//   if v > threshold: spike, v <- reset, g <- 0, rest until step + refractory;  else v += any kick
+// Advances many trials of the model in cell.cuh from step `start` to before `stop`.
 // A window is at most `delay` steps, so all its arrivals come from earlier ones. A thread takes a
 // cell (trial * neurons + neuron) through a window in registers, its block sends the spikes as
 // integer counts, whose order is free, and the grid meets once. Any number of cells will do.
@@ -12,9 +9,8 @@
 
 #include "../stepping/dealing.cuh"
 #include "../stepping/log.cuh"
-#include "../stepping/philox.h"
 #include "arrivals.cuh"
-#include "coefficients.h"
+#include "cell.cuh"
 
 #ifndef BLOCK
 #define BLOCK 576
@@ -26,11 +22,6 @@
 namespace {
 
 constexpr int kBlock = BLOCK;
-constexpr int kSilenced = 1, kDriven = 2;  // a status is the steps left to rest << 2, with these
-
-struct Driven {
-  long long cell, trial, odds;
-};
 
 struct Noise {
   const Driven* driven;
@@ -41,14 +32,14 @@ struct Noise {
   // Eight threads share a cell, each with four steps. The last warps, which have the fewest cells
   // to advance, come first.
   __device__ void draw(const Arrivals& arrivals, Window window) const {
-    const int steps = min(arrivals.window, arrivals.stop - window.step), skip = window.step % 4;
-    const unsigned rank = kBlock - 1 - threadIdx.x, offset = rank % 8 * 4;
-    if (steps <= 0 || offset >= skip + steps) return;
+    const int steps = min(arrivals.window, arrivals.stop - window.step);
+    const unsigned rank = kBlock - 1 - threadIdx.x;
+    const Draw share{window.step, steps, int(rank % 8)};
+    if (!share.is_needed()) return;
     for (long long at = dealt(rank) / 8; at < count; at += gridDim.x * (kBlock / 8)) {
       const Driven one = driven[at];
-      const unsigned cell = unsigned(one.cell), quartet = (window.step + offset) / 4;
-      const unsigned four = four_kicks(quartet, cell % neurons, one.trial, seed, one.odds);
-      arrivals.kick(arrivals.place(window, cell), four << offset >> skip & (1u << steps) - 1);
+      const unsigned cell = unsigned(one.cell);
+      arrivals.kick(arrivals.place(window, cell), share.kicks(one, cell % neurons, seed));
     }
   }
 };
@@ -74,21 +65,6 @@ __device__ bool coast(const Coefficients& k, const Real (&input)[kWindow], int s
   return !crossed;
 }
 
-// The whole model. Returns a bit for each step with a spike. `wake` counts from the window's start.
-__device__ unsigned step_through(const Coefficients& k, const Real (&input)[kWindow], int steps,
-                                 unsigned kicks, int pause, Real& v, Real& g, int& wake) {
-  unsigned spikes = 0;
-#pragma unroll
-  for (int step = 0; step < kWindow; ++step) {
-    const Real next = k.c0 + (k.cg * g + k.cv * v);
-    const bool awake = (step >= wake) & (step < steps), fires = awake & (next > k.threshold);
-    v = fires ? k.reset : !awake ? v : kicks >> step & 1 ? next + k.kick : next;
-    g = fires ? 0 : awake ? k.gd * g + input[step] : g;
-    if (fires) spikes |= 1u << step, wake = step + pause;
-  }
-  return spikes;
-}
-
 // Each volley starts at the warp where the last one ended, so short ones travel side by side.
 __device__ void send_together(const Arrivals& arrivals, const Volley* queue, int queued,
                               Window now) {
@@ -102,19 +78,19 @@ __device__ void send_together(const Arrivals& arrivals, const Volley* queue, int
 }  // namespace
 
 extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
-    advance(const Coefficients* coefficients, const long long* starts, const int* targets,
-            const int* weights, const long long* driven, Real* vs, Real* gs, int* statuses,
-            int4* counts, unsigned* marks, const long long* in_flight, long long neurons,
-            long long cells, long long driven_count, long long pending, long long start,
-            long long stop, long long window, long long slots, long long delay,
-            long long refractory, unsigned long long seed, long long* spikes,
-            unsigned long long* logged, unsigned long long capacity) {
+    advance(const long long* starts, const int* targets, const int* weights, int4* counts,
+            unsigned* marks, long long window, long long slots, const Coefficients* coefficients,
+            const Driven* driven, Real* vs, Real* gs, int* statuses, const long long* in_flight,
+            long long neurons, long long cells, long long driven_count, long long pending,
+            long long start, long long stop, long long delay, long long refractory,
+            unsigned long long seed, long long* spikes, unsigned long long* logged,
+            unsigned long long capacity) {
   __shared__ Volley queue[kBlock];
   __shared__ unsigned queued[2];  // windows take turns, so one is reset while the other is read
   const Coefficients k = *coefficients;
   const Arrivals arrivals{targets,     weights,    counts,     marks,    cells,
                           int(window), int(slots), int(delay), int(stop)};
-  const Noise noise{reinterpret_cast<const Driven*>(driven), driven_count, seed, unsigned(neurons)};
+  const Noise noise{driven, driven_count, seed, unsigned(neurons)};
   const Log log{spikes, logged, capacity};
 
   Window now{0, int(start)};
@@ -134,21 +110,22 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
     const int steps = min(arrivals.window, arrivals.stop - now.step);
     for (unsigned cell = dealt(threadIdx.x); cell < cells; cell += gridDim.x * kBlock) {
       Real v = vs[cell], g = gs[cell], input[kWindow] = {};
-      const int status = statuses[cell];
+      int status = statuses[cell];
       const unsigned kicks = arrivals.take(arrivals.place(now, cell), k.synapse, input);
-      int wake = status >> 2;
       const auto coasts = [&](int length) {
         return coast(k, input, length, v, g, vs + cell, gs + cell);
       };
       // With a constant length, the compiler drops the test on each step.
-      if (!(wake | kicks) && (steps == kWindow ? coasts(kWindow) : coasts(steps))) continue;
+      if (!(resting(status) | kicks) && (steps == kWindow ? coasts(kWindow) : coasts(steps))) continue;
 
       Volley volley = volley_of(starts, unsigned(neurons), cell, status);
-      const int pause = status & kDriven ? 1 : max(int(refractory), 1);
-      volley.steps = step_through(k, input, steps, kicks, pause, v, g, wake);
+      const auto spikes_in = [&](int length) {
+        return step_through(k, input, length, kicks, int(refractory), v, g, status);
+      };
+      volley.steps = steps == kWindow ? spikes_in(kWindow) : spikes_in(steps);
       vs[cell] = v;
       gs[cell] = g;
-      statuses[cell] = max(wake - steps, 0) << 2 | status & 3;
+      statuses[cell] = status;
       if (!volley.steps) continue;
       if (const unsigned place = atomicAdd(queued + turn, 1u); place < kBlock) {
         queue[place] = volley;

@@ -1,0 +1,240 @@
+// Advances trials of the model in cell.cuh from step `start` to before `stop`, on the state of
+// scatter.cu and with its results. A team of `blocks` blocks takes one trial at a time, and neuron n
+// is cell n / blocks of block n % blocks, so that a run of busy neurons is shared by all.
+// A window is one delay. After each, a block posts its spikes, reads those of its team, and follows
+// only the edges that end in its own cells. That saves the grid barrier, and all traffic in global
+// memory but the mail and those edges.
+// Needs a cooperative launch of BLOCK threads, --fmad=false, delay <= kWindow, `cuts` and `edges`
+// from `deal`, blocks x page <= BLOCK / 2, and `driven` in the order of its cells.
+#include <cooperative_groups.h>
+
+#include "../stepping/log.cuh"
+#include "../stepping/mailbox.cuh"
+#include "residents.cuh"
+
+#ifndef BLOCK
+#define BLOCK 1024
+#endif
+
+extern __shared__ int4 dynamic_shared[];
+
+namespace {
+
+// While the first threads wait for the mail, the last draw kicks and log, and those between coast.
+constexpr int kBlock = BLOCK, kListeners = kBlock / 2;
+constexpr int kHelpers = kBlock / 8, kFirstHelper = kBlock - kHelpers;
+constexpr int kLetters = 3;    // that a listener reads before their edges are followed
+constexpr int kCellBits = 11;  // an edge is its signed count << 11 | its cell
+
+using Mailbox = MailboxOf<Spike, unsigned long long>;
+
+// The edges of one spike that end in this block.
+struct alignas(8) Volley {
+  unsigned first, edges_and_steps;  // edges << kWindow | steps
+};
+
+struct Shared {  // broadcast.py counts its bytes
+  Volley queue[kLetters * kListeners];
+  unsigned listed[2], fired[2];  // one of two is reset while the other is read
+  unsigned queued, driven, unused[2];
+};
+
+struct Wiring {
+  const unsigned* cuts;  // [neuron, blocks + 1]: where the edges into each block begin
+  const int* edges;
+  unsigned blocks;
+
+  __device__ Volley volley(unsigned neuron, unsigned steps) const {
+    const unsigned* const cut = cuts + neuron * (blocks + 1);
+    const unsigned first = __ldg(cut);
+    return {first, __ldg(cut + 1) - first << kWindow | steps};
+  }
+
+  // `lanes` threads share the edges.
+  __device__ void follow(Volley volley, unsigned lane, unsigned lanes, const Residents& cells,
+                         unsigned* listed) const {
+    const unsigned end = volley.first + (volley.edges_and_steps >> kWindow);
+    unsigned at = volley.first + lane;
+    if (at >= end) return;
+    int next = __ldg(edges + at);
+#pragma unroll 1
+    do {
+      const int edge = next;
+      if ((at += lanes) < end) next = __ldg(edges + at);
+      const unsigned cell = edge & (1 << kCellBits) - 1;
+      cells.receive(cell, edge >> kCellBits, volley.edges_and_steps & kSteps, listed);
+    } while (at < end);
+  }
+};
+
+// Keeps an address in a register. Otherwise each use would first read a slow special register.
+__device__ int4* held(int4* shared) {
+#ifdef __CUDACC_RTC__
+  unsigned address = __cvta_generic_to_shared(shared);
+  address = __shfl_sync(~0u, address, 0);
+  return static_cast<int4*>(__cvta_shared_to_generic(address));
+#else
+  return shared;
+#endif
+}
+
+__device__ long long first_from(const Driven* driven, long long count, long long cell) {
+  long long low = 0;
+  while (low < count) {
+    const long long middle = (low + count) / 2;
+    if (driven[middle].cell < cell) low = middle + 1;
+    else count = middle;
+  }
+  return low;
+}
+
+}  // namespace
+
+extern "C" __global__ void __launch_bounds__(kBlock, 1)
+    advance(const unsigned* cuts, const int* edges, unsigned long long* mail, long long team_size,
+            long long room, long long page, const Coefficients* coefficients, const Driven* driven,
+            Real* vs, Real* gs, int* statuses, const long long* in_flight, long long neurons,
+            long long all_cells, long long driven_count, long long pending, long long start,
+            long long stop, long long delay, long long refractory, unsigned long long seed,
+            long long* spikes, unsigned long long* logged, unsigned long long capacity) {
+  int4* const memory = held(dynamic_shared);
+  Shared& shared = *reinterpret_cast<Shared*>(memory);
+  const Residents cells{int(room), memory + sizeof(Shared) / sizeof(int4)};
+  const Coefficients k = *coefficients;
+  const unsigned blocks = team_size, own_block = blockIdx.x % blocks, thread = threadIdx.x;
+  const int owned = (unsigned(neurons) + blocks - 1 - own_block) / blocks;
+  const Wiring wiring{cuts + own_block, edges, blocks};
+  const Log log{spikes, logged, capacity};
+
+  // Each block has two mailboxes, in which the windows take turns.
+  const unsigned sender = thread / unsigned(page), first_letter = thread % unsigned(page);
+  unsigned long long* const own_mail = mail + 2 * blockIdx.x * room;
+  unsigned long long* const senders_mail = own_mail + 2 * (int(sender) - int(own_block)) * room;
+  for (int at = thread; at < 2 * room; at += kBlock) own_mail[at] = 0;
+  for (int cell = thread; cell < owned; cell += kBlock) cells.clear(cell);
+  if (thread == 0) shared.queued = 0;
+  cooperative_groups::this_grid().sync();
+
+  unsigned posted = 0, followed = 0;
+  for (long long trial = blockIdx.x / blocks * neurons; trial < all_cells;
+       trial += gridDim.x / blocks * neurons) {
+    const auto everywhere = [&](unsigned cell) { return unsigned(trial) + cell * blocks + own_block; };
+    const auto record = [&](unsigned count, int first_step) {
+      for (unsigned at = kBlock - 1 - thread; at < count; at += kHelpers)
+        log.record(everywhere(cell_of(cells.spikes[at])), cells.spikes[at] & kSteps, first_step);
+    };
+
+    if (thread == 0) shared.listed[0] = shared.fired[0] = shared.driven = 0;
+#pragma unroll 1
+    for (int cell = thread; cell < owned; cell += kBlock) {
+      const unsigned at = everywhere(cell);
+      cells.v(0, cell) = vs[at], cells.g(0, cell) = gs[at], cells.statuses[cell] = statuses[at];
+    }
+    __syncthreads();
+    for (long long at = first_from(driven, driven_count, trial) + thread;
+         at < driven_count && driven[at].cell < trial + neurons; at += kBlock) {
+      if (unsigned(driven[at].cell - trial) % blocks == own_block)
+        cells.driven[next_place(&shared.driven)] = at;
+    }
+    for (long long at = thread; at < pending; at += kBlock) {
+      const unsigned neuron = unsigned(in_flight[at]) - unsigned(trial);
+      if (neuron >= neurons || statuses[trial + neuron] & kSilenced) continue;
+      const Volley volley = wiring.volley(neuron, 1u << (in_flight[at] >> 32) + delay - start);
+      wiring.follow(volley, 0, 1, cells, shared.listed);
+    }
+    __syncthreads();
+
+    const unsigned draws = 8 * shared.driven;
+    unsigned fired = 0;
+    int turn = 0, now = start;
+    for (bool has_mail = false; now < int(stop); now += int(delay), turn ^= 1, has_mail = true) {
+      const int steps = min(int(delay), int(stop) - now);
+      unsigned* const listed = shared.listed + turn;
+      if (has_mail) {
+        ++posted;
+        Mailbox{own_mail + posted % 2 * unsigned(room), int(page)}.post(posted, cells.spikes, fired);
+      }
+
+      if (thread >= kFirstHelper) {
+        const Draw share{now, steps, int(thread % 8)};
+        for (unsigned at = thread - kFirstHelper; at < draws && share.is_needed(); at += kHelpers) {
+          const Driven one = driven[cells.driven[at / 8]];
+          const unsigned neuron = unsigned(one.cell - trial);
+          if (const unsigned kicks = share.kicks(one, neuron, seed))
+            cells.enlist(neuron / blocks, kicks, listed);
+        }
+        record(fired, now - int(delay));
+      } else if (thread >= kListeners) {
+#pragma unroll 1
+        for (int cell = thread - kListeners; cell < owned; cell += kFirstHelper - kListeners) {
+          if (steps == kWindow) cells.coast(k, turn, cell, kWindow, listed);
+          else cells.coast(k, turn, cell, steps, listed);
+        }
+      }
+
+      const Mailbox mailbox{senders_mail + posted % 2 * unsigned(room), int(page)};
+      bool reads = has_mail && sender < blocks, any_reads = true;
+      for (int at = first_letter; any_reads;) {
+#pragma unroll 1
+        for (int letters = 0; reads && letters < kLetters; ++letters, at += int(page)) {
+          const Mailbox::Letter letter = mailbox.await(posted, at);
+          reads = letter.more_follow();
+          if (const Spike spike = letter.spike(); !(spike & kMute)) {  // as kNoSpike is
+            const Volley volley = wiring.volley(cell_of(spike) * blocks + sender, spike & kSteps);
+            shared.queue[(next_place(&shared.queued) - followed) % kPlaces] = volley;
+          }
+        }
+        any_reads = __syncthreads_or(reads);
+        const unsigned volleys = (shared.queued - followed) % kPlaces;
+        followed += volleys;
+        const int shift = volleys <= kBlock / 16 ? 4 : volleys <= kBlock / 4 ? 2 : 0;
+#pragma unroll 1
+        for (unsigned task = thread; task >> shift < volleys; task += kBlock)
+          wiring.follow(shared.queue[task >> shift], task % (1 << shift), 1 << shift, cells, listed);
+        __syncthreads();
+      }
+
+      if (thread == kBlock - 1) shared.listed[turn ^ 1] = shared.fired[turn ^ 1] = 0;
+#pragma unroll 1
+      for (unsigned at = thread; at < *listed; at += kBlock) {
+        const auto redo = [&](int length) {
+          cells.redo(k, turn, cells.list[at], length, int(refractory), shared.fired + turn);
+        };
+        steps == kWindow ? redo(kWindow) : redo(steps);
+      }
+      __syncthreads();
+      fired = shared.fired[turn];
+    }
+
+    if (thread >= kFirstHelper) record(fired, now - int(delay));
+#pragma unroll 1
+    for (int cell = thread; cell < owned; cell += kBlock) {
+      const unsigned at = everywhere(cell);
+      vs[at] = cells.v(turn, cell), gs[at] = cells.g(turn, cell), statuses[at] = cells.statuses[cell];
+    }
+    __syncthreads();
+  }
+}
+
+// Orders each neuron's edges by the block that owns their target. A block for each neuron, with more
+// threads than the team has blocks.
+extern "C" __global__ void deal(const long long* starts, const int* targets, const int* counts,
+                                long long team_size, unsigned* cuts, int* edges) {
+  __shared__ unsigned places[1024];
+  const unsigned blocks = team_size, first = starts[blockIdx.x], end = starts[blockIdx.x + 1];
+  places[threadIdx.x] = 0;
+  __syncthreads();
+  for (unsigned at = first + threadIdx.x; at < end; at += blockDim.x)
+    atomicAdd(places + targets[at] % blocks, 1u);
+  __syncthreads();
+  unsigned cut = first;
+  for (unsigned block = 0; block < threadIdx.x; ++block) cut += places[block];
+  __syncthreads();
+  places[threadIdx.x] = cut;
+  if (threadIdx.x <= blocks) cuts[blockIdx.x * (blocks + 1) + threadIdx.x] = cut;
+  __syncthreads();
+  for (unsigned at = first + threadIdx.x; at < end; at += blockDim.x) {
+    const unsigned place = atomicAdd(places + targets[at] % blocks, 1u);
+    edges[place] = unsigned(counts[at]) << kCellBits | targets[at] / blocks;
+  }
+}
