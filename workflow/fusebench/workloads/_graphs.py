@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import torch
 
@@ -13,17 +13,17 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Replay:
+class _Replay(Generic[T]):
     graph: torch.cuda.CUDAGraph
-    outputs: Arrays
-    captured: Call  # holds the tensors that the graph reads
+    outputs: T
+    captured: Callable[[], T]  # holds the tensors that the graph reads
 
-    def __call__(self) -> Arrays:
+    def __call__(self) -> T:
         self.graph.replay()
         return self.outputs
 
 
-def graphed(call: Call, device: str) -> Call:
+def graphed(call: Callable[[], T], device: str) -> Callable[[], T]:
     """On a GPU it is called once first, since nothing can be compiled or loaded in a capture."""
     if device != "cuda":
         return call
@@ -34,6 +34,6 @@ def graphed(call: Call, device: str) -> Call:
     return _Replay(graph, outputs, call)
 
 
-def compiled(function: Callable[..., T]) -> Callable[..., T]:
+def compiled(function: Callable[..., T], **options: bool) -> Callable[..., T]:
     torch.compiler.reset()  # or a long sweep would pass the limit on recompilation, and run eager
-    return torch.compile(function, fullgraph=True, dynamic=False)
+    return torch.compile(function, fullgraph=True, dynamic=False, options={**options})

@@ -48,6 +48,13 @@ WORKLOAD = Workload(
             description="Torch with the steps of a delay window in one CUDA graph, and an "
             "event-driven scatter between replays. It is given its Poisson draws for free.",
         ),
+        "compiled": Arm(
+            "baseline",
+            prepare=Deferred(f"{__name__}.stock", "prepare_compiled"),
+            data="torch",
+            device="cuda",
+            description="As graph, with the steps of a window fused by torch.compile.",
+        ),
         "brian2": brian2_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
         "brian2cuda": brian2cuda_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
         "fused": Arm(
