@@ -14,7 +14,7 @@ constexpr int CHUNKS_IN_FLIGHT = 2;
 constexpr int STEPS = 4;                  // per chunk
 constexpr unsigned LAST_STEP = 1u << 15;  // of a slice; the lower bits are a row of the tile
 
-using Rows = Pack<unsigned short, STEPS>;
+using Rows = Pack<unsigned, STEPS / 2>;  // as halves, the compiler would wait to unpack a prefetch
 using Weights = Pack<Scalar, STEPS>;
 
 struct Layout {
@@ -123,7 +123,7 @@ struct Tile {
         Rows next_rows[CHUNKS_IN_FLIGHT];
         Weights next_weights[CHUNKS_IN_FLIGHT];
         auto prefetch = [&](int buffer, int chunk) {
-            if (chunk >= chunks) return;
+            chunk = min(chunk, chunks - 1);
             next_rows[buffer] = load_once(rows + i64(chunk) * WARP);
             next_weights[buffer] = load_once(weights + i64(chunk) * WARP);
         };
@@ -131,29 +131,28 @@ struct Tile {
         for (int buffer = 0; buffer < CHUNKS_IN_FLIGHT; ++buffer) prefetch(buffer, buffer);
 
         const Index* columns = layout.segment_columns + layout.chunk_slices[first] * WARP + lane;
-        Index column = columns[0], next_column = columns[WARP];
+        Index column = *columns;
         Values sum[HALVES] = {};
         for (int chunk = 0; chunk < chunks; chunk += CHUNKS_IN_FLIGHT) {
 #pragma unroll
             for (int buffer = 0; buffer < CHUNKS_IN_FLIGHT; ++buffer) {
                 if (chunk + buffer >= chunks) break;
-                const Rows row = next_rows[buffer];
-                const Weights weight = next_weights[buffer];
-                prefetch(buffer, chunk + buffer + CHUNKS_IN_FLIGHT);
+                const Rows& row = next_rows[buffer];
+                const Weights& weight = next_weights[buffer];
                 if (blanking) blank.zero(((first + chunk + buffer) * WARP + lane) * STEPS);
 #pragma unroll
                 for (int step = 0; step < STEPS; ++step) {
-                    accumulate(sum, row.at[step] % LAST_STEP, float(weight.at[step]));
-                    if (row.at[step] & LAST_STEP) {
-                        const Index finished = column;
-                        column = next_column;
-                        columns += WARP;
-                        next_column = __ldcs(columns + WARP);
-                        flush(sum, finished, sums);
+                    const unsigned own = row.at[step / 2] >> step % 2 * 16;
+                    accumulate(sum, own % LAST_STEP, float(weight.at[step]));
+                    if (own & LAST_STEP) {
+                        flush(sum, column, sums);
+                        column = __ldcs(columns += WARP);
 #pragma unroll
                         for (int half = 0; half < HALVES; ++half) sum[half] = Values{};
                     }
                 }
+                // Any earlier, it would need a copy, which waits for the load.
+                prefetch(buffer, chunk + buffer + CHUNKS_IN_FLIGHT);
             }
         }
         flush(sum, column, sums);  // the share may end inside a slice

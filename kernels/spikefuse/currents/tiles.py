@@ -30,7 +30,7 @@ class Tiles:
     tile_pairs: int  # also the row that padding points at
     pair_words: Tensor  # [pairs], in tile order
     rows: Tensor  # [chunks, lanes, steps] int16: each edge's pair within its tile
-    segment_columns: Tensor  # [slices + 2, lanes]; the kernel reads two slices ahead
+    segment_columns: Tensor  # [slices + 1, lanes]; the kernel reads one slice ahead
     segment_slots: Tensor  # [slices, lanes]: the CSR slot of each segment's first edge
     slice_steps: Tensor  # [slices + 1]: first step of each slice
     chunk_slices: Tensor  # [chunks]: the slice under way as each chunk starts
@@ -71,7 +71,7 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
         tile_pairs=tile_pairs,
         pair_words=pair_words.to(csr.words.dtype),
         rows=rows.view(chunk_count, STEPS_PER_CHUNK, LANES).transpose(1, 2).contiguous(),
-        segment_columns=by_place(columns[slots], len(slice_lengths) + 2),
+        segment_columns=by_place(columns[slots], len(slice_lengths) + 1),
         segment_slots=by_place(slots, len(slice_lengths)),
         slice_steps=slice_steps,
         chunk_slices=chunk_slices[:-1],
