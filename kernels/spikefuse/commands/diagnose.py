@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from spikefuse.errors import InputError
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", metavar="CASE", help="a folder with spec.json and arrays.npz")
@@ -42,10 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _read(path: Path | None, parse: Callable[[Any], Any]) -> Any:
+    from spikefuse.io.errors import naming
+
     if path is None:
         return None
-    try:
-        with path.open("rb") as file:
-            return parse(file)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    with naming(path, ValueError), path.open("rb") as file:
+        return parse(file)

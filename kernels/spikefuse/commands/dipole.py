@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
     from pyarrow import parquet
 
     from spikefuse.dipole import Solver, fit
-    from spikefuse.dipole.files import read_stamps, table_of
+    from spikefuse.dipole.files import read_stamps
+    from spikefuse.dipole.table import table_of
 
     require_ending("--out", arguments.out, (".parquet", ".pq"))
     require_ending("--residuals", arguments.residuals, (".npy",))

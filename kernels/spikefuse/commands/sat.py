@@ -10,6 +10,7 @@ from spikefuse.runtime import fallbacks
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .cnf file, which may be compressed")
+    parser.add_argument("--member", metavar="NAME", help="which file of a zip archive")
     parser.add_argument(
         "--seconds", type=float, default=10.0, help="give up after this (default 10)"
     )
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.noise is not None and arguments.rule != "walksat":
         raise InputError("--noise needs --rule walksat")
     walksat = sat.WalkSat() if arguments.noise is None else sat.WalkSat(arguments.noise)
-    formula = sat.read_dimacs(arguments.file)
+    formula = sat.read_dimacs(arguments.file, arguments.member)
     names = ("seconds", "flips", "walkers", "restart_flips", "seed", "device", "threads")
     solution = sat.solve(
         formula,

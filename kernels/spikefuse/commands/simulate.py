@@ -113,6 +113,7 @@ def _model(settings: Iterable[str]) -> "Model":
 
 def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
     from spikefuse.connectome import Experiment
+    from spikefuse.io.errors import naming
 
     keys = [field.name for field in fields(Experiment) if field.name != "name"]
     flags = {key: x for key in keys if (x := getattr(arguments, key)) is not None}
@@ -120,16 +121,15 @@ def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
         return [Experiment(name=arguments.name or arguments.out.stem, **flags)]
     if arguments.name:
         raise InputError("--experiments names each experiment, so leave out --name")
-    where, found = str(path), []
-    try:
-        for name, table in tomllib.loads(path.read_text("utf-8-sig")).items():
-            where = f"{path}: {name}"
+    with naming(path, ValueError):
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    found = []
+    for name, table in tables.items():
+        with naming(f"{path}: {name}", InputError):
             if not isinstance(table, dict):
                 raise InputError("each experiment starts with its [name]")
             _require_known(table, keys)
             found.append(Experiment(name=name, **flags | table))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{where}: {getattr(error, 'strerror', error)}") from None
     return found
 
 

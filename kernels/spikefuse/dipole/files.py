@@ -1,10 +1,8 @@
-"""Stamps from a NumPy file, and fits as a table."""
+"""Stamps from a NumPy file."""
 
-import zipfile
-import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spikefuse.dipole.model import PARAMETER_NAMES
-from spikefuse.dipole.result import Fits
+from spikefuse.dipole.table import COLUMNS
 from spikefuse.errors import InputError
+from spikefuse.io.errors import naming
 from spikefuse.stepping.memory import require_memory
 
 ROLES = ("images", "initial", "mask", "variance")
-_ERRORS = [f"{name}_error" for name in PARAMETER_NAMES]
-_OF_THE_CALL = ("backend", "device", "dtype", "mode")
-_ELSEWHERE = ("parameters", "standard_errors", "covariance", "residuals", *_OF_THE_CALL)
-_SCALARS = [field.name for field in fields(Fits) if field.name not in _ELSEWHERE]
-_COLUMNS = {"stamp", *PARAMETER_NAMES, *_ERRORS, *_SCALARS, "covariance"}
+_ENTRY_SIGNATURE = b"PK\1\2"  # in the directory of a zip archive
 
 
 @dataclass(frozen=True)
@@ -34,10 +28,8 @@ class StampFile:
 
 def read_stamps(path: Path, names: Mapping[str, str], ignored: Collection[str] = ()) -> StampFile:
     """`names` gives the array for some of the ROLES. The others are found by their own name."""
-    try:
+    with naming(path, RuntimeError, ValueError):
         return _sorted_out(_arrays(path, ignored), names)
-    except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _arrays(path: Path, ignored: Collection[str]) -> dict[str, NDArray[Any]]:
@@ -46,7 +38,11 @@ def _arrays(path: Path, ignored: Collection[str]) -> dict[str, NDArray[Any]]:
     if path.suffix.lower() != ".npz":
         raise InputError("stamps are read from .npz or .npy files")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        require_memory("unpacking it", sum(x.file_size for x in archive.zip.infolist()))
+        entries = archive.zip.infolist()
+        # After a wrong length, zipfile takes later entries for part of this one, and says nothing.
+        if any(_ENTRY_SIGNATURE in x.extra + x.comment for x in entries):
+            raise InputError("its list of arrays is damaged")
+        require_memory("unpacking it", sum(x.file_size for x in entries))
         arrays: dict[str, Any] = dict.fromkeys(archive.files)
         for name in ignored:
             _take(arrays, name, required=True)
@@ -104,27 +100,12 @@ def _stack(images: NDArray[Any] | None, arrays: dict[str, NDArray[Any]]) -> NDAr
 
 def _columns(arrays: dict[str, NDArray[Any]], stamps: int) -> dict[str, pa.Array]:
     """Takes those that have a value for each stamp, of a type that a table can hold."""
-    columns, used = {}, _COLUMNS | {*arrays}
+    columns, used = {}, COLUMNS | {*arrays}
     for name, values in [(name, x) for name, x in arrays.items() if x.shape == (stamps,)]:
         title = name
-        while name in _COLUMNS and title in used:
+        while name in COLUMNS and title in used:
             title = f"input_{title}"
         with suppress(pa.ArrowNotImplementedError):
             columns[title] = pa.array(values.astype(values.dtype.newbyteorder("=")))
             del arrays[name]
     return columns
-
-
-def table_of(fits: Fits, columns: Mapping[str, pa.Array]) -> pa.Table:
-    """For results on the host."""
-    return pa.table(
-        {
-            "stamp": np.arange(len(fits)),
-            **columns,
-            **dict(zip(PARAMETER_NAMES, fits.parameters.T, strict=True)),
-            **dict(zip(_ERRORS, fits.standard_errors.T, strict=True)),
-            **{name: pa.array(getattr(fits, name)) for name in _SCALARS},
-            "covariance": pa.FixedSizeListArray.from_arrays(fits.covariance.ravel(), 64),
-        },
-        metadata={name: getattr(fits, name) for name in (*_OF_THE_CALL, "model")},
-    )

@@ -15,7 +15,7 @@ from spikefuse.glif.network import Network, Population, Synapses
 from spikefuse.glif.options import Options, in_steps
 from spikefuse.glif.sonata_cells import read_cells
 from spikefuse.glif.sonata_receptors import Receptor, SynapseTypes
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.network import Ids
 from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
 from spikefuse.io.sonata.inputs import input_spikes
@@ -106,7 +106,7 @@ def read_sonata(
             read.cells, recurrent, populations, basis=basis, tau_ms=tau_ms, dt_ms=dt_ms
         )
     except InputError as error:
-        raise NetworkFileError(f"{path}: {error}") from None
+        raise FileError(f"{path}: {error}") from None
     notes = [f"a step is {dt_ms:g} ms", *read.notes, *notes, *graph.cautions()]
     notes += _model_notes(graph, network)
     graph.edges.clear()  # or the circuit would keep what was read of every edge
@@ -124,7 +124,7 @@ def _configured_dt_ms(graph: Graph) -> float:
     try:
         return require_positive("run.dt", run.values.get("dt", 1))
     except InputError as error:
-        raise NetworkFileError(f"{run.file}: {error}; or set `dt_ms`") from None
+        raise FileError(f"{run.file}: {error}; or set `dt_ms`") from None
 
 
 def _model_notes(graph: Graph, network: Network) -> Iterator[str]:
@@ -168,7 +168,7 @@ def _edges(
         edges.require("syn_weight", kept & np.isnan(weights))
         edges.require("delay", kept & is_cell[sources] & np.isnan(delays_ms))
         if (delays_ms[kept] < 0).any():
-            raise NetworkFileError(f"{edges.file}: `{edges.name}` has a negative `delay`")
+            raise FileError(f"{edges.file}: `{edges.name}` has a negative `delay`")
         if by_nsyns:
             weights *= synapse_counts(edges)
         models.update(edges.labels("model_template").used(kept))

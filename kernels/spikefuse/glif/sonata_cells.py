@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spikefuse.glif.network import Cells
 from spikefuse.glif.sonata_cell_files import read_cell_file
-from spikefuse.io.errors import NetworkFileError, naming
+from spikefuse.io.errors import FileError, naming
 from spikefuse.io.sonata.config import json_numbers
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.members import Mask, Members
@@ -63,9 +63,9 @@ def read_cells(graph: Graph, glif_only: bool) -> ReadCells:
     count = int(chosen.sum())
     with naming(graph.config.path):
         if not count:
-            raise NetworkFileError(f"it has no GLIF3 cells, only {named or 'inputs'}")
+            raise FileError(f"it has no GLIF3 cells, only {named or 'inputs'}")
         if named and not glif_only:
-            raise NetworkFileError(
+            raise FileError(
                 f"it has cells of models that cannot be simulated: {named}. "
                 f"Set `glif_only` to keep only its {count:,} GLIF3 cells"
             )
@@ -111,7 +111,7 @@ class _Parameters:
         faults += [(values["V_th"] <= values["E_L"], "`V_th` must lie above `E_L`")]
         for wrong, problem in faults:
             if len(rows := np.nonzero(wrong.T & chosen)[-1]):
-                raise NetworkFileError(f"{self._origin(rows[0])}: {problem}")
+                raise FileError(f"{self._origin(rows[0])}: {problem}")
         return {key: x[chosen] for key, x in values.items()}
 
     def tau_syn_ms(self, chosen: Mask) -> set[tuple[float, ...]]:

@@ -13,7 +13,7 @@ from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
 from spikefuse.glif.network import MAX_RECEPTORS
 from spikefuse.io.cells import distinct
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.sonata.basis_table import read_basis_table, synapse_name
 from spikefuse.io.sonata.config import Section, json_numbers, read_json
 from spikefuse.io.sonata.graph import Graph
@@ -54,7 +54,7 @@ class SynapseTypes:
     def of(self, edges: Members, kept: Mask) -> NDArray[np.int32]:
         """The types of the kept edges."""
         if own := edges.own_parameters():
-            raise NetworkFileError(
+            raise FileError(
                 f"{edges.file}: `{edges.name}` has `dynamics_params` for single edges "
                 f"({listed(own)}); only those of an edge type can be simulated"
             )
@@ -84,13 +84,13 @@ class SynapseTypes:
         if "basis_weights" in content:
             return _Choice(str(path), "basis_weights", content["basis_weights"], False)
         if self._table_path:  # a port of NEST is no column of the table's basis
-            raise NetworkFileError(
+            raise FileError(
                 f"{self._table_path}: it has no row `{stem}`; add one, or name it in `receptors`"
             )
         if "receptor_type" in content:
             return _Choice(str(path), "receptor_type", content["receptor_type"], True)
         lack = "neither `basis_weights` nor `receptor_type`"
-        raise NetworkFileError(
+        raise FileError(
             f"{path}: it has {lack if name else 'edges without `dynamics_params`'}; "
             f"choose a port, as in receptors={{{stem!r}: 1}}"
         )
@@ -104,18 +104,18 @@ class SynapseTypes:
         elif settings.values.get("tau_basis") is not None:
             name, tau_ms = f"{settings.file}: `tau_basis`", _configured_tau_ms(settings)
         elif weighted := [x.origin for x in choices if x.key == "basis_weights"]:
-            raise NetworkFileError(
+            raise FileError(
                 f"{weighted[0]}: its weights need `tau_basis`, the receptors' time constants in ms"
             )
         elif tau_syn_ms is None:
-            raise NetworkFileError(
+            raise FileError(
                 f"{self._graph.config.path}: its cells do not share one `tau_syn`; "
                 "set `tau_basis` to the receptors' time constants in ms"
             )
         else:
             name, tau_ms = f"{self._graph.config.path}: the cells' `tau_syn`", tau_syn_ms
         if not 0 < len(tau_ms) <= MAX_RECEPTORS or (tau_ms <= 0).any():
-            raise NetworkFileError(f"{name} must hold 1 to {MAX_RECEPTORS} positive times")
+            raise FileError(f"{name} must hold 1 to {MAX_RECEPTORS} positive times")
         return tau_ms
 
 
@@ -127,7 +127,7 @@ def _configured_tau_ms(settings: Section) -> Floats:
             try:
                 given = np.lib.format.read_array(file)
             except ValueError as error:
-                raise NetworkFileError(f"not a .npy file of numbers: {error}") from None
+                raise FileError(f"not a .npy file of numbers: {error}") from None
     with naming(path):
         return json_numbers("tau_basis", given)
 
@@ -142,7 +142,5 @@ def _row(choice: _Choice, receptors: int) -> Floats:
             return json_numbers(choice.key, choice.value, receptors)
         (port,) = json_numbers(choice.key, choice.value, 1)
         if port not in range(1, receptors + 1):
-            raise NetworkFileError(
-                f"`{choice.key}` is {port:g}, but the ports are 1 to {receptors}"
-            )
+            raise FileError(f"`{choice.key}` is {port:g}, but the ports are 1 to {receptors}")
         return np.asarray(np.arange(1, receptors + 1) == port, np.float64)

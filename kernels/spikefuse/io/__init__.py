@@ -1,8 +1,8 @@
-"""Readers for network files; docs/networks.md is their manual. None of them imports torch."""
+"""Readers for networks (docs/networks.md) and formulas. None of them imports torch."""
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 from spikefuse.io.network import Network
 from spikefuse.io.options import ReadOptions
 from spikefuse.io.reading import read_network, referred_files
 
-__all__ = ["Network", "NetworkFileError", "ReadOptions", "read_network", "referred_files"]
+__all__ = ["FileError", "Network", "ReadOptions", "read_network", "referred_files"]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 from spikefuse.io.tables import Column, Table
 
 _DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -68,7 +68,7 @@ def numbers(column: Column, name: str, separator: str) -> NDArray[np.float64]:
     row = int(wrong.argmax())
     cell = text(column.slice(row, 1))[0].as_py()
     problem = f"`{cell:.60}` is not a plain, finite number" if cell else "a value is missing"
-    raise NetworkFileError(f"{problem} (column `{name}`, data row {row + 1:,})")
+    raise FileError(f"{problem} (column `{name}`, data row {row + 1:,})")
 
 
 def distinct(column: Column) -> tuple[Any, NDArray[np.int32]]:
@@ -90,7 +90,7 @@ def _refuse_thousands_points(column: Column, name: str) -> None:
     points = column.filter(pc.match_substring(column, "."))
     grouped = pc.match_substring_regex(pc.replace_substring(points, ".", ","), _THOUSANDS)
     if 0 < len(points) < len(column) and pc.all(grouped).as_py():
-        raise NetworkFileError(
+        raise FileError(
             f"`{points[0]}` in column `{name}` is ambiguous; save it without thousands separators"
         )
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.errors import InputError
-from spikefuse.io.errors import naming
+from spikefuse.io.errors import FileError, naming
 from spikefuse.io.files import read_content
 
 MOST_BYTES = 1 << 28
@@ -24,18 +23,15 @@ class Cnf(NamedTuple):
     numbers: NDArray[np.int32]  # the literals, with a 0 after each clause
 
 
-def read_cnf(path: str | Path) -> Cnf:
+def read_cnf(path: str | Path, member: str | None = None) -> Cnf:
     with naming(path):
-        data = read_content(Path(path), most_bytes=MOST_BYTES).data
-    try:
+        data = read_content(Path(path), member, MOST_BYTES).data
         return _parsed(data.removeprefix(codecs.BOM_UTF8))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _parsed(data: bytes) -> Cnf:
     if b"\0" in data[:64]:
-        raise InputError("neither ASCII or UTF-8 text, nor such text in gzip, bzip2 or xz")
+        raise FileError("neither ASCII or UTF-8 text, nor such text in gzip, bzip2 or xz")
     variables, promised, numbers = -1, 0, array("i")
     for number, line in enumerate(map(bytes.strip, data.splitlines()), 1):
         if line.startswith(b"%"):  # SATLIB's trailer, whose 0 is no clause
@@ -47,32 +43,32 @@ def _parsed(data: bytes) -> Cnf:
                 variables, promised = _header(line)
             else:
                 numbers.extend([_literal(word, variables) for word in line.split()])
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
+        except FileError as error:
+            raise FileError(f"line {number}: {error}") from None
     if variables < 0:
-        raise InputError("there is no line `p cnf VARIABLES CLAUSES`")
+        raise FileError("there is no line `p cnf VARIABLES CLAUSES`")
     if numbers and numbers[-1]:  # the format lets the last clause end with the file
         numbers.append(0)
     if (found := numbers.count(0)) != promised:
-        raise InputError(f"the header promises {promised:,} clauses, but there are {found:,}")
+        raise FileError(f"the header promises {promised:,} clauses, but there are {found:,}")
     return Cnf(variables, np.array(numbers, np.int32))
 
 
 def _header(line: bytes) -> tuple[int, int]:
     if not (header := _HEADER.fullmatch(line)):
-        raise InputError(
+        raise FileError(
             f"expected `p cnf VARIABLES CLAUSES` or a comment with `c`, not {_shown(line)}"
         )
     if int(header[1]) > MOST_VARIABLES:
-        raise InputError(f"{int(header[1]):,} variables are above the limit of {MOST_VARIABLES:,}")
+        raise FileError(f"{int(header[1]):,} variables are above the limit of {MOST_VARIABLES:,}")
     return int(header[1]), int(header[2])
 
 
 def _literal(word: bytes, variables: int) -> int:
     if not _LITERAL.fullmatch(word):
-        raise InputError(f"{_shown(word)} is not a literal, which is a whole number between spaces")
+        raise FileError(f"{_shown(word)} is not a literal, which is a whole number between spaces")
     if abs(literal := int(word)) > variables:
-        raise InputError(f"the literal {literal} is beyond the header's {variables:,} variables")
+        raise FileError(f"the literal {literal} is beyond the header's {variables:,} variables")
     return literal
 
 

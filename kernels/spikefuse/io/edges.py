@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from spikefuse.io import names
 from spikefuse.io.cells import filled_rows, is_numeric, numbers, text
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.ids import numbered
 from spikefuse.io.options import ReadOptions, is_none
 from spikefuse.io.rows import Rows, require_limits
@@ -69,7 +69,7 @@ def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:
     target = table.find(options.target, "target") if options.target else None
     if table.header is None:
         if None in (source, target) and (width := len(_filled(table))) not in (2, 3):
-            raise NetworkFileError(
+            raise FileError(
                 f"it has {width} column(s) and no header, and is no square matrix; "
                 "set `source`, `target` and `weight` to the columns' numbers, from 1"
             )
@@ -79,13 +79,13 @@ def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:
     source = table.only(sources, "source") if source is None else source
     target = table.only(targets, "target") if target is None else target
     if source is None or target is None:
-        raise NetworkFileError(
+        raise FileError(
             f"set `source` and `target`, since they are not recognised among {listed(table.names)}"
             "; if that row is data, set them to 1 and 2; if it is a matrix whose axes have "
             "different ids, set `layout`"
         )
     if source == target:
-        raise NetworkFileError(f"`source` and `target` are both `{table.names[source]}`")
+        raise FileError(f"`source` and `target` are both `{table.names[source]}`")
     return source, target
 
 
@@ -102,7 +102,7 @@ def _weight(table: Table, options: ReadOptions, ends: tuple[int, int]) -> int | 
         return None
     if options.weight:
         if (weight := table.find(options.weight, "weight")) in ends:
-            raise NetworkFileError(f"`weight` is `{table.names[weight]}`, which holds ids")
+            raise FileError(f"`weight` is `{table.names[weight]}`, which holds ids")
         return weight
     if table.header is None:
         return table.only([place for place in _filled(table) if place not in ends], "weight")
@@ -121,12 +121,12 @@ def _kept_rows(table: Table, wanted: list[int], options: ReadOptions) -> dict[in
     places = [*wanted, *(place for place, _ in filters)]
     columns = dict(zip(places, filled_rows(table, places), strict=True))
     if not len(columns[wanted[0]]):
-        raise NetworkFileError("it has a header but no rows")
+        raise FileError("it has a header but no rows")
     masks = [_matching(text(columns[x]), values, table.names[x]) for x, values in filters]
     if not masks:
         return columns
     if not (keep := np.logical_and.reduce(masks)).any():
-        raise NetworkFileError("no row meets all of `where`")
+        raise FileError("no row meets all of `where`")
     return {place: column.filter(keep) for place, column in columns.items()}
 
 
@@ -136,7 +136,7 @@ def _matching(cells: Column, values: Sequence[str], name: str) -> Column:
     chosen: list[str] = []
     for value in (str(value).strip() for value in values):
         if not (same := [cell for cell in present if cell.casefold() == value.casefold()]):
-            raise NetworkFileError(f"no row has `{value}` in `{name}`, only {listed(present)}")
+            raise FileError(f"no row has `{value}` in `{name}`, only {listed(present)}")
         chosen += same
     return pc.is_in(cells, pa.array(chosen, pa.string())).to_numpy()
 
@@ -150,7 +150,7 @@ def _refuse_unknown_weight(table: Table, used: Sequence[int]) -> None:
     others = [x for x in others if x not in (*used, table.index)]
     columns = filled_rows(table, others) if others else []
     if numeric := [table.names[x] for x, y in zip(others, columns, strict=True) if is_numeric(y)]:
-        raise NetworkFileError(
+        raise FileError(
             f"the weight is ambiguous: set `weight` to one of {listed(numeric)}, "
             "or to `none` if each row is one synapse"
         )
@@ -170,4 +170,4 @@ def _refuse_numbering(rows: Rows, has_weights: bool) -> None:
         doubt = "its first column may be the numbers of the rows"
     else:
         return
-    raise NetworkFileError(f"{doubt}; add a header, or set `source` and `target` to numbers")
+    raise FileError(f"{doubt}; add a header, or set `source` and `target` to numbers")

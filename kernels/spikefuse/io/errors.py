@@ -12,22 +12,23 @@ import pyarrow as pa
 from spikefuse.errors import InputError
 
 
-class NetworkFileError(InputError):
-    """The file is not a network that can be read; the message says why."""
+class FileError(InputError):
+    """A file cannot be read as what it should be; the message says which, and why."""
 
 
 @contextmanager
-def naming(path: str | Path) -> Iterator[None]:
+def naming(path: str | Path, *faults: type[Exception]) -> Iterator[None]:
+    """`faults` are further exceptions that mean a bad file."""
     try:
         yield
-    except NetworkFileError as error:
-        raise NetworkFileError(f"{path}: {error}") from None
+    except (FileError, *faults) as error:
+        raise FileError(f"{path}: {error}") from None
     except OSError as error:
-        raise NetworkFileError(f"{path}: {error.strerror or error}") from None
+        raise FileError(f"{path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
-        raise NetworkFileError(f"{path}: not UTF-8 text; save it as CSV in UTF-8") from None
+        raise FileError(f"{path}: not UTF-8 text; save it as CSV in UTF-8") from None
     except (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
-        raise NetworkFileError(f"{path}: cannot be read: {error}") from None
+        raise FileError(f"{path}: cannot be read: {error}") from None
 
 
 def listed(values: Iterable[object], most: int = 16) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 
 MAX_BYTES = 8 << 30
 _OPENERS: dict[str, Callable[[Path], Any]] = {
@@ -32,7 +32,7 @@ def read_content(path: Path, member: str | None = None, most_bytes: int | None =
     if suffix == ".zip":
         return _unzipped(path, member, most_bytes)
     if member:
-        raise NetworkFileError("`member` is for a .zip file")
+        raise FileError("`member` is for a .zip file")
     if suffix not in _OPENERS:
         return Content(suffix, path.read_bytes())
     with _OPENERS[suffix](path) as stream:
@@ -45,7 +45,7 @@ def read_content(path: Path, member: str | None = None, most_bytes: int | None =
 
 def require_size(size_bytes: int, most_bytes: int | None = None) -> None:
     if size_bytes > (limit := most_bytes or MAX_BYTES):
-        raise NetworkFileError(f"it holds more than {limit / 2**30:g} GiB, which is the limit")
+        raise FileError(f"it holds more than {limit / 2**30:g} GiB, which is the limit")
 
 
 def _unzipped(path: Path, member: str | None, most_bytes: int | None) -> Content:
@@ -57,12 +57,12 @@ def _unzipped(path: Path, member: str | None, most_bytes: int | None) -> Content
         ]
         if len(chosen) != 1:
             names = [x.filename for x in chosen] if member and chosen else map(_base, files)
-            raise NetworkFileError(f"set `member` to one of its files: {listed(names) or 'none'}")
+            raise FileError(f"set `member` to one of its files: {listed(names) or 'none'}")
         require_size(chosen[0].file_size, most_bytes)
         try:
             return Content(PurePath(chosen[0].filename).suffix.lower(), archive.read(chosen[0]))
         except RuntimeError as error:  # a password, or an unknown compression
-            raise NetworkFileError(f"cannot be unpacked: {error}") from None
+            raise FileError(f"cannot be unpacked: {error}") from None
 
 
 def _base(member: zipfile.ZipInfo) -> str:

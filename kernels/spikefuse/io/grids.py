@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import filled_rows, is_numeric, is_text, numbers, text
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.ids import numbered
 from spikefuse.io.matrix import NOTE, matrix_rows
 from spikefuse.io.rows import Rows
@@ -35,7 +35,7 @@ def is_grid(table: Table) -> bool:
         return True
     if ends.min() > 100_000:  # far more than a connection has synapses
         return False
-    raise NetworkFileError(
+    raise FileError(
         f"{len(places)} rows of {len(places)} numbers are ambiguous: "
         "set `layout` to `edges` or `matrix`"
     )
@@ -56,9 +56,9 @@ def read_grid(table: Table, declared: bool) -> Rows:
     ids, ends = numbered([("1", labels if has_labels else header), ("the header", header)])
     for axis in ends:
         if len(repeated := ids[np.bincount(axis, minlength=len(ids)) > 1]):
-            raise NetworkFileError(f"the matrix has the label `{repeated[0]}` twice on one axis")
+            raise FileError(f"the matrix has the label `{repeated[0]}` twice on one axis")
         if len(axis) and str(last := ids[axis[-1]]).casefold() in _TOTALS:
-            raise NetworkFileError(f"`{last}` holds totals, not a neuron; save it without them")
+            raise FileError(f"`{last}` holds totals, not a neuron; save it without them")
     notes = [NOTE]
     if lone := len(np.setxor1d(ends[0], ends[1])):
         notes.append(f"{lone:,} of its {len(ids):,} ids are on only one axis")
@@ -73,12 +73,12 @@ def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
     if down == across:
         return True
     if {x.casefold() for x in down} == {x.casefold() for x in across}:
-        raise NetworkFileError(
+        raise FileError(
             f"the matrix spells {listed(sorted(down ^ across), 5)} "
             "in another letter case on each axis; spell them alike"
         )
     if down & across and len(down & across) * 2 >= len(across):
-        raise NetworkFileError(
+        raise FileError(
             f"the matrix has {listed(sorted(down ^ across), 5)} on only one axis; "
             "if that is meant, set `layout` to `matrix`"
         )
@@ -91,7 +91,7 @@ def _unlabelled(values: NDArray[Any], declared: bool) -> Rows:
     if not declared and len(values) > 3:
         top, left = values[0, 1:], values[1:, 0]
         if np.array_equal(top, left) and len(set(top)) == len(top) and not (top % 1).any():
-            raise NetworkFileError(
+            raise FileError(
                 "its first row and column may be ids: if so, empty the corner cell, "
                 "and if not, set `layout` to `matrix`"
             )
@@ -115,7 +115,7 @@ def _places(table: Table) -> list[int]:
 def _values(table: Table, columns: Sequence[Column], names: Sequence[str]) -> NDArray[Any]:
     """An empty cell is no connection."""
     if not columns:
-        raise NetworkFileError("the matrix has no column of weights")
+        raise FileError("the matrix has no column of weights")
     filled = (
         pc.if_else(pc.equal(x, ""), "0", x) if is_text(x) else x.cast(pa.float64()).fill_null(0)
         for x in columns

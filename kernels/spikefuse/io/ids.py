@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import distinct, is_text, plain
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 from spikefuse.io.network import Ids
 from spikefuse.io.tables import Column
 
@@ -29,7 +29,7 @@ def numbered(columns: Sequence[tuple[str, Column]]) -> tuple[Ids, list[NDArray[n
             parts.append(_exact(plain(values)))
         except _BadId as bad:
             row = int(np.argmax(places == bad.place)) + 1
-            raise NetworkFileError(f"{bad} (column `{name}`, data row {row:,})") from None
+            raise FileError(f"{bad} (column `{name}`, data row {row:,})") from None
         codes.append(places)
     if len({part.dtype.kind for part in parts}) > 1:
         parts = [part.astype(str) for part in parts]

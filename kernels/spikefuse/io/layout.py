@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 
 HeaderTest = Callable[[Sequence[str]], bool]
 SPACES = " "
@@ -52,7 +52,7 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
     lines = _sample(data)
     body = [line for line in lines if not line.is_comment]
     if not body:
-        raise NetworkFileError("it is empty")
+        raise FileError("it is empty")
     separator, width = _separator(body)
     rows = {line: line.cells(separator) for line in lines}
 
@@ -60,7 +60,7 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
         skipped = [line for line in body if line.start < first.start]
         for line in skipped:
             if all(map(_NUMBER.fullmatch, filter(None, rows[line]))):
-                raise NetworkFileError(f"the line `{line.text:.80}` does not fit those below it")
+                raise FileError(f"the line `{line.text:.80}` does not fit those below it")
         start = first.start if header is None else first.end
         return Layout(separator, width, header, start, [line.text for line in skipped])
 
@@ -79,7 +79,7 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
         if fits(line) and (not line.is_comment or line.start < body[0].start):
             return layout(line, (rows[line] + [""] * width)[:width])
     if known and not known[0].is_comment:
-        raise NetworkFileError(
+        raise FileError(
             f"the header `{known[0].text:.80}` is over rows of {width} columns; name each"
         )
     # A title fills only its first cell.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 from spikefuse.io.files import Content, require_size
 from spikefuse.io.rows import Rows, require_limits
 
@@ -23,19 +23,19 @@ _MALFORMED = (
 def read_matrix(content: Content) -> Rows:
     try:
         return matrix_rows(_load(content))
-    except NetworkFileError:
+    except FileError:
         raise
     except _MALFORMED as error:
         writer = WRITERS[content.suffix]
-        raise NetworkFileError(f"not a matrix written by {writer} ({error})") from None
+        raise FileError(f"not a matrix written by {writer} ({error})") from None
 
 
 def matrix_rows(stored: Any) -> Rows:
     """Zeros are not connections."""
     if stored.ndim != 2 or stored.shape[0] != stored.shape[1]:
-        raise NetworkFileError(f"the matrix must be square, not {stored.shape}")
+        raise FileError(f"the matrix must be square, not {stored.shape}")
     if stored.dtype.kind not in "biuf":
-        raise NetworkFileError(f"weights must be real numbers, not {stored.dtype}")
+        raise FileError(f"weights must be real numbers, not {stored.dtype}")
     is_sparse = sparse.issparse(stored)
     require_limits(stored.shape[0], stored.nnz if is_sparse else int(np.count_nonzero(stored)))
     if hasattr(stored, "check_format"):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spikefuse.io import names
 from spikefuse.io.cells import filled_rows, is_numeric, numbers
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.files import read_content
 from spikefuse.io.ids import numbered, positions
 from spikefuse.io.network import Ids
@@ -39,29 +39,27 @@ class NeuronTable:
     def applied_as_list(self, rows: Rows) -> Rows:
         ids = self._ordered_ids()
         if rows.by_position and rows.complete and len(rows.ids) != len(ids):
-            raise NetworkFileError(
-                f"it lists {len(ids):,} neurons; the matrix has {len(rows.ids):,}"
-            )
+            raise FileError(f"it lists {len(ids):,} neurons; the matrix has {len(rows.ids):,}")
         places = positions(rows.ids, np.arange(len(ids)) if rows.by_position else ids)
         if len(absent := rows.ids[places < 0]):
             what = "positions" if rows.by_position else "ids"
-            raise NetworkFileError(f"it lacks {what} that the network has: {listed(absent, 5)}")
+            raise FileError(f"it lacks {what} that the network has: {listed(absent, 5)}")
         return replace(rows.renumbered(places, ids), by_position=False, complete=True)
 
     def applied_as_signs(self, rows: Rows, options: ReadOptions) -> Rows:
         if (place := sign_column(self.table, options)) is None:
-            raise NetworkFileError(f"set `sign` to one of its columns: {listed(self.table.names)}")
+            raise FileError(f"set `sign` to one of its columns: {listed(self.table.names)}")
         id_cells, cells = filled_rows(self.table, [self.id_place, place])
         ids, codes = self._numbered(id_cells)
         signs, note = read_signs(cells, self.table.names[place], options)
         by_id = np.ones(len(ids), np.int8)
         by_id[codes] = signs
         if len(torn := ids[codes[by_id[codes] != signs]]):
-            raise NetworkFileError(f"it gives both signs to {listed(np.unique(torn), 5)}")
+            raise FileError(f"it gives both signs to {listed(np.unique(torn), 5)}")
         places = positions(rows.ids, ids)
         if (places < 0).all():
             advice = "; set `neurons` to give it ids" if rows.by_position else ""
-            raise NetworkFileError(f"it has none of the network's {listed(rows.ids, 3)}{advice}")
+            raise FileError(f"it has none of the network's {listed(rows.ids, 3)}{advice}")
         if absent := np.count_nonzero(places < 0):
             note += f"; {absent:,} neurons are not in that table, and excite"
         return rows.with_signs(np.where(places < 0, 1, by_id[places])[rows.sources], note)
@@ -72,18 +70,18 @@ class NeuronTable:
         id_cells, *index_cells = filled_rows(self.table, [self.id_place, *order])
         ids, codes = self._numbered(id_cells)
         if len(repeated := ids[np.bincount(codes) > 1]):
-            raise NetworkFileError(f"it lists {listed(repeated, 5)} more than once")
+            raise FileError(f"it lists {listed(repeated, 5)} more than once")
         if order:
             name = self.table.names[order[0]]
             index = numbers(index_cells[0], name, self.table.separator)
             if not np.array_equal(np.sort(index), np.arange(len(ids))):
-                raise NetworkFileError(f"`{name}` must hold 0 to {len(ids) - 1:,}, once each")
+                raise FileError(f"`{name}` must hold 0 to {len(ids) - 1:,}, once each")
             codes = codes[np.argsort(index)]
         return ids[codes]
 
     def _numbered(self, cells: Sequence[object]) -> tuple[Ids, NDArray[np.int32]]:
         if not len(cells):
-            raise NetworkFileError("it has a header but no rows")
+            raise FileError("it has a header but no rows")
         ids, (codes,) = numbered([(self.table.names[self.id_place], cells)])
         return ids, codes
 
@@ -98,9 +96,7 @@ def _id_place(table: Table, given: str) -> int:
     unnamed = 0 if first in ("", "unnamed0") else table.index  # as Shiu's id column is
     if unnamed is not None and not _may_number_the_rows(table, unnamed):
         return unnamed
-    raise NetworkFileError(
-        f"set `id_column` to one of {listed(table.names)}, or to 1 if that row is data"
-    )
+    raise FileError(f"set `id_column` to one of {listed(table.names)}, or to 1 if that row is data")
 
 
 def _may_number_the_rows(table: Table, place: int) -> bool:

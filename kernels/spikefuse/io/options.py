@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 
 NONE = "none"  # as a column: the file has no such column
 
@@ -29,13 +29,13 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if any(isinstance(x, str) for x in (self.inhibitory, *self.where.values())):
-            raise NetworkFileError("`inhibitory` and each column of `where` take a list of values")
+            raise FileError("`inhibitory` and each column of `where` take a list of values")
         if not 0 <= self.min_synapses < float("inf"):
-            raise NetworkFileError(f"`min_synapses` is 0 or more, not {self.min_synapses}")
+            raise FileError(f"`min_synapses` is 0 or more, not {self.min_synapses}")
         if self.layout not in (None, "edges", "matrix"):
-            raise NetworkFileError(f"`layout` is `edges` or `matrix`, not `{self.layout}`")
+            raise FileError(f"`layout` is `edges` or `matrix`, not `{self.layout}`")
         if self.signs and is_none(self.sign):
-            raise NetworkFileError("`signs` gives signs, and `sign` says that there are none")
+            raise FileError("`signs` gives signs, and `sign` says that there are none")
 
     @property
     def names_columns(self) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from spikefuse.io import matrix
 from spikefuse.io.edges import names_both_ends, read_edges
-from spikefuse.io.errors import NetworkFileError, naming
+from spikefuse.io.errors import FileError, naming
 from spikefuse.io.files import Content, read_content
 from spikefuse.io.grids import is_grid, read_grid
 from spikefuse.io.ids import doubts
@@ -21,7 +21,7 @@ from spikefuse.io.tables import open_table
 def read_network(
     path: str | Path, options: ReadOptions | None = None, *, counts: bool = False
 ) -> Network:
-    """Rows of the same pair are summed. Raises NetworkFileError, which names the file at fault.
+    """Rows of the same pair are summed. Raises FileError, which names the file at fault.
 
     SONATA has both synapse counts and strengths. `counts` makes the former the default weights.
     """
@@ -33,7 +33,7 @@ def read_network(
             rows = _rows(read_content(Path(path), options.member), options)
     with naming(path):
         if not len(rows.weights):
-            raise NetworkFileError("it has no connections")
+            raise FileError("it has no connections")
         if options.min_synapses:
             rows = rows.at_least(options.min_synapses)
     if options.neurons:
@@ -48,7 +48,7 @@ def read_network(
             rows = NeuronTable.open(Path(options.signs), options).applied_as_signs(rows, options)
     with naming(path):
         if not rows.signed and (options.inhibitory or (options.sign and not is_none(options.sign))):
-            raise NetworkFileError("`sign` and `inhibitory` need a column of signs; set `signs`")
+            raise FileError("`sign` and `inhibitory` need a column of signs; set `signs`")
         if not _has_signs(rows):
             rows = rows.noting("there are no signs, so every connection excites")
         return rows.noting(*doubts(rows.ids)).summed()
@@ -61,14 +61,14 @@ def referred_files(path: str | Path) -> list[Path]:
 
 def _rows(content: Content, options: ReadOptions) -> Rows:
     if content.suffix in (".h5", ".hdf5"):
-        raise NetworkFileError("for SONATA, name the config; save other HDF5 as CSV or Parquet")
+        raise FileError("for SONATA, name the config; save other HDF5 as CSV or Parquet")
     if content.data.startswith(b"%%MatrixMarket"):
         content = content._replace(suffix=".mtx")
     is_matrix = content.suffix in matrix.WRITERS
     if (is_matrix or options.layout == "matrix") and (
         options.names_columns or options.layout == "edges"
     ):
-        raise NetworkFileError("it is a matrix, which has no columns to name or to filter by")
+        raise FileError("it is a matrix, which has no columns to name or to filter by")
     if is_matrix:
         return matrix.read_matrix(content)
     layout = options.layout or ("edges" if options.names_columns else None)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from spikefuse.io.errors import NetworkFileError
+from spikefuse.io.errors import FileError
 from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Ids, Network
 
 
@@ -43,7 +43,7 @@ class Rows:
         pair_of_row = np.unique(pairs, return_inverse=True)[1]
         keep = np.bincount(pair_of_row, self.synapses)[pair_of_row] >= synapses
         if not keep.any():
-            raise NetworkFileError(f"no pair has {synapses:g} synapses, as `min_synapses` asks")
+            raise FileError(f"no pair has {synapses:g} synapses, as `min_synapses` asks")
         kept = replace(
             self,
             sources=self.sources[keep],
@@ -62,7 +62,7 @@ class Rows:
         with np.errstate(over="ignore"):
             synapses = float(self.synapses.sum())
         if not (np.isfinite(synapses) and np.isfinite(matrix.data).all()):
-            raise NetworkFileError("a weight, or their sum, is NaN or infinite")
+            raise FileError("a weight, or their sum, is NaN or infinite")
         return Network(
             neurons,
             matrix.indices.astype(np.int32, copy=False),
@@ -77,7 +77,7 @@ class Rows:
 
 def require_limits(neurons: int, connections: int) -> None:
     if neurons > MAX_NEURONS or connections > MAX_CONNECTIONS:
-        raise NetworkFileError(
+        raise FileError(
             f"{neurons:,} neurons and {connections:,} connections; "
             f"the limits are {MAX_NEURONS:,} and {MAX_CONNECTIONS:,}"
         )

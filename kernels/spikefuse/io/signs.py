@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from spikefuse.io import names
 from spikefuse.io.cells import distinct, text
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.options import ReadOptions, is_none
 from spikefuse.io.tables import Column, Table
 
@@ -34,14 +34,14 @@ def read_signs(column: Column, name: str, options: ReadOptions) -> tuple[NDArray
     if options.inhibitory is None:
         inhibitory, excitatory = _meanings(name)
         if unknown := [x for x in cells if _word(x) not in inhibitory | excitatory]:
-            raise NetworkFileError(
+            raise FileError(
                 f"`{name}` has {listed(unknown)}, whose sign is not known; "
                 "list all that inhibit in `inhibitory`, or set `sign` to `none`"
             )
     else:
         inhibitory = set(map(_word, options.inhibitory))
         if slips := inhibitory - {*words, *_SHORT.values(), *_INHIBITORY}:
-            raise NetworkFileError(
+            raise FileError(
                 f"`inhibitory` has {listed(sorted(slips))}, but `{name}` has only {listed(cells)}"
             )
     negative = sorted(cell for cell in cells if _word(cell) in inhibitory)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv, ipc, parquet
 
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.files import Content
 from spikefuse.io.layout import COMMENT_MARKS, SPACES, HeaderTest, Layout, find_layout
 from spikefuse.io.network import MAX_CONNECTIONS
@@ -41,12 +41,12 @@ class Table:
             return found
         if name.isdecimal() and 0 < int(name) <= self.width:
             return int(name) - 1
-        raise NetworkFileError(f"`{option}` is `{name}`, but the columns are {listed(self.names)}")
+        raise FileError(f"`{option}` is `{name}`, but the columns are {listed(self.names)}")
 
     def only(self, places: Sequence[int], option: str) -> int | None:
         if len(places) > 1:
             choices = " or ".join(f"`{self.names[x]}` (column {x + 1})" for x in places)
-            raise NetworkFileError(f"it is ambiguous: set `{option}` to {choices}")
+            raise FileError(f"it is ambiguous: set `{option}` to {choices}")
         return places[0] if places else None
 
 
@@ -63,7 +63,7 @@ def counts_up(cells: Sequence[object], first: int = 0) -> bool:
 def open_table(content: Content, is_header: HeaderTest, by_number: bool = False) -> Table:
     suffix, data = content
     if suffix in _NOT_TABLES:
-        raise NetworkFileError(f"{suffix} files are not read; save it as CSV or Parquet")
+        raise FileError(f"{suffix} files are not read; save it as CSV or Parquet")
     if suffix in (".parquet", ".pq") or data.startswith(b"PAR1\x15"):
         return _parquet(parquet.ParquetFile(pa.BufferReader(data)))
     if suffix in (".feather", ".arrow"):
@@ -82,9 +82,9 @@ def open_table(content: Content, is_header: HeaderTest, by_number: bool = False)
 def _parquet(file: Any) -> Table:
     names = file.schema_arrow.names
     if (rows := file.metadata.num_rows) > MAX_CONNECTIONS:
-        raise NetworkFileError(f"it has {rows:,} rows; the limit is {MAX_CONNECTIONS:,}")
+        raise FileError(f"it has {rows:,} rows; the limit is {MAX_CONNECTIONS:,}")
     if len(set(names)) < len(names):
-        raise NetworkFileError(f"two columns have the same name: {listed(names)}")
+        raise FileError(f"two columns have the same name: {listed(names)}")
 
     def read(places: Sequence[int]) -> list[Column]:
         table = file.read([names[place] for place in set(places)])
@@ -95,7 +95,7 @@ def _parquet(file: Any) -> Table:
 
 def _typed(schema: Any, read: Callable[[Sequence[int]], list[Column]]) -> Table:
     if not (names := schema.names):
-        raise NetworkFileError("it is empty")
+        raise FileError("it is empty")
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
     index = names.index(stored[0]) if len(stored) == 1 and stored[0] in names else None
     return Table(None if counts_up(names) else names, len(names), read, index=index)
@@ -129,10 +129,10 @@ def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Co
     except pa.ArrowInvalid:
         if not misfits:
             raise
-        raise NetworkFileError(
+        raise FileError(
             f"the row `{misfits[0].text:.80}` has {misfits[0].actual_columns} columns, "
             f"and the others {layout.width}"
         ) from None
     if table[0][-1].as_py() != _END:
-        raise NetworkFileError(f"a quote in data row {len(table):,} is never closed")
+        raise FileError(f"a quote in data row {len(table):,} is never closed")
     return [table[names[place]][:-1] for place in places]

@@ -106,9 +106,10 @@ class Formula:
         return Lists(*(torch.from_numpy(x.astype(np.int32)) for x in arrays))
 
 
-def read_dimacs(path: str | Path) -> Formula:
+def read_dimacs(path: str | Path, member: str | None = None) -> Formula:
+    """`member` chooses among the files of a zip archive."""
     formula = Formula([])
-    formula._keep(*read_cnf(path))
+    formula._keep(*read_cnf(path, member))
     return formula
 
 

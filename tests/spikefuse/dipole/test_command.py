@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ from tests.support.dipole import TRUTH, changed, image_of, stamps
 
 from spikefuse import dipole
 from spikefuse.cli import main
+from spikefuse.dipole.files import read_stamps
+from spikefuse.io import FileError
 
 GIVEN = {name: x for name, x in stamps(3, weighted=True).items() if name != "mode"}
 IMAGES = GIVEN["images"]
@@ -141,6 +144,16 @@ def test_a_damaged_file_is_refused(run):
             Path("bad.npz").write_bytes(damaged)
             status, text = run("--overwrite", file="bad.npz")
             assert status == 2 and "bad.npz: " in text, at
+
+
+def test_no_damage_to_the_list_of_arrays_loses_one(tmp_path):
+    np.savez(path := tmp_path / "stamps.npz", **GIVEN)
+    whole = path.read_bytes()
+    for at in range(whole.index(b"PK\1\2"), len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        with suppress(FileError):
+            found = read_stamps(path, {}).arguments
+            assert all(np.array_equal(found[name], x) for name, x in GIVEN.items()), at
 
 
 def test_nothing_is_overwritten(run):

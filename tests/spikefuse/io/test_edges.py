@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.networks import A, B, C, named, read_text, written
 
 from spikefuse.cli import main
-from spikefuse.io import NetworkFileError, ReadOptions, files, read_network
+from spikefuse.io import FileError, ReadOptions, files, read_network
 
 ROWS = f"{A},{B},5\n{B},{C},7\n{C},{A},2\n{A},{B},1\n"
 CLEAN = "pre,post,weight\n" + ROWS
@@ -57,7 +57,7 @@ def test_compressed_text(tmp_path, name):
     FRAME.to_csv(tmp_path / name)
     assert named(read_network(tmp_path / name)) == EXPECTED
     whole = (tmp_path / name).read_bytes()
-    with pytest.raises(NetworkFileError, match=name):
+    with pytest.raises(FileError, match=name):
         read_network(written(tmp_path, name, whole[: len(whole) // 2]))
 
 
@@ -151,7 +151,7 @@ def test_ids_and_options(tmp_path, text, options, expected):
     ],
 )
 def test_a_bad_list_is_named_with_the_cause(tmp_path, text, options, cause):
-    with pytest.raises(NetworkFileError, match=f"my edges.csv: .*{cause}"):
+    with pytest.raises(FileError, match=f"my edges.csv: .*{cause}"):
         read_text(tmp_path, text, **options)
 
 
@@ -161,7 +161,7 @@ def test_float_ids_are_refused_from_where_they_collide(tmp_path, dtype, bits):
     pd.DataFrame({"pre": np.array([2**bits - 1], dtype), "post": [1]}).to_parquet(path)
     assert named(read_network(path)) == {(2**bits - 1, 1): 1}
     pd.DataFrame({"pre": np.array([2**bits + 1], dtype), "post": [1]}).to_parquet(path)
-    with pytest.raises(NetworkFileError, match="has lost digits"):
+    with pytest.raises(FileError, match="has lost digits"):
         read_network(path)
 
 
@@ -170,7 +170,7 @@ def test_a_frame_without_names_or_without_columns(tmp_path):
     pd.DataFrame(FRAME.to_numpy()).rename(columns=str).to_parquet(path)
     assert named(read_network(path, ReadOptions(source="1", target="2"))) == EXPECTED
     pd.DataFrame().to_parquet(path)
-    with pytest.raises(NetworkFileError, match="it is empty"):
+    with pytest.raises(FileError, match="it is empty"):
         read_network(path)
 
 
@@ -181,7 +181,7 @@ def test_a_zip_needs_a_member_only_if_it_has_several(tmp_path):
     assert named(read_network(path)) == EXPECTED
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("data/other.csv", "pre,post\n1,2\n")
-    with pytest.raises(NetworkFileError, match=r"`edges\.csv`, `other\.csv`"):
+    with pytest.raises(FileError, match=r"`edges\.csv`, `other\.csv`"):
         read_network(path)
     assert named(read_network(path, ReadOptions(member="other.csv"))) == {(1, 2): 1}
 
@@ -190,7 +190,7 @@ def test_a_zip_needs_a_member_only_if_it_has_several(tmp_path):
 def test_the_size_limit_holds_for_the_unpacked_file(tmp_path, monkeypatch, name):
     pd.concat([FRAME] * 100).to_csv(tmp_path / name)
     monkeypatch.setattr(files, "MAX_BYTES", 5000)
-    with pytest.raises(NetworkFileError, match="which is the limit"):
+    with pytest.raises(FileError, match="which is the limit"):
         read_network(tmp_path / name)
 
 

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.io import mmwrite
 from tests.support.networks import named, read_text
 
-from spikefuse.io import NetworkFileError, read_network
+from spikefuse.io import FileError, read_network
 
 MATRIX = np.array([[0, 5, 0], [0, 0, 7], [2, 3, 0]])
 
@@ -54,7 +54,7 @@ def test_repeats_add_without_wrapping_and_zeros_are_dropped(path):
 )
 def test_a_bad_file_is_named_with_the_cause(path, write, cause):
     write(path)
-    with pytest.raises(NetworkFileError, match=f"my network.npz: .*{cause}"):
+    with pytest.raises(FileError, match=f"my network.npz: .*{cause}"):
         read_network(path)
 
 
@@ -63,14 +63,14 @@ def test_a_file_cut_short_anywhere_is_refused(path):
     whole = path.read_bytes()
     for size in range(0, len(whole), 37):
         path.write_bytes(whole[:size])
-        with pytest.raises(NetworkFileError):
+        with pytest.raises(FileError):
             read_network(path)
 
 
 @pytest.mark.parametrize("kind", ["lil", 3])
 def test_an_unknown_format_is_a_file_error(path, kind):
     np.savez(path, format=kind, shape=[1, 1], data=[1])
-    with pytest.raises(NetworkFileError, match="not a matrix written by"):
+    with pytest.raises(FileError, match="not a matrix written by"):
         read_network(path)
 
 
@@ -111,7 +111,7 @@ def test_labels_are_matched_by_name(tmp_path, end):
 
 def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
     text = ",x,y\na,1,0\nb,2,4\nc,0,0\n"
-    with pytest.raises(NetworkFileError, match="different ids, set `layout`"):
+    with pytest.raises(FileError, match="different ids, set `layout`"):
         read_text(tmp_path, text)
     network = read_text(tmp_path, text, layout="matrix")
     assert named(network) == {("a", "x"): 1, ("b", "x"): 2, ("b", "y"): 4}
@@ -120,7 +120,7 @@ def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
 
 def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
     text = "0,1,5\n1,2,7\n2,0,2\n"
-    with pytest.raises(NetworkFileError, match="ambiguous: set `layout`"):
+    with pytest.raises(FileError, match="ambiguous: set `layout`"):
         read_text(tmp_path, text)
     assert read_text(tmp_path, text, layout="edges").synapses == 14
     assert read_text(tmp_path, text, layout="matrix").synapses == 20
@@ -137,5 +137,5 @@ def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
     ],
 )
 def test_doubtful_labels_are_refused(tmp_path, text, cause):
-    with pytest.raises(NetworkFileError, match=cause):
+    with pytest.raises(FileError, match=cause):
         read_text(tmp_path, text)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from tests.support.networks import A, B, C, D, named, read_text, written
 
-from spikefuse.io import NetworkFileError, ReadOptions, read_network
+from spikefuse.io import FileError, ReadOptions, read_network
 
 EDGES = f"pre,post,weight\n{A},{B},5\n{B},{D},7\n{D},{A},2\n"
 SIGNED = {(A, B): 5, (B, D): -7, (D, A): 2}
@@ -74,7 +74,7 @@ def test_a_list_names_the_rows_of_a_matrix(tmp_path, text):
     options = ReadOptions(neurons=written(tmp_path, "ids.txt", text))
     assert named(read_network(tmp_path / "m.npy", options)) == {(C, A): 1, (A, B): 2}
     np.save(tmp_path / "m.npy", np.eye(2))
-    with pytest.raises(NetworkFileError, match="lists 3 neurons; the matrix has 2"):
+    with pytest.raises(FileError, match="lists 3 neurons; the matrix has 2"):
         read_network(tmp_path / "m.npy", options)
 
 
@@ -96,12 +96,12 @@ def test_a_list_names_the_rows_of_a_matrix(tmp_path, text):
     ],
 )
 def test_a_bad_table_is_named_with_the_cause(tmp_path, key, text, cause):
-    with pytest.raises(NetworkFileError, match=f"table.csv: .*{cause}"):
+    with pytest.raises(FileError, match=f"table.csv: .*{cause}"):
         read_text(tmp_path, EDGES, **{key: written(tmp_path, "table.csv", text)})
 
 
 def test_an_option_for_signs_is_never_ignored(tmp_path):
-    with pytest.raises(NetworkFileError, match="need a column of signs"):
+    with pytest.raises(FileError, match="need a column of signs"):
         read_text(tmp_path, EDGES, inhibitory=["GABA"])
-    with pytest.raises(NetworkFileError, match="`inhibitory` has `gabba`"):
+    with pytest.raises(FileError, match="`inhibitory` has `gabba`"):
         read_text(tmp_path, "pre,post,nt\n1,2,GABA\n", inhibitory=["gabba"])

@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spikefuse.cli import main
-from spikefuse.errors import InputError
-from spikefuse.io import dimacs
+from spikefuse.io import FileError, dimacs
 from spikefuse.sat import read_dimacs
 
 SATLIB = Path(__file__).parents[4] / "shared/data/cnf"
@@ -78,7 +78,7 @@ def test_a_bad_file_names_its_fault(file, capsys, data, cause):
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(file, monkeypatch):
     monkeypatch.setattr(dimacs, "MOST_BYTES", 100)
-    with pytest.raises(InputError, match="which is the limit"):
+    with pytest.raises(FileError, match="which is the limit"):
         read_dimacs(file(gzip.compress(CLEAN + b"\n" * 200), "f.cnf.gz"))
 
 
@@ -113,6 +113,15 @@ def test_satlib(capsys, device, rule):
 )
 def test_the_command_never_says_unsatisfiable(file, capsys, data, expected):
     assert answer(capsys, file(data), "--flips", 100) == expected
+
+
+def test_a_member_chooses_among_zipped_formulas(tmp_path, capsys):
+    with zipfile.ZipFile(path := tmp_path / "set.zip", "w") as archive:
+        archive.writestr("set/yes.cnf", "p cnf 1 1\n1 0")
+        archive.writestr("set/no.cnf", "p cnf 1 1\n-1 0")
+    assert main(["sat", str(path)]) == 2
+    assert "set `member` to one of its files: `yes.cnf`, `no.cnf`" in capsys.readouterr().err
+    assert answer(capsys, path, "--member", "no.cnf") == ("s SATISFIABLE", [-1, 0])
 
 
 def test_a_reader_that_stops_early_gets_no_traceback(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import math
 import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from spikefuse.arguments import require_integer, require_real
 from spikefuse.connectome.model import Model
 from spikefuse.errors import InputError
+from spikefuse.io.errors import naming
 
 FILES = ("spec.json", "arrays.npz")
 DELAY_STEPS, REFRACTORY_STEPS, SYNAPSE_MV = 18, 22, 0.275
@@ -40,17 +40,12 @@ class Case:
 
 
 def read_case(folder: Path) -> Case:
-    path = folder / "spec.json"
-    try:
+    with naming(path := folder / "spec.json", RuntimeError, ValueError):
         _require_size(path, path.stat().st_size)
         model, steps = _spec(json.loads(path.read_bytes()))
-        path = folder / "arrays.npz"
+    with naming(path := folder / "arrays.npz", RuntimeError, ValueError):
         arrays = _load(path)
         _check(arrays, steps)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-    except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: {error}") from None
     return Case(model, steps, arrays)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import filled_rows, numbers, text
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import read_content
 from spikefuse.io.tables import key, open_table
 
@@ -22,7 +22,7 @@ def read_basis_table(path: Path) -> dict[str, NDArray[np.float64]]:
         count = sum(bool(re.fullmatch(r"w\d+", key(name))) for name in table.names)
         weights = [place for at in range(count) for place in table.among([f"w{at}"])[:1]]
         if len(named) != 1 or not 0 < len(weights) == count:
-            raise NetworkFileError(
+            raise FileError(
                 "it needs a column `name` or `connection_name`, and `w0`, `w1` and so on, "
                 f"but has {listed(table.names)}"
             )
@@ -34,7 +34,7 @@ def read_basis_table(path: Path) -> dict[str, NDArray[np.float64]]:
         found: dict[str, NDArray[np.float64]] = {}
         for label, row in zip(text(labels).to_pylist(), np.stack(values, axis=1), strict=True):
             if (found.setdefault(synapse_name(label), row) != row).any():
-                raise NetworkFileError(f"it has two different rows for `{label}`")
+                raise FileError(f"it has two different rows for `{label}`")
         return found
 
 

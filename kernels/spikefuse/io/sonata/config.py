@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.io.errors import NetworkFileError, naming
+from spikefuse.io.errors import FileError, naming
 
 MAX_JSON_BYTES = 64 << 20
 _MAX_PATH = 4096
@@ -31,13 +31,13 @@ def is_hdf5(path: Path) -> bool:
 def read_json(path: Path) -> dict[str, Any]:
     with naming(path):
         if path.stat().st_size > MAX_JSON_BYTES:
-            raise NetworkFileError(f"a JSON file may hold at most {MAX_JSON_BYTES >> 20} MiB")
+            raise FileError(f"a JSON file may hold at most {MAX_JSON_BYTES >> 20} MiB")
         try:
             content = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise NetworkFileError(f"not valid JSON: {error}") from None
+            raise FileError(f"not valid JSON: {error}") from None
         if not isinstance(content, dict):
-            raise NetworkFileError("it must hold one JSON object, in braces")
+            raise FileError("it must hold one JSON object, in braces")
         return content
 
 
@@ -48,7 +48,7 @@ def json_numbers(name: str, value: object, count: int | None = None) -> NDArray[
         if values.ndim == 1 and count in (None, len(values)) and np.isfinite(values).all():
             return values
     wanted = "a finite number" if count == 1 else f"{count or 'a list of'} finite numbers"
-    raise NetworkFileError(f"`{name}` must be {wanted}, not {value!r:.60}")
+    raise FileError(f"`{name}` must be {wanted}, not {value!r:.60}")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Section:
     place: str = ""  # of its keys, for messages
 
     def refuse(self, key: str, problem: str) -> NoReturn:
-        raise NetworkFileError(f"{self.file}: `{self.place}{key}` {problem}")
+        raise FileError(f"{self.file}: `{self.place}{key}` {problem}")
 
     def get(self, key: str, kind: type) -> Any:
         """None if it is absent."""
@@ -112,12 +112,12 @@ class Config:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if is_hdf5(self.path) or self.path.is_dir():
-            raise NetworkFileError(f"{path}: name the circuit or simulation config, a .json file")
+            raise FileError(f"{path}: name the circuit or simulation config, a .json file")
         self.files: list[Path] = []
         self._roots: list[Section] = []
         self._add(self.path)
         if not self.owner("networks").section("networks").entries("nodes"):
-            raise NetworkFileError(
+            raise FileError(
                 f"{path}: it lists no `networks.nodes`, and no `network` leads to any; "
                 "a .json file must be a SONATA circuit or simulation config"
             )

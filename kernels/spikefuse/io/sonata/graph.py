@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.ids import positions
 from spikefuse.io.network import Ids
 from spikefuse.io.rows import require_limits
@@ -32,7 +32,7 @@ class Graph:
         self.nodes: dict[str, Members] = {}
         for members in self._populations("node"):
             if (first := self.nodes.setdefault(members.name, members)) is not members:
-                raise NetworkFileError(
+                raise FileError(
                     f"{members.file}: the population `{members.name}` is in {first.file} too"
                 )
         self.edges = list(self._populations("edge"))
@@ -42,7 +42,7 @@ class Graph:
         with naming(path):
             require_limits(self.size, sum(members.size for members in self.edges))
             if not self.size:
-                raise NetworkFileError("it has no nodes")
+                raise FileError("it has no nodes")
 
     @functools.cached_property
     def node_ids(self) -> dict[str, NDArray[np.int64]]:
@@ -70,7 +70,7 @@ class Graph:
         """Within that population."""
         found = positions(ids, self.node_ids[population])
         if len(unknown := np.unique(ids[found < 0])):
-            raise NetworkFileError(
+            raise FileError(
                 f"it has node ids that the population `{population}` lacks: {listed(unknown, 5)}"
             )
         return found
@@ -113,9 +113,9 @@ class Graph:
             with hdf5.opened(file, f"{kind}s") as root:
                 names = hdf5.subgroups(root)
                 if absent := [name for name in chosen if name not in names]:
-                    raise NetworkFileError(f"it has {listed(names)}, but no {listed(absent)}")
+                    raise FileError(f"it has {listed(names)}, but no {listed(absent)}")
                 if not names and len(root):
-                    raise NetworkFileError(f"/{kind}s must hold a group for each population")
+                    raise FileError(f"/{kind}s must hold a group for each population")
                 sizes = {
                     name: len(hdf5.dataset(root[name], f"{kind}_type_id"))
                     for name in sorted(chosen or names)
@@ -134,9 +134,9 @@ class Graph:
             if not population and len(known) == 1:
                 (population,) = known
             if not population:
-                raise NetworkFileError(f"{group[name].name} lacks the attribute `node_population`")
+                raise FileError(f"{group[name].name} lacks the attribute `node_population`")
             if population not in known:
-                raise NetworkFileError(
+                raise FileError(
                     f"`{edges.name}` needs the nodes `{population}`, "
                     f"but the config enables only {listed(known)}"
                 )
@@ -146,7 +146,7 @@ class Graph:
 def synapse_counts(edges: Members) -> NDArray[np.float64]:
     counts = np.nan_to_num(edges.numbers("nsyns"), copy=False, nan=1)
     if (counts < 0).any():
-        raise NetworkFileError(f"{edges.file}: `{edges.name}` has an `nsyns` of {counts.min():g}")
+        raise FileError(f"{edges.file}: `{edges.name}` has an `nsyns` of {counts.min():g}")
     return counts
 
 
@@ -164,5 +164,5 @@ def _node_ids(nodes: Members) -> NDArray[np.int64]:
         ids = hdf5.integers(group, "node_id", nodes.size)
         different, repeats = np.unique(ids, return_counts=True)
         if len(twice := different[repeats > 1]):
-            raise NetworkFileError(f"`{nodes.name}` has the `node_id` {listed(twice, 5)} twice")
+            raise FileError(f"`{nodes.name}` has the `node_id` {listed(twice, 5)} twice")
         return ids

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import distinct
-from spikefuse.io.errors import NetworkFileError, naming
+from spikefuse.io.errors import FileError, naming
 from spikefuse.io.network import MAX_CONNECTIONS
 
 Group = Any  # of h5py
@@ -23,17 +23,17 @@ def opened(path: Path, root: str) -> Iterator[Group]:
         try:
             import h5py
         except ImportError:
-            raise NetworkFileError("reading SONATA needs h5py: pip install h5py") from None
+            raise FileError("reading SONATA needs h5py: pip install h5py") from None
         path.stat()  # says more plainly than HDF5 that a file is absent
         if not h5py.is_hdf5(path):
-            raise NetworkFileError("not an HDF5 file")
+            raise FileError("not an HDF5 file")
         try:
             with h5py.File(path, "r") as file:
                 if not is_group(group := file.get(root)):
-                    raise NetworkFileError(f"it has no group /{root}")
+                    raise FileError(f"it has no group /{root}")
                 yield group
         except (KeyError, RuntimeError) as error:  # HDF5's words for a damaged file
-            raise NetworkFileError(f"cannot be read: {error}") from None
+            raise FileError(f"cannot be read: {error}") from None
 
 
 def is_group(item: object) -> bool:
@@ -51,13 +51,11 @@ def subgroups(group: Group) -> list[str]:
 def dataset(group: Group, name: str, row: tuple[int, ...] = ()) -> Any:
     """With rows of that shape."""
     if not is_dataset(found := group.get(name)):
-        raise NetworkFileError(f"{group.name} has no dataset `{name}`")
+        raise FileError(f"{group.name} has no dataset `{name}`")
     if not found.shape or found.shape[1:] != row:
-        raise NetworkFileError(f"{found.name} has shape {found.shape}, not {('n', *row)}")
+        raise FileError(f"{found.name} has shape {found.shape}, not {('n', *row)}")
     if len(found) > MAX_CONNECTIONS:
-        raise NetworkFileError(
-            f"{found.name} has {len(found):,} rows; the limit is {MAX_CONNECTIONS:,}"
-        )
+        raise FileError(f"{found.name} has {len(found):,} rows; the limit is {MAX_CONNECTIONS:,}")
     return found
 
 
@@ -65,17 +63,17 @@ def reals(group: Group, name: str, row: tuple[int, ...] = ()) -> NDArray[np.floa
     """As floats, so that an unsigned count can meet a negative weight."""
     found = dataset(group, name, row)
     if found.dtype.kind not in "biuf":
-        raise NetworkFileError(f"{found.name} must hold numbers")
+        raise FileError(f"{found.name} must hold numbers")
     values = np.asarray(found[()], np.float64)
     if np.isinf(values).any():
-        raise NetworkFileError(f"{found.name} has an infinite value")
+        raise FileError(f"{found.name} has an infinite value")
     return values
 
 
 def integers(group: Group, name: str, length: int | None = None) -> NDArray[np.int64]:
     found = dataset(group, name)
     if length not in (None, len(found)):
-        raise NetworkFileError(f"{found.name} has {len(found):,} rows, and the others {length:,}")
+        raise FileError(f"{found.name} has {len(found):,} rows, and the others {length:,}")
     values, kind = found[()], found.dtype.kind
     if kind == "f":
         exact = 2.0 ** (np.finfo(values.dtype).nmant + 1)
@@ -83,7 +81,7 @@ def integers(group: Group, name: str, length: int | None = None) -> NDArray[np.i
     else:
         fits = kind == "i" or (kind == "u" and int(values.max(initial=0)) < 2**63)
     if not fits:
-        raise NetworkFileError(f"{found.name} must hold exact whole numbers below 2^63")
+        raise FileError(f"{found.name} must hold exact whole numbers below 2^63")
     return np.asarray(values, np.int64)
 
 
@@ -93,7 +91,7 @@ def words(group: Group, name: str) -> tuple[list[str], NDArray[np.integer]]:
         library = [as_text(x) for x in dataset(group["@library"], name)[()]]
         codes = integers(group, name)
         if ((codes < 0) | (codes >= len(library))).any():
-            raise NetworkFileError(f"{group.name}/{name} points beyond its @library")
+            raise FileError(f"{group.name}/{name} points beyond its @library")
         return library, codes
     values, places = distinct(pa.chunked_array([dataset(group, name)[()]]))
     return [as_text(x) for x in values.to_pylist()], places

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.sonata.config import Section, is_hdf5
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.node_sets import selected
@@ -17,7 +17,7 @@ _ADVICE = 'only spike files in HDF5 or CSV are read. Add "enabled": false to lea
 def input_spikes(graph: Graph) -> Trains:
     """Of all enabled inputs, with the places of their sources among all nodes."""
     if not (entries := graph.config.owner("inputs").entries("inputs")):
-        raise NetworkFileError(
+        raise FileError(
             f"{graph.config.path}: it has no `inputs`; read the simulation config, which names them"
         )
     parts = [Trains(np.empty(0, np.int32), np.empty(0))]
@@ -37,18 +37,16 @@ def _of_entry(graph: Graph, entry: Section) -> Iterator[Trains]:
     with naming(path):
         if UNNAMED in found:
             if len(populations) > 1 or len(found) > 1:
-                raise NetworkFileError(
+                raise FileError(
                     f"it has spikes without a population, so `{entry.place}node_set` "
                     "must select just one, and the file must name no other"
                 )
             found = {populations[0]: found[UNNAMED]}
         if found and found.keys().isdisjoint(populations):
-            raise NetworkFileError(
-                f"it has spikes of {listed(found)}, but none of {listed(populations)}"
-            )
+            raise FileError(f"it has spikes of {listed(found)}, but none of {listed(populations)}")
         # A slip in one row of a table would silently lose its spike.
         if not is_hdf5(path) and (slips := sorted(found.keys() - graph.nodes.keys())):
-            raise NetworkFileError(f"it has spikes of {listed(slips)}, which the circuit lacks")
+            raise FileError(f"it has spikes of {listed(slips)}, which the circuit lacks")
         for name in (name for name in populations if name in found):
             ids, times_ms = found[name]
             nodes = graph.places(ids.astype(np.int64), name) + graph.spans[name].start

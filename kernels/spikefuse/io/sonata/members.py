@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.io.errors import NetworkFileError, listed
+from spikefuse.io.errors import FileError, listed
 from spikefuse.io.sonata import hdf5
 from spikefuse.io.sonata.type_tables import TypeTable, present
 
@@ -94,7 +94,7 @@ class Members:
     def require(self, name: str, lacking: Mask, advice: str = "") -> None:
         if count := np.count_nonzero(lacking):
             table = "" if self.types is None else f", nor has their type in {self.types.path}"
-            raise NetworkFileError(
+            raise FileError(
                 f"{self.file}: {count:,} {self.kind}s of `{self.name}`, of type "
                 f"{listed(np.unique(self.type_ids[lacking]), 5)}, have no `{name}`{table}{advice}"
             )
@@ -116,14 +116,14 @@ class Members:
             numbers = hdf5.integers(population, f"{self.kind}_group_id", self.size)
             rows = hdf5.integers(population, f"{self.kind}_group_index", self.size)
             if len(absent := numbers[~np.isin(numbers, list(groups))]):
-                raise NetworkFileError(f"{population.name} has no group {absent[0]}")
+                raise FileError(f"{population.name} has no group {absent[0]}")
         else:  # as libsonata allows
             numbers, rows = np.full(self.size, min(groups)), np.arange(self.size)
         for number, group in having.items():
             own = rows[members := numbers == number]
             length = (group[name].shape or [0])[0]
             if ((own < 0) | (own >= length)).any():
-                raise NetworkFileError(
+                raise FileError(
                     f"`{self.kind}_group_index` points beyond the {length:,} rows "
                     f"of {group.name}/{name}"
                 )

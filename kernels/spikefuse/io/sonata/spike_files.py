@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import distinct, filled_rows, numbers, text
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import read_content
 from spikefuse.io.sonata import hdf5
 from spikefuse.io.sonata.config import is_hdf5
@@ -32,7 +32,7 @@ def read_spike_file(path: Path) -> dict[str, Trains]:
     found = _from_hdf5(path) if is_hdf5(path) else _from_table(path)
     for _, times_ms in found.values():
         if len(wrong := times_ms[~(times_ms >= 0)]):
-            raise NetworkFileError(f"{path}: a spike's time is {wrong[0]:g}; time starts at 0")
+            raise FileError(f"{path}: a spike's time is {wrong[0]:g}; time starts at 0")
     return {UNNAMED if name == _BMTK_UNNAMED else name: trains for name, trains in found.items()}
 
 
@@ -49,7 +49,7 @@ def _group_trains(group: hdf5.Group) -> Trains:
         times += np.spacing(times.astype(np.float32)) / np.float64(2)
     unit = hdf5.as_text(group["timestamps"].attrs.get("units", "ms"))
     if unit not in _MS_PER_UNIT:
-        raise NetworkFileError(f"its times are in `{unit}`, not in one of {listed(_MS_PER_UNIT)}")
+        raise FileError(f"its times are in `{unit}`, not in one of {listed(_MS_PER_UNIT)}")
     ids = hdf5.integers(group, "gids" if "gids" in group else "node_ids", len(times))
     return Trains(ids, times * _MS_PER_UNIT[unit])
 
@@ -68,7 +68,7 @@ def _from_table(path: Path) -> dict[str, Trains]:
         values, codes = distinct(text(populations[0]))
         names = [present(name) for name in values.to_pylist()]
         if len(names) > 1 and UNNAMED in names:
-            raise NetworkFileError("some of its rows have no `population`")
+            raise FileError("some of its rows have no `population`")
         return {x: Trains(nodes[codes == at], times_ms[codes == at]) for at, x in enumerate(names)}
 
 
@@ -83,7 +83,7 @@ def _places(table: Table) -> list[int]:
         return [0, 1]
     times, ids, populations = map(table.among, (_TIMES, _IDS, ["population"]))
     if len(times) != 1 or len(ids) != 1 or len(populations) > 1:
-        raise NetworkFileError(
+        raise FileError(
             "it needs one column `timestamps`, one `node_ids` and perhaps one `population`, "
             f"but has {listed(table.header or []) or 'no such header'}"
         )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from spikefuse.io.cells import filled_rows, numbers, text
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import Content, read_content
 from spikefuse.io.ids import numbered, positions
 from spikefuse.io.layout import COMMENT_MARKS
@@ -25,14 +25,14 @@ class TypeTable:
         self.path, self._id_name = path, id_name
         with naming(path):
             if len((content := read_content(path)).data) > MAX_TABLE_BYTES:
-                raise NetworkFileError(f"a type table may hold at most {MAX_TABLE_BYTES >> 20} MiB")
+                raise FileError(f"a type table may hold at most {MAX_TABLE_BYTES >> 20} MiB")
             self._table = open_table(
                 _with_tabs(content, id_name), lambda cells: key(id_name) in map(key, cells)
             )
             self._columns = filled_rows(self._table, range(self._table.width))
             if (cells := self._column(id_name)) is None:
                 header = listed(self._table.header or []) or "missing"
-                raise NetworkFileError(f"it has no column `{id_name}`; its header is {header}")
+                raise FileError(f"it has no column `{id_name}`; its header is {header}")
             self._ids = whole_ids(cells, id_name)
 
     def rows_of(self, type_ids: NDArray[np.int64], population: str) -> NDArray[np.int32]:
@@ -45,9 +45,9 @@ class TypeTable:
         lacking = np.unique(type_ids[found < 0])
         with naming(self.path):
             if twice := [*ids[repeats > 1], *np.intersect1d(lacking, self._ids)]:
-                raise NetworkFileError(f"it has `{self._id_name}` {listed(twice, 5)} twice")
+                raise FileError(f"it has `{self._id_name}` {listed(twice, 5)} twice")
             if len(lacking):
-                raise NetworkFileError(
+                raise FileError(
                     f"it lacks `{self._id_name}` {listed(lacking, 5)}, which `{population}` uses"
                 )
         return rows[found]
@@ -69,7 +69,7 @@ class TypeTable:
 
     def _column(self, name: str) -> Column | None:
         if len(places := self._table.among([key(name)])) > 1:
-            raise NetworkFileError(f"it has {len(places)} columns `{name}`")
+            raise FileError(f"it has {len(places)} columns `{name}`")
         return self._columns[places[0]] if places else None
 
 
@@ -85,7 +85,7 @@ def whole_ids(cells: Column, name: str) -> NDArray[np.int64]:
     if ids.dtype.kind != "i":
         wrong = [x for x in ids if not (x.isascii() and x.isdecimal() and len(x) < 19)]
         if wrong:
-            raise NetworkFileError(f"`{name}` must hold whole numbers, not {listed(wrong, 3)}")
+            raise FileError(f"`{name}` must hold whole numbers, not {listed(wrong, 3)}")
     return np.asarray(ids[places], np.int64)
 
 
@@ -105,9 +105,9 @@ def _with_tabs(content: Content, id_name: str) -> Content:
             bare = (line.replace("\t", " ").strip() for line in lines[start:])
             rows = list(csv.reader(bare, delimiter=" ", skipinitialspace=True, strict=True))
     except csv.Error as error:
-        raise NetworkFileError(f"a quoted cell is broken: {error}") from None
+        raise FileError(f"a quoted cell is broken: {error}") from None
     if misfit := next((row for row in rows if len(row) != len(rows[0])), None):
-        raise NetworkFileError(
+        raise FileError(
             f"the row `{' '.join(misfit):.80}` has {len(misfit)} columns, "
             f"and the header {len(rows[0])}; write NULL for a missing value"
         )

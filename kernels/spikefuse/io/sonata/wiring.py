@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.io.errors import NetworkFileError, listed, naming
+from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.options import NONE, ReadOptions
 from spikefuse.io.rows import Rows
 from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
@@ -24,7 +24,7 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
         weight = _choice(options) or ("nsyns" if counts else None)
     graph = Graph(path)
     if not graph.edges:
-        raise NetworkFileError(f"{path}: it has no connections")
+        raise FileError(f"{path}: it has no connections")
     sources, targets = map(np.concatenate, zip(*map(graph.ends, graph.edges), strict=True))
     synapses = np.concatenate([synapse_counts(edges) for edges in graph.edges])
     strengths = [edges.numbers("syn_weight") for edges in graph.edges]
@@ -56,9 +56,9 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
 def _choice(options: ReadOptions) -> str | None:
     given = [x.name for x in fields(options) if getattr(options, x.name)]
     if others := [name for name in given if name not in ("weight", "min_synapses")]:
-        raise NetworkFileError(f"a SONATA network takes no {listed(others)}")
+        raise FileError(f"a SONATA network takes no {listed(others)}")
     if (weight := options.weight and options.weight.casefold()) not in _WEIGHTS:
-        raise NetworkFileError(f"`weight` is one of {listed(filter(None, _WEIGHTS))} for SONATA")
+        raise FileError(f"`weight` is one of {listed(filter(None, _WEIGHTS))} for SONATA")
     return weight
 
 
