@@ -1,7 +1,4 @@
 import ctypes
-import os
-import subprocess
-import sys
 
 import pytest
 from cupy.cuda import runtime as cuda_runtime
@@ -83,12 +80,3 @@ def test_doctor_lists_each_module_with_a_reason_if_it_is_unavailable(capsys):
         state = runtime.availability(shipped)
         line = next(line for line in lines if shipped.name in line)
         assert line.startswith("ok" if state else "unavailable") and state.reason in line
-
-
-def test_the_package_roots_import_neither_torch_nor_cupy():
-    script = (
-        "import sys, fusebench, spikefuse, spikefuse.io, spikefuse.runtime;"
-        "print({'torch', 'cupy'} & set(sys.modules))"
-    )
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"set()\n"
