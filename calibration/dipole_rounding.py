@@ -14,7 +14,7 @@ from fusebench.workload import Arrays
 from fusebench.workloads.dipole import fields, peer
 from fusebench.workloads.dipole.fixture import make_fixture
 from fusebench.workloads.dipole.parameters import Parameters
-from spikefuse.arguments import is_gpu
+from spikefuse.choices import is_gpu
 
 SEEDS = range(16)
 CASES: dict[str, dict[str, Any]] = {

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 
-from spikefuse import runtime
 from spikefuse.errors import InputError
 
 
@@ -35,6 +34,10 @@ def require_integer(name: str, value: object, least: int, most: int) -> int:
     return int(value)
 
 
+def require_seed(seed: object) -> int:
+    return require_integer("seed", seed, 0, 2**64 - 1)
+
+
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         *others, last = (f"`{choice}`" for choice in choices)
@@ -45,20 +48,3 @@ def require_instance(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         wanted, found = (f"{x.__module__}.{x.__name__}" for x in (kind, type(value)))
         raise InputError(f"`{name}` must be an instance of {wanted}, not of {found}")
-
-
-def is_gpu(device: object) -> bool:
-    """`auto` takes the first visible GPU, if the kernels support it."""
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(
-            f"`device` is `auto`, `cpu` or `cuda`, not {device!r:.60}; "
-            "CUDA_VISIBLE_DEVICES chooses the GPU"
-        )
-    if device == "auto":
-        try:
-            runtime.find_gpu(0).require_supported()
-        except runtime.KernelError as error:
-            runtime.record_fallback(error, "cpu")
-            return False
-        return True
-    return device == "cuda"

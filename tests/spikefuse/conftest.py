@@ -9,7 +9,7 @@ def way(request, monkeypatch):
     """The options that select a simulator."""
     if request.param == "plain":
         return {"fused": False}
-    return {"device": device_for(request.param, monkeypatch)}
+    return {"device": device_for(request.param, monkeypatch), "fused": True}
 
 
 @pytest.fixture(params=["cpu", *GPUS])

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import is_gpu
 from spikefuse.brunel import broadcast
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
+from spikefuse.choices import is_gpu
 from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu, Source
 from spikefuse.stepping.device import Device
@@ -28,17 +28,11 @@ _SPIKES_PER_STEP = 1e-3  # of a neuron, for the first size of the log
 _NEVER = np.iinfo(np.int32).max
 
 
-def kernel_source(precision: str, device: str = "cpu") -> Source:
-    """The one that takes any network."""
-    if is_gpu(device):
-        source = strict_source(Path(__file__).with_name("scatter.cu"), precision)
-        return source.specialised(BLOCK=BLOCK)
-    return strict_source(Path(__file__).with_name("ring.cpp"), precision)
-
-
-def kernel_sources(precision: str, device: str = "cpu") -> list[Source]:
-    general = kernel_source(precision, device)
-    return [general, broadcast.kernel_source(precision)] if general.is_cuda else [general]
+def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
+    if not is_gpu(device):
+        return [strict_source(Path(__file__).with_name("ring.cpp"), precision)]
+    scatter = strict_source(Path(__file__).with_name("scatter.cu"), precision)
+    return [scatter.specialised(BLOCK=BLOCK), broadcast.kernel_source(precision)]
 
 
 class FusedStepper:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from spikefuse.commands.devices import add_device_arguments
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", metavar="CASE", help="a folder with spec.json and arrays.npz")
@@ -13,9 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=["float32", "float64"], default="float64", help="default: float64"
     )
-    parser.add_argument(
-        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto"
-    )
+    add_device_arguments(parser, threads=False)
     parser.add_argument(
         "--coefficients", type=Path, metavar="JSON", help="instead of those that Brian2 would use"
     )

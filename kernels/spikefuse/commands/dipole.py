@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from spikefuse.commands.devices import add_device_arguments
 from spikefuse.commands.outputs import new_files, require_ending
 from spikefuse.errors import InputError
 
@@ -28,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit("--split-weights", type=float, nargs=3, metavar="W", help="default: 1 0.5 0.5")
     fit("--max-evaluations", type=int, default=1800, metavar="N", help="default: 1800")
     fit("--precision", choices=["float32", "float64"], help="default: that of the images")
-    fit("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto")
-    fit("--threads", type=int, metavar="N", help="on the CPU (default: all)")
+    add_device_arguments(parser)
 
     out = parser.add_argument_group("output").add_argument
     out("--out", type=Path, default=Path("fits.parquet"), help="default: fits.parquet")

@@ -4,6 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
+from spikefuse.commands.devices import add_device_arguments
 from spikefuse.errors import InputError
 from spikefuse.runtime import fallbacks
 
@@ -20,8 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--noise", type=float, help="of walksat (default 0.57)")
     parser.add_argument("--restart-flips", type=int, help="start anew after this many flips")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device", type=str.lower, choices=["auto", "cpu", "cuda"], default="auto")
-    parser.add_argument("--threads", type=int, help="on the CPU")
+    add_device_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         **{name: getattr(arguments, name) for name in names},
     )
     print(f"c {formula.variables} variables, {len(formula)} clauses")
-    for fallback in fallbacks():
+    for fallback in (x for x in fallbacks() if x.backend == "cpu"):
         print(f"c no GPU ({fallback.reason}): {fallback.detail.splitlines()[0]}")
     print(f"c {solution.flips} flips on {solution.device}")
     if not solution.satisfied:

@@ -9,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from spikefuse.commands.devices import add_device_arguments
 from spikefuse.commands.networks import add_network_arguments, comma_separated, network_from
 from spikefuse.commands.outputs import new_files, require_ending
 from spikefuse.errors import InputError
@@ -36,9 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     run("--trials", type=int, default=30, metavar="N", help="default: 30")
     run("--seed", type=int, default=0, help="default: 0")
     run("--precision", choices=["float32", "float64"], default="float32", help="default: float32")
-    run("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto")
-    run("--threads", type=int, metavar="N", help="on the CPU (default: all)")
     run("--set", action="append", default=[], metavar="NAME=VALUE", help="as in delay_ms=2")
+    add_device_arguments(parser)
 
     out = parser.add_argument_group("output").add_argument
     out("--out", type=Path, default=Path("spikes.parquet"), help="default: spikes.parquet")
@@ -51,14 +51,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from pyarrow import csv, parquet
 
-    from spikefuse.arguments import is_gpu
-    from spikefuse.connectome import simulate
+    from spikefuse.choices import choose
+    from spikefuse.connectome import kernel_sources, simulate
     from spikefuse.io import referred_files
     from spikefuse.runtime import find_gpu
 
     model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
     model.steps(arguments.duration)
-    if on_gpu := is_gpu(arguments.device):
+    where = choose(lambda x: kernel_sources(x, arguments.precision), arguments.device, "auto")
+    if on_gpu := where == "cuda":
         find_gpu(0).require_supported()  # before a large file is read
     inputs = (arguments.file, arguments.neurons, arguments.signs, arguments.experiments)
     with new_files(

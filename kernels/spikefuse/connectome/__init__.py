@@ -2,8 +2,16 @@
 
 from spikefuse.connectome.experiment import Experiment
 from spikefuse.connectome.model import Model
-from spikefuse.connectome.simulation import Simulation, kernel_source, simulate
+from spikefuse.connectome.simulation import Simulation, kernel_sources, simulate
 from spikefuse.connectome.spikes import Spikes
 from spikefuse.connectome.wiring import Connectome
 
-__all__ = ["Connectome", "Experiment", "Model", "Simulation", "Spikes", "kernel_source", "simulate"]
+__all__ = [
+    "Connectome",
+    "Experiment",
+    "Model",
+    "Simulation",
+    "Spikes",
+    "kernel_sources",
+    "simulate",
+]

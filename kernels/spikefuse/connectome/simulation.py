@@ -1,12 +1,13 @@
 """Run trials of one or many experiments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import is_gpu, require_integer
+from spikefuse.arguments import require_instance, require_integer, require_seed
+from spikefuse.choices import Fused, choose, is_gpu
 from spikefuse.connectome import cpu, cuda
 from spikefuse.connectome.experiment import Experiment, stimuli
 from spikefuse.connectome.host import HostTrials
@@ -18,9 +19,7 @@ from spikefuse.errors import InputError
 from spikefuse.io import Network
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
-from spikefuse.stepping.device import require_plain_on_cpu
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
-from spikefuse.stepping.philox import require_seed
 
 MAX_TRIALS = 1_000_000  # of all experiments together
 
@@ -41,23 +40,25 @@ class Simulation:
         model: Model | None = None,
         seed: int = 0,
         precision: str = "float32",
-        device: str = "cpu",
+        device: str = "auto",
         threads: int | None = None,
-        fused: bool = True,
+        fused: Fused = "auto",
     ) -> None:
-        model = model or Model()
+        model = Model() if model is None else model
+        require_instance("model", model, Model)
         connectome = network if isinstance(network, Connectome) else Connectome(network)
-        listed = [experiments] if isinstance(experiments, Experiment) else list(experiments)
+        listed = list(experiments) if isinstance(experiments, Iterable) else [experiments]
+        for experiment in listed:
+            require_instance("experiments", experiment, Experiment)
         seed = require_seed(seed)
         self._setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
-        if not fused:
-            require_plain_on_cpu(device)
-        self._on_gpu, self._fused = fused and is_gpu(device), fused
+        where = choose(lambda x: kernel_sources(x, precision), device, fused)
+        self._on_gpu, self._fused = where == "cuda", where != "plain"
         if threads is None:
-            threads = cpu.default_threads(precision) if fused and not self._on_gpu else 1
+            threads = cpu.default_threads(precision) if where == "cpu" else 1
         self._threads = require_integer("threads", threads, 1, 1024)
         self._trials: Trials | None = None
         self._step = 0
@@ -132,5 +133,5 @@ def simulate(
     return Simulation(network, experiments, **options)._run_and_forget(duration_s)
 
 
-def kernel_source(precision: str, device: str = "cpu") -> Source:
-    return cuda.kernel_source(precision) if is_gpu(device) else cpu.kernel_source(precision)
+def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
+    return [cuda.kernel_source(precision) if is_gpu(device) else cpu.kernel_source(precision)]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
 from spikefuse.io import Network
 
@@ -16,6 +17,7 @@ class Connectome:
     """Neuron i reaches `targets[starts[i]:starts[i + 1]]`, ascending, with signed `counts`."""
 
     def __init__(self, network: Network) -> None:
+        require_instance("network", network, Network)
         neurons = network.neurons
         self.ids = np.arange(neurons) if network.ids is None else np.asarray(network.ids)
         if neurons < 1 or self.ids.shape != (neurons,):
@@ -47,11 +49,11 @@ def _whole(network: Network) -> NDArray[np.int32]:
     """Arrivals are summed as integers, which makes their order irrelevant."""
     weights = np.asarray(network.weights)
     if len(fractions := weights[weights != np.trunc(weights)]):
-        raise ValueError(
+        raise InputError(
             f"{len(fractions):,} weights, such as {fractions[0]:g}, are not whole synapse counts; "
             "multiply and round them, and divide `synapse_mv` by the same factor"
         )
     sizes = np.abs(weights, dtype=np.float64)
     if sizes.sum() > _MAX_ARRIVAL and np.bincount(network.targets, sizes).max() > _MAX_ARRIVAL:
-        raise ValueError(f"a neuron receives more than {_MAX_ARRIVAL:,} synapses")
+        raise InputError(f"a neuron receives more than {_MAX_ARRIVAL:,} synapses")
     return weights.astype(np.int32)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, strided
 
 from spikefuse.currents.connectivity import Connectivity
-from spikefuse.runtime import UnsupportedDtypeError
+from spikefuse.errors import InputError
 
 _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
@@ -13,13 +13,15 @@ def check_kinds(spikes: Tensor, weights: Tensor, basis: Tensor, device: torch.de
     """All that can be told without sizes, which are symbols while a compiler traces."""
     for name, tensor in (("spikes", spikes), ("weights", weights), ("basis", basis)):
         if not isinstance(tensor, Tensor) or tensor.layout is not strided:
-            raise TypeError(f"{name} must be a dense tensor, not {type(tensor).__name__}")
+            raise InputError(f"`{name}` must be a dense tensor, not {type(tensor).__name__}")
         if tensor.device != device:
-            raise ValueError(f"{name} is on {tensor.device}, connectivity on {device}")
+            raise InputError(f"`{name}` is on {tensor.device}, but `connectivity` is on {device}")
         if tensor.dtype not in _FLOATS:
-            raise UnsupportedDtypeError(f"{name} must be floating point, not {tensor.dtype}")
+            raise InputError(f"`{name}` must be floating point, not {tensor.dtype}")
     if basis.dtype != spikes.dtype:
-        raise TypeError(f"basis is {basis.dtype} but spikes is {spikes.dtype}; they must agree")
+        raise InputError(
+            f"`basis` is {basis.dtype} but `spikes` is {spikes.dtype}; they must agree"
+        )
 
 
 def check_shapes(spikes: Tensor, weights: Tensor, basis: Tensor, connectivity: Connectivity) -> int:
@@ -35,5 +37,5 @@ def check_shapes(spikes: Tensor, weights: Tensor, basis: Tensor, connectivity: C
     return shape[1]
 
 
-def wrong_shape(name: str, tensor: Tensor, expected: str) -> ValueError:
-    return ValueError(f"{name} must have shape {expected}, not {list(tensor.shape)}")
+def wrong_shape(name: str, tensor: Tensor, expected: str) -> InputError:
+    return InputError(f"`{name}` must have shape {expected}, not {list(tensor.shape)}")

@@ -74,12 +74,14 @@ class Connectivity:
         )
         lengths = [len(values) for values in indices]
         if len(set(lengths)) > 1:
-            raise ValueError(f"targets, columns and types must have one length, not {lengths}")
+            raise InputError(
+                f"`targets`, `columns` and `types` must have one length, not {lengths}"
+            )
         self.edge_count = lengths[0]
         self.index_dtype = choose_index_dtype(
             self.edge_count, self.neuron_count, self.column_count, self.type_count, index_dtype
         )
-        self.device = _usable_device(torch.device(device))
+        self.device = _usable_device(device)
         self._csr: Csr | None = self._sort(*(values.to(self.device).long() for values in indices))
         self._derived: dict[Hashable, Any] = {}
         self._derived_by_owner: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
@@ -156,22 +158,24 @@ def choose_index_dtype(
 ) -> torch.dtype:
     largest_word = (neurons << (types - 1).bit_length()) - 1
     if largest_word > _INT64_MAX:
-        raise ValueError(f"neuron_count {neurons} and type_count {types} need more than 63 bits")
+        raise InputError(
+            f"`neuron_count` {neurons} and `type_count` {types} need more than 63 bits"
+        )
     narrow_fits = max(edges, columns - 1, largest_word) <= _UINT32_MAX
     if asked is None:
         return torch.uint32 if narrow_fits else torch.int64
     if asked not in (torch.uint32, torch.int64):
-        raise TypeError(f"index_dtype must be torch.uint32 or torch.int64, not {asked!r}")
+        raise InputError(f"`index_dtype` must be torch.uint32 or torch.int64, not {asked!r}")
     if asked == torch.uint32 and not narrow_fits:
-        raise ValueError("index_dtype torch.uint32 is too narrow for this network")
+        raise InputError("`index_dtype` torch.uint32 is too narrow for this network")
     return asked
 
 
 def _count(name: str, value: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise InputError(f"`{name}` must be an integer, not {value!r}")
     if not 0 < operator.index(value) < _INT64_MAX:
-        raise ValueError(f"{name} must be positive and fit int64, not {value}")
+        raise InputError(f"`{name}` must be positive and fit int64, not {value}")
     return operator.index(value)
 
 
@@ -179,24 +183,30 @@ def checked_indices(name: str, given: ArrayLike | Tensor, limit_name: str, limit
     """Check on the host, and before any cast, that each value is a whole number below `limit`."""
     values = given.numpy(force=True) if isinstance(given, Tensor) else np.asarray(given)
     if values.ndim != 1:
-        raise InputError(f"{name} must be one-dimensional, not of shape {values.shape}")
+        raise InputError(f"`{name}` must be one-dimensional, not of shape {values.shape}")
     if values.dtype.kind not in "iuf":
-        raise InputError(f"{name} must hold whole numbers that fit int64, not {values.dtype}")
+        raise InputError(f"`{name}` must hold whole numbers that fit int64, not {values.dtype}")
     if values.dtype.kind == "f":
         fractional = np.flatnonzero(~np.isfinite(values) | (values != np.floor(values)))
         if len(fractional):
             first = fractional[0]
-            raise InputError(f"{name}[{first}] is {values[first]}, which is not a whole number")
+            raise InputError(f"`{name}[{first}]` is {values[first]}, which is not a whole number")
     for at in (values.argmin(), values.argmax()) if len(values) else ():
         if not 0 <= int(values[at]) < limit:
             raise InputError(
-                f"{name}[{at}] is {int(values[at])}, outside 0 to {limit - 1} "
+                f"`{name}[{at}]` is {int(values[at])}, outside 0 to {limit - 1} "
                 f"({limit_name} is {limit})"
             )
     return torch.from_numpy(values.astype(np.int32 if limit <= 2**31 else np.int64))
 
 
-def _usable_device(device: torch.device) -> torch.device:
+def _usable_device(given: torch.device | str) -> torch.device:
+    try:
+        device = torch.device(given)
+    except (RuntimeError, TypeError):
+        raise InputError(
+            f"`device` is that of the tensors, in torch's terms, not {given!r:.60}"
+        ) from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         find_gpu(device.index or 0)
         raise NoDeviceError(f"there is a GPU, but torch {torch.__version__} cannot use it")

@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
+from spikefuse.errors import InputError
+
 T = TypeVar("T")
 
 _owners: WeakValueDictionary[int, object] = WeakValueDictionary()
@@ -25,7 +27,7 @@ def new_handle(owner: object) -> Tensor:
 
 def check_handle(name: str, handle: Tensor) -> None:
     if not handle.is_cpu or handle.dtype != torch.int64 or handle.shape != (1,):
-        raise TypeError(f"{name} must be the handle of a {name.capitalize()}")
+        raise InputError(f"`{name}` must be the handle of a {name.capitalize()}")
 
 
 def find_owner(handle: Tensor, kind: type[T]) -> T | None:

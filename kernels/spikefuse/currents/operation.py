@@ -8,12 +8,14 @@ from torch._C import _is_any_autocast_enabled
 from torch.autograd.function import once_differentiable
 from torch.compiler import is_compiling
 
+from spikefuse.choices import Fused, parse_fused
 from spikefuse.currents import registered
 from spikefuse.currents.backend import Operands, packed, stored
 from spikefuse.currents.checks import check_kinds, check_shapes
 from spikefuse.currents.connectivity import Connectivity
-from spikefuse.currents.selection import Fused, parse_fused, select_backend
+from spikefuse.currents.selection import select_backend
 from spikefuse.currents.shadow import Shadow
+from spikefuse.errors import InputError
 
 
 def recurrent_currents(
@@ -35,12 +37,14 @@ def recurrent_currents(
     or "auto" (the kernels where they can run). Under autocast, the compute dtype is autocast's.
     """
     if not isinstance(connectivity, Connectivity):
-        raise TypeError(f"connectivity must be a Connectivity, not {type(connectivity).__name__}")
+        raise InputError(
+            f"`connectivity` must be a Connectivity, not {type(connectivity).__name__}"
+        )
     shadow = None
     if isinstance(weights, Shadow):
         shadow, weights = weights, weights.weights
         if shadow.connectivity is not connectivity:
-            raise ValueError("weights is a Shadow of another Connectivity")
+            raise InputError("`weights` is a Shadow of another Connectivity")
     if _is_any_autocast_enabled():
         spikes = _autocast(spikes, connectivity.device.type)
         basis = _autocast(basis, connectivity.device.type)

@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from spikefuse.choices import Fused
 from spikefuse.currents.backend import Backend, Operands, packed, stored
 from spikefuse.currents.checks import check_kinds, check_shapes, wrong_shape
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.handles import check_handle, find_owner
-from spikefuse.currents.selection import Mode, select_backend
+from spikefuse.currents.selection import select_backend
 from spikefuse.currents.shadow import Shadow
+from spikefuse.errors import InputError
 
 # A replay would not read the handles, and so would run the network that was captured.
 _TAGS = (torch.Tag.cudagraph_unsafe,)
@@ -77,16 +79,16 @@ def _prepare(
     network = find_owner(connectivity, Connectivity)
     if network is None:
         raise RuntimeError(
-            "connectivity names no living Connectivity; keep it until the backward pass has run"
+            "`connectivity` names no living Connectivity; keep it until the backward pass has run"
         )
     copies = None if shadow is None else find_owner(shadow, Shadow)  # a dropped one is no loss
     if copies is not None and copies.connectivity is not network:
-        raise ValueError("weights is a Shadow of another Connectivity")
+        raise InputError("`weights` is a Shadow of another Connectivity")
     if neurons != network.neuron_count:
-        raise ValueError(f"neurons must be {network.neuron_count}, not {neurons}")
+        raise InputError(f"`neurons` must be {network.neuron_count}, not {neurons}")
     check_kinds(spikes, weights, basis, network.device)
     receptors = check_shapes(spikes, weights, basis, network)
-    mode: Mode = "auto" if fused is None else fused
+    mode: Fused = "auto" if fused is None else fused
     backend = select_backend(network, mode, spikes.dtype, weights.dtype, receptors)
     return backend, Operands(stored(spikes), stored(weights), packed(basis), copies)
 
@@ -106,7 +108,7 @@ def _check_handles(connectivity: Tensor, shadow: Tensor | None) -> None:
 def _check_upstream(upstream: Tensor, spikes: Tensor) -> None:
     kind = (upstream.layout, upstream.dtype, upstream.device)
     if kind != (torch.strided, spikes.dtype, spikes.device):
-        raise TypeError(f"upstream must be a dense {spikes.dtype} tensor on {spikes.device}")
+        raise InputError(f"`upstream` must be a dense {spikes.dtype} tensor on {spikes.device}")
 
 
 @currents.register_fake

@@ -1,16 +1,14 @@
 """Turn the `fused` argument into a backend."""
 
-from typing import Literal
-
-import numpy as np
 import torch
 
+from spikefuse.choices import Fused
 from spikefuse.currents.backend import Backend, FusedBackend
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.cpu import CpuBackend
 from spikefuse.currents.cuda import CudaBackend
 from spikefuse.currents.plain import PlainBackend
-from spikefuse.currents.sources import CUDA_SCALARS, kernel_sources
+from spikefuse.currents.sources import kernel_sources
 from spikefuse.runtime import (
     Availability,
     KernelError,
@@ -18,23 +16,15 @@ from spikefuse.runtime import (
     UnsupportedDtypeError,
     record_fallback,
 )
-
-Fused = bool | str | bytes | np.ndarray
-Mode = bool | Literal["auto"]
-
-
-def parse_fused(fused: Fused) -> Mode:
-    """Config files and HDF5 attributes hand "auto" over as bytes or NumPy strings."""
-    if fused is True or fused is False:
-        return fused
-    text = fused.item() if isinstance(fused, np.ndarray) and fused.ndim == 0 else fused
-    if isinstance(text, str | bytes) and text in ("auto", b"auto"):
-        return "auto"
-    raise ValueError(f'fused must be False, True or "auto", not {fused!r}')
+from spikefuse.tensors import FLOATS
 
 
 def select_backend(
-    connectivity: Connectivity, mode: Mode, dtype: torch.dtype, masters: torch.dtype, receptors: int
+    connectivity: Connectivity,
+    mode: Fused,
+    dtype: torch.dtype,
+    masters: torch.dtype,
+    receptors: int,
 ) -> Backend:
     def build() -> Backend:
         if mode:
@@ -63,14 +53,13 @@ def fused_availability(
 def _fused_backend(
     connectivity: Connectivity, dtype: torch.dtype, masters: torch.dtype, receptors: int
 ) -> FusedBackend:
-    name = str(dtype).removeprefix("torch.")
-    if name not in CUDA_SCALARS or masters != torch.float32:
+    if dtype not in FLOATS or masters != torch.float32:
         raise UnsupportedDtypeError(
-            f"fused currents compute in {', '.join(CUDA_SCALARS)} with float32 masters; "
+            "fused currents compute in float32, float16 or bfloat16, with float32 masters; "
             f"got compute dtype {dtype} and master dtype {masters}"
         )
     kind = _kernel_kind(connectivity.device)
-    sources = kernel_sources(kind, name, receptors, connectivity.index_dtype == torch.int64)
+    sources = kernel_sources(kind, dtype, receptors, connectivity.index_dtype == torch.int64)
     if kind == "cpu":
         return CpuBackend(connectivity, dtype, *sources)
     return CudaBackend(connectivity, dtype, *sources)

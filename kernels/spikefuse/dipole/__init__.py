@@ -1,7 +1,7 @@
 """Batched fits of two-lobed Gaussians to image stamps; docs/dipole.md is its manual."""
 
 from spikefuse.dipole.fitting import fit, predict
-from spikefuse.dipole.fused import kernel_source
+from spikefuse.dipole.fused import kernel_sources
 from spikefuse.dipole.model import PARAMETER_NAMES
 from spikefuse.dipole.result import REASONS, STATUSES, Fits
 from spikefuse.dipole.solver import Solver
@@ -13,6 +13,6 @@ __all__ = [
     "Fits",
     "Solver",
     "fit",
-    "kernel_source",
+    "kernel_sources",
     "predict",
 ]

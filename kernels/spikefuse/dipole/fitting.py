@@ -1,13 +1,14 @@
 """The public functions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from spikefuse.arguments import require_choice, require_instance, require_integer
+from spikefuse.choices import Fused, loads, parse_fused
 from spikefuse.dipole.diagnostics import diagnosed
-from spikefuse.dipole.fused import FusedObjective, whole_fits
+from spikefuse.dipole.fused import FusedObjective, kernel_sources, whole_fits
 from spikefuse.dipole.iteration import Iteration
 from spikefuse.dipole.model import PLANES, Lobes, to_variables
 from spikefuse.dipole.objectives import Analytic, ForwardDifferences
@@ -40,29 +41,43 @@ def fit(
     variance: Any = None,
     split_weights: Sequence[float] = SPLIT_WEIGHTS,
     solver: Solver = _DEFAULT_SOLVER,
-    fused: bool | str = True,
+    fused: Fused | Literal["jacobian"] = "auto",
     device: str = "auto",
     threads: int | None = None,
 ) -> Fits:
     """Fit each stamp on its own. Results are NumPy, CuPy or torch arrays, as `images` is.
 
     `fused` is True for one kernel, "jacobian" for fused residuals and Jacobians under the host's
-    solver, or False for array code.
+    solver, False for array code, or "auto" for the one kernel where it can run.
     """
     require_instance("solver", solver, Solver)
     if not (isinstance(fused, bool) or (isinstance(fused, str) and fused == "jacobian")):
-        raise InputError(f'`fused` is True, False or "jacobian", not {fused!r:.60}')
-    if fused and solver.use_finite_difference:
-        raise InputError(
-            "the fused kernels have an analytic Jacobian; finite differences need fused=False"
-        )
-    threads = 0 if threads is None else require_integer("threads", threads, 1, 1024)
+        try:
+            fused = parse_fused(fused)
+        except InputError:
+            message = f'`fused` is True, False, "auto" or "jacobian", not {fused!r:.60}'
+            raise InputError(message) from None
+    if solver.use_finite_difference:
+        if fused and fused != "auto":
+            raise InputError(
+                "the fused kernels have an analytic Jacobian; finite differences need fused=False"
+            )
+        fused = False
+    cores = 0 if threads is None else require_integer("threads", threads, 1, 1024)
     with placed(images, device) as place:
         stamps = checked_stamps(place, images, initial, mode, mask, variance, split_weights)
+        if fused and (fused == "auto" or device == "auto"):
+            instead = _fallback(place, stamps.images.dtype.name, device, fused)
+            if instead == "cpu":
+                given = {"mask": mask, "variance": variance, "split_weights": split_weights}
+                given |= {"mode": mode, "solver": solver, "fused": fused, "threads": threads}
+                return fit(images, initial, device="cpu", **given)
+            if fused == "auto":
+                fused = instead is None
         if fused is True:
-            fields = whole_fits(stamps, solver, place, threads)
+            fields = whole_fits(stamps, solver, place, cores)
         else:
-            fields = _under_host_solver(stamps.finite(), solver, place, bool(fused), threads)
+            fields = _under_host_solver(stamps.finite(), solver, place, bool(fused), cores)
         codes = on_host(fields["status_code"]), on_host(fields["uncertainty_code"])
         if not codes[0].all():  # the kernel found a bad pixel, which this names
             stamps.finite()
@@ -93,6 +108,19 @@ def predict(parameters: Any, shape: Sequence[int], mode: str = "difference") -> 
         require_size(place, len(given), stamp_shape, 16 * dtype.itemsize)
         images = Lobes(place.moved(given, dtype), stamp_shape).prediction()
         return place.returned(images.reshape(image_shape(len(given), stamp_shape)))
+
+
+def _fallback(place: Place, precision: str, device: str, fused: bool | str) -> str | None:
+    """What runs instead, if the kernel is only preferred and does not load."""
+    otherwise: Literal["cpu", "plain"]
+    if device == "auto" and place.gpu and not place.from_gpu:
+        otherwise = "cpu"
+    elif fused == "auto" and device != "cuda":
+        otherwise = "plain"
+    else:
+        return None
+    (source,) = kernel_sources("cuda" if place.gpu else "cpu", precision, fused)
+    return None if loads(source, otherwise, place.gpu.index if place.gpu else 0) else otherwise
 
 
 def _under_host_solver(

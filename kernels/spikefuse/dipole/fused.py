@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from spikefuse import runtime
-from spikefuse.arguments import is_gpu, require_choice
+from spikefuse.choices import is_gpu
 from spikefuse.dipole.placement import Place
 from spikefuse.dipole.solver import Solver
 from spikefuse.dipole.stamps import Stamps
+from spikefuse.errors import InputError
 from spikefuse.stepping.memory import address
 from spikefuse.stepping.precision import strict_source
 
-_KERNELS = {True: "fit", "jacobian": "evaluate"}
+_KERNELS = {True: "fit", "auto": "fit", "jacobian": "evaluate"}
 _WARP, _MOST_THREADS = 32, 256  # as in team.h
 _OBSERVATIONS_PER_THREAD = 16
 _CPU_OBSERVATIONS = 1 << 20  # in one call, between which Ctrl-C is seen
@@ -36,10 +37,12 @@ _RESULTS: dict[str, tuple[Any, tuple[int, ...]]] = {
 }
 
 
-def kernel_source(precision: str, device: str = "cpu", fused: bool | str = True) -> runtime.Source:
-    if fused is not True:
-        require_choice("fused", fused, ["jacobian"])
-    return _source(_KERNELS[fused], precision, is_gpu(device))
+def kernel_sources(
+    device: str, precision: str = "float64", fused: bool | str = True
+) -> list[runtime.Source]:
+    if fused not in _KERNELS:
+        raise InputError(f'`fused` is True, "auto" or "jacobian", not {fused!r:.60}')
+    return [_source(_KERNELS[fused], precision, is_gpu(device))]
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
-from spikefuse.arguments import is_gpu
+from spikefuse.choices import is_gpu
 from spikefuse.errors import InputError
 
 # Page-locked memory takes a large result faster, but the system cannot swap it out.

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from spikefuse import currents, runtime
+from spikefuse.choices import is_gpu
 from spikefuse.currents.backend import FusedBackend
 from spikefuse.currents.cuda import CudaBackend
 from spikefuse.currents.selection import select_backend
-from spikefuse.currents.sources import CUDA_SCALARS
 from spikefuse.glif.constants import Constants
 from spikefuse.glif.options import PENALTIES
 from spikefuse.glif.wiring import Wiring
+from spikefuse.tensors import C_TYPES
 
 THREADS = 256  # as in currents/walk.cuh
 Grid = tuple[int, int, int]
@@ -23,18 +24,17 @@ Launch = Callable[..., None]  # takes the words of the kernel's argument structu
 
 
 def kernel_sources(
-    device_type: str, dtype: str = "float32", receptors: int = 4, wide_index: bool = False
+    device: str, dtype: torch.dtype = torch.float32, receptors: int = 4, wide_index: bool = False
 ) -> list[runtime.Source]:
-    """The modules that a fused model loads on "cpu" or "cuda", to build ahead of use."""
-    shape = (device_type, dtype, receptors, wide_index)
-    return [_source(*shape), *currents.kernel_sources(*shape)]
+    """The modules that a fused model loads, to build ahead of use."""
+    shape = (dtype, receptors, wide_index)
+    return [_source(is_gpu(device), *shape), *currents.kernel_sources(device, *shape)]
 
 
-def _source(device_type: str, dtype: str, receptors: int, wide_index: bool) -> runtime.Source:
+def _source(on_gpu: bool, dtype: torch.dtype, receptors: int, wide_index: bool) -> runtime.Source:
     source = runtime.Source(Path(__file__).with_name("steps.cpp"))
-    if device_type == "cuda":
-        source = runtime.Source(source.path.with_suffix(".cu"))
-        source = source.specialised(SCALAR=CUDA_SCALARS[dtype])
+    if on_gpu:
+        source = runtime.Source(source.path.with_suffix(".cu")).specialised(SCALAR=C_TYPES[dtype])
     return source.specialised(RECEPTORS=receptors, WIDE_INDEX=int(wide_index))
 
 
@@ -48,7 +48,7 @@ class Kernels:
         ]
         on_gpu = isinstance(self.backends[0], CudaBackend)
         self.storage = dtype if on_gpu else torch.float32  # what the source calls Scalar
-        shape = ("cuda" if on_gpu else "cpu", str(dtype).removeprefix("torch."), wiring.receptors)
+        shape = (on_gpu, dtype, wiring.receptors)
         sources = [_source(*shape, x.index_dtype == torch.int64) for x in wiring.pathways]
         self._modules = [
             runtime.load_cuda(x, wiring.device.index) if on_gpu else runtime.load_cpu(x)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from spikefuse.arguments import require_instance
-from spikefuse.currents.selection import Fused, parse_fused
+from spikefuse.choices import Fused, parse_fused
 from spikefuse.errors import InputError
 from spikefuse.glif.fused import run_fused
 from spikefuse.glif.kernels import Kernels
@@ -17,7 +17,7 @@ from spikefuse.glif.plain import run_plain
 from spikefuse.glif.request import checked_request
 from spikefuse.glif.state import Activity, State
 from spikefuse.glif.wiring import Wiring, delay_slots, initial_weights
-from spikefuse.runtime import KernelError, UnsupportedDtypeError
+from spikefuse.runtime import KernelError, record_fallback
 
 
 class Model(nn.Module):
@@ -137,7 +137,7 @@ class Model(nn.Module):
             raise RuntimeError("this Model is closed")
         device, dtype = self.recurrent_weights.device, self.recurrent_weights.dtype
         if dtype not in (torch.float32, torch.float64):
-            raise UnsupportedDtypeError(
+            raise InputError(
                 f"the weights are {dtype}; keep them float32, and compute in that under autocast"
             )
         names, edges = ["recurrent", *self._network.inputs], self._network.pathways()
@@ -157,9 +157,10 @@ class Model(nn.Module):
         def loads() -> bool:
             try:
                 Kernels.of(wiring, dtype)
-            except KernelError:
+            except KernelError as error:
                 if mode is True:
                     raise
+                record_fallback(error, "plain", "glif")
                 return False
             return True
 

@@ -1,5 +1,7 @@
 """One exception for each reason that a kernel cannot run."""
 
+from spikefuse.errors import InputError
+
 
 class KernelError(RuntimeError):
     """A kernel cannot be built, loaded or launched."""
@@ -31,7 +33,7 @@ class UnsupportedCapabilityError(KernelError):
     reason = "unsupported_hardware"
 
 
-class UnsupportedDtypeError(KernelError, TypeError):
+class UnsupportedDtypeError(KernelError, InputError):
     """No kernel handles this dtype."""
 
     reason = "invalid_input"

@@ -1,5 +1,6 @@
 """Prefer or require a GPU, and remember why one was not used."""
 
+import logging
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +21,7 @@ class Fallback:
     detail: str  # without paths and secrets
 
 
+_log = logging.getLogger("spikefuse")
 _fallbacks: dict[Fallback, None] = {}
 _failed: set[tuple[Source, int]] = set()
 
@@ -30,7 +32,10 @@ def fallbacks() -> list[Fallback]:
 
 
 def record_fallback(error: KernelError, backend: Literal["cpu", "plain"], module: str = "") -> None:
-    _fallbacks[Fallback(module, error.reason, backend, sanitised(str(error)))] = None
+    fallback = Fallback(module, error.reason, backend, sanitised(str(error)))
+    if module and fallback not in _fallbacks:  # a machine without a GPU is no surprise
+        _log.warning("%s is unusable, so the %s path runs instead: %s", module, backend, error)
+    _fallbacks[fallback] = None
 
 
 def select(

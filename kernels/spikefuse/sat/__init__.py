@@ -1,10 +1,11 @@
 """Local search for satisfying assignments; docs/sat.md is its manual."""
 
 from spikefuse.sat.formula import Formula, read_dimacs
+from spikefuse.sat.fused import kernel_sources
 from spikefuse.sat.rules import ProbSat, WalkSat
 from spikefuse.sat.scoring import false_clauses, true_clauses
 from spikefuse.sat.solving import Solution, solve
-from spikefuse.sat.walkers import Best, Walkers, kernel_source
+from spikefuse.sat.walkers import Best, Walkers
 
 __all__ = [
     "Best",
@@ -14,7 +15,7 @@ __all__ = [
     "WalkSat",
     "Walkers",
     "false_clauses",
-    "kernel_source",
+    "kernel_sources",
     "read_dimacs",
     "solve",
     "true_clauses",

@@ -62,11 +62,6 @@ class Formula:
         return [literals[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
     @functools.cached_property
-    def owners(self) -> NDArray[np.int64]:
-        """The clause of each literal."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
-
-    @functools.cached_property
     def empty_clauses(self) -> int:
         return int(np.count_nonzero(np.diff(self.starts) == 0))
 
@@ -93,7 +88,7 @@ class Formula:
 
     def _searchable(self) -> Lists:
         coded = 2 * (np.abs(self.literals) - 1) + (self.literals < 0)
-        pairs = np.unique(self.owners << 32 | coded)
+        pairs = np.unique(np.repeat(np.arange(len(self)), np.diff(self.starts)) << 32 | coded)
         always_true = pairs[1:][pairs[1:] >> 1 == pairs[:-1] >> 1] >> 32
         pairs = pairs[~np.isin(pairs >> 32, always_true)]
         literals, owners = pairs & 0xFFFFFFFF, np.unique(pairs >> 32, return_inverse=True)[1]

@@ -6,7 +6,9 @@ It keeps no break counts but finds them anew, and its tables are padded to the l
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from spikefuse.sat.formula import Formula
 from spikefuse.sat.rules import BREAK_CLASSES, Rule, WalkSat, probsat_weights
@@ -54,6 +56,12 @@ class PlainWalkers:
             self._restart(np.flatnonzero(going & afresh))
             self.flips += going
             self._note(np.flatnonzero(going))
+
+    def counter(self, name: str) -> Tensor:
+        return torch.from_numpy(getattr(self, name))
+
+    def assignments(self, best: bool, walkers: slice) -> Tensor:
+        return torch.tensor((self.best if best else self.values)[walkers, :-1])
 
     def _note(self, walkers: Array) -> None:
         better = walkers[self.false_count[walkers] < self.fewest_false[walkers]]

@@ -10,8 +10,9 @@ from spikefuse.arguments import require_integer, require_positive
 from spikefuse.errors import InputError
 from spikefuse.runtime import KernelError
 from spikefuse.sat.formula import Formula
+from spikefuse.sat.fused import MOST_FLIPS
 from spikefuse.sat.scoring import false_clauses
-from spikefuse.sat.walkers import MOST_FLIPS, Walkers
+from spikefuse.sat.walkers import Walkers
 
 _FIRST_FLIPS, _SHORT_SECONDS = 4096, 0.05
 

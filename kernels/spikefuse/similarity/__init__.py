@@ -1,7 +1,7 @@
 """Cosine similarity and exact top-k search; docs/similarity.md is their manual."""
 
-from spikefuse.similarity.fused import kernel_source
+from spikefuse.similarity.fused import kernel_sources
 from spikefuse.similarity.ranks import TopK
 from spikefuse.similarity.search import cosine_scores, cosine_top_k
 
-__all__ = ["TopK", "cosine_scores", "cosine_top_k", "kernel_source"]
+__all__ = ["TopK", "cosine_scores", "cosine_top_k", "kernel_sources"]

@@ -18,9 +18,11 @@ _HEAP_ENTRIES = 2048  # of one warp, so that a block fits the shared memory of e
 MOST_IN_HEAP = _HEAP_ENTRIES // 8
 
 
-def kernel_source(queries: int, width: int, k: int, keys: torch.dtype = torch.float32) -> Source:
+def kernel_sources(
+    queries: int, width: int, k: int, keys: torch.dtype = torch.float32
+) -> list[Source]:
     """For this many queries; `k` is 0 for scores alone."""
-    return _specialised(_queries_per_warp(queries, k), width % 4 == 0, keys)
+    return [_specialised(_queries_per_warp(queries, k), width % 4 == 0, keys)]
 
 
 def scores(kernels: Kernels, queries: Tensor, keys: Tensor) -> Tensor:

@@ -52,5 +52,5 @@ def _check(queries: Tensor, keys: Tensor) -> None:
 
 
 def _kernels(queries: Tensor, keys: Tensor, k: int, fused: Fused) -> Kernels | None:
-    source = cuda.kernel_source(len(queries), keys.shape[1], k, keys.dtype)
+    (source,) = cuda.kernel_sources(len(queries), keys.shape[1], k, keys.dtype)
     return kernels_for(source, keys.device, fused)

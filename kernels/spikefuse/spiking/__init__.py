@@ -4,6 +4,7 @@ from spikefuse.spiking.model import Lif, Poisson, State, Surrogate
 from spikefuse.spiking.plasticity import Stdp, Traces, stdp_step
 from spikefuse.spiking.reductions import Summary, membrane_speed, routing_entropy
 from spikefuse.spiking.sequence import lif_run
+from spikefuse.spiking.sources import kernel_sources
 from spikefuse.spiking.steps import (
     bias_logits,
     lif_step,
@@ -22,6 +23,7 @@ __all__ = [
     "Surrogate",
     "Traces",
     "bias_logits",
+    "kernel_sources",
     "lif_run",
     "lif_step",
     "lif_step_weighted",

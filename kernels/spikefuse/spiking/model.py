@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from spikefuse.arguments import require_instance, require_integer, require_real
+from spikefuse.arguments import require_instance, require_integer, require_real, require_seed
 from spikefuse.errors import InputError
-from spikefuse.stepping.philox import require_seed
 from spikefuse.tensors import C_TYPES, FLOAT32, apart, dense, require_tensor
 
 SPIKES = tuple(C_TYPES)

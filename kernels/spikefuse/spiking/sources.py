@@ -1,6 +1,7 @@
 """Which compiled module a call needs."""
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -14,6 +15,17 @@ _FOLDER = Path(__file__).parent
 REDUCTIONS = Source(_FOLDER / "reductions.cu")
 
 
+def kernel_sources(
+    names: Iterable[str],
+    row_length: int,
+    inputs: torch.dtype = torch.float32,
+    spikes: torch.dtype = torch.bool,
+    encoded: bool = False,
+) -> list[Source]:
+    """`names` are among forward, backward, steps, weighted and plasticity."""
+    return [kernel_source(name, row_length, inputs, spikes, encoded) for name in names]
+
+
 def kernel_source(
     name: str,
     row_length: int,
@@ -21,7 +33,6 @@ def kernel_source(
     spikes: torch.dtype = torch.bool,
     encoded: bool = False,
 ) -> Source:
-    """`name` is forward, backward, steps, weighted or plasticity."""
     return _specialised(name, row_length % 4 == 0, inputs, spikes, encoded)
 
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 
-from spikefuse.arguments import require_integer
+from spikefuse.arguments import require_integer, require_seed
 from spikefuse.errors import InputError
 from spikefuse.spiking import plain
 from spikefuse.spiking.model import (
@@ -19,7 +19,6 @@ from spikefuse.spiking.model import (
     spread,
 )
 from spikefuse.spiking.sources import THREADS, blocks_for_quads, kernel_source
-from spikefuse.stepping.philox import require_seed
 from spikefuse.tensors import (
     FLOAT32,
     FLOATS,

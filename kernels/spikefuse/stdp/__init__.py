@@ -1,9 +1,9 @@
 """Poisson inputs with spike-timing-dependent plasticity; docs/brunel-stdp.md is its manual."""
 
-from spikefuse.stdp.fused import kernel_source
+from spikefuse.stdp.fused import kernel_sources
 from spikefuse.stdp.model import Model
 from spikefuse.stdp.network import Network
 from spikefuse.stdp.simulation import Simulation, input_spikes
 from spikefuse.stepping.running import SpikeTrains
 
-__all__ = ["Model", "Network", "Simulation", "SpikeTrains", "input_spikes", "kernel_source"]
+__all__ = ["Model", "Network", "Simulation", "SpikeTrains", "input_spikes", "kernel_sources"]

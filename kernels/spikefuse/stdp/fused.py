@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import is_gpu
+from spikefuse.choices import is_gpu
 from spikefuse.runtime import Source
 from spikefuse.stdp.inputs import silences
 from spikefuse.stdp.model import Model
@@ -20,9 +20,9 @@ WIDE_BLOCK, NARROW_BLOCK = 1024, 256  # narrow ones keep a GPU busy while one th
 _SPIKES_PER_STEP = 0.02  # of a neuron, for the first size of the log
 
 
-def kernel_source(precision: str, device: str = "cpu") -> Source:
+def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
     name = "lookahead.cu" if is_gpu(device) else "lookahead.cpp"
-    return strict_source(Path(__file__).with_name(name), precision)
+    return [strict_source(Path(__file__).with_name(name), precision)]
 
 
 class FusedStepper:

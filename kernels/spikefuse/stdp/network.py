@@ -6,11 +6,10 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefuse.arguments import require_choice, require_integer
+from spikefuse.arguments import require_choice, require_integer, require_seed
 from spikefuse.errors import InputError
 from spikefuse.stepping.delays import DelayKind, Delays, nearest_steps
 from spikefuse.stepping.memory import require_memory
-from spikefuse.stepping.philox import require_seed
 from spikefuse.stepping.rows import Fields, given_pairs, random_rows, row_numbers, starts_of
 from spikefuse.stepping.sealed import Sealed
 

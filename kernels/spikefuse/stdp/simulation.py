@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_instance
-from spikefuse.stdp.fused import FusedStepper, kernel_source
+from spikefuse.arguments import require_instance, require_seed
+from spikefuse.stdp.fused import FusedStepper, kernel_sources
 from spikefuse.stdp.inputs import Trains
 from spikefuse.stdp.model import Model
 from spikefuse.stdp.network import Network
@@ -14,13 +14,12 @@ from spikefuse.stdp.plain import PlainStepper
 from spikefuse.stepping.clock import MILLI, next_steps
 from spikefuse.stepping.events import steps_and_neurons
 from spikefuse.stepping.memory import require_memory
-from spikefuse.stepping.philox import require_seed
 from spikefuse.stepping.running import Running, SpikeTrains
 
 
 class Simulation(Running[Network, Model]):
     _network, _model, _plain, _fused = Network, Model, PlainStepper, FusedStepper
-    _source = staticmethod(kernel_source)
+    _sources = staticmethod(kernel_sources)
 
     @property
     def g(self) -> NDArray[Any]:

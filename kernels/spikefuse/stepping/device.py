@@ -11,19 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
-from spikefuse.arguments import is_gpu, require_integer
-from spikefuse.errors import InputError
+from spikefuse.arguments import require_integer
 from spikefuse.stepping.events import Events, joined
 from spikefuse.stepping.log import Log
 
 _MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128  # brunel/mailbox.cuh counts to 32,767
 _SHORT_SECONDS = 0.2
 _uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDictionary()
-
-
-def require_plain_on_cpu(device: str) -> None:
-    if device != "auto" and is_gpu(device):
-        raise InputError("the plain stepper runs only on the CPU")
 
 
 class Device:

@@ -5,13 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_integer
-
 _LOW = 0xFFFFFFFF
-
-
-def require_seed(seed: object) -> int:
-    return require_integer("seed", seed, 0, 2**64 - 1)
 
 
 def philox(counter: tuple[Any, Any, Any, Any], key: int) -> NDArray[np.uint64]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spikefuse.arguments import require_choice
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
 
 
 def real_type(precision: str) -> Any:
-    if precision not in ("float32", "float64"):
-        raise InputError(f"`precision` is `float32` or `float64`, not {precision!r}")
+    require_choice("precision", precision, ("float32", "float64"))
     return np.dtype(precision).type
 
 

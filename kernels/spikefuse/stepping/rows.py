@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spikefuse.arguments import require_seed
 from spikefuse.errors import InputError
 from spikefuse.stepping.memory import require_memory
-from spikefuse.stepping.philox import require_seed
 
 MAX_GIVEN_PAIRS = 2**31 - 1
 _SYNAPSES_AT_ONCE = 1 << 18

@@ -7,13 +7,13 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_instance
+from spikefuse.arguments import require_instance, require_seed
+from spikefuse.choices import Fused, choose
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
-from spikefuse.stepping.device import Device, require_plain_on_cpu
+from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events, steps_and_neurons
-from spikefuse.stepping.philox import require_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Running(Generic[Network, Model]):
     _model: type[Model]
     _plain: Callable[[Network, Model, str, int], Stepper]
     _fused: Callable[[Network, Model, str, int, Device], Stepper]
-    _source: Callable[[str, str], Source]
+    _sources: Callable[[str, str], list[Source]]  # the first takes any network
 
     def __init__(
         self,
@@ -79,19 +79,19 @@ class Running(Generic[Network, Model]):
         *,
         seed: int = 0,
         precision: str = "float32",
-        device: str = "cpu",
+        device: str = "auto",
         threads: int | None = None,
-        fused: bool = True,
+        fused: Fused = "auto",
     ) -> None:
         model = self._model() if model is None else model
         require_instance("network", network, self._network)
         require_instance("model", model, self._model)
         setup = network, model, precision, require_seed(seed)
-        if fused:
-            self._stepper = self._fused(*setup, Device(self._source(precision, device), threads))
-        else:
-            require_plain_on_cpu(device)
+        where = choose(lambda x: self._sources(x, precision), device, fused)
+        if where == "plain":
             self._stepper = self._plain(*setup)
+        else:
+            self._stepper = self._fused(*setup, Device(self._sources(where, precision)[0], threads))
         self._neurons, self._dt_ms = network.neurons, network.dt_ms
         self._step, self._interrupted = 0, False
 

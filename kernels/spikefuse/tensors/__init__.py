@@ -1,7 +1,8 @@
 """What the catalogue's functions on torch tensors share: checks, operands and launches."""
 
+from spikefuse.choices import Fused
 from spikefuse.tensors.checks import require_tensor, require_writable
-from spikefuse.tensors.launching import Fused, Kernels, kernels_for
+from spikefuse.tensors.launching import Kernels, kernels_for
 from spikefuse.tensors.operands import C_TYPES, FLOAT32, FLOATS, apart, dense, updated
 
 __all__ = [

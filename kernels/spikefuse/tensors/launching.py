@@ -2,15 +2,14 @@
 
 import functools
 import struct
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from spikefuse import runtime
+from spikefuse.choices import Fused, parse_fused
 from spikefuse.errors import InputError
 
-Fused = bool | Literal["auto"]
 Argument = Tensor | int | float | None
 
 _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
@@ -48,7 +47,7 @@ def kernels_for(source: runtime.Source, device: torch.device, fused: Fused) -> K
     if fused is False:
         return None
     if fused is not True and fused != "auto":
-        raise InputError(f'`fused` is True, False or "auto", not {fused!r:.60}')
+        parse_fused(fused)  # raises, unless it is another spelling of auto
     index = _gpu_index(device)
     if index is None:
         if fused is True:

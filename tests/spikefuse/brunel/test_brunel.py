@@ -43,7 +43,10 @@ def test_kernels_give_the_plain_steppers_bits_however_time_is_cut(kernels, delay
 @pytest.mark.parametrize("delays", ["narrow", "heterogeneous"])
 def test_threads_change_nothing(delays):
     network = Network.random(36_203, delays=delays, in_degree=50)
-    assert_same(outcome(Simulation(network, LIVELY, threads=3), 70), plain(network, LIVELY, 70))
+    assert_same(
+        outcome(Simulation(network, LIVELY, device="cpu", threads=3), 70),
+        plain(network, LIVELY, 70),
+    )
 
 
 @pytest.mark.gpu
@@ -183,7 +186,9 @@ def test_a_misspelt_kind_of_delay_gets_no_model():
 
 
 def threaded_run():
-    return outcome(Simulation(Network.random(5000, in_degree=9), LIVELY, threads=2), 60)
+    return outcome(
+        Simulation(Network.random(5000, in_degree=9), LIVELY, device="cpu", threads=2), 60
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

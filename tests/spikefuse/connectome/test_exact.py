@@ -114,7 +114,7 @@ def test_integer_arrivals_give_the_spikes_of_exact_mode(tmp_path, precision, ato
     arrays["src"] = np.repeat(np.arange(cells, dtype=np.int32), np.diff(brain.starts))
     arrays |= {"dst": brain.targets, "signed_raw": brain.counts.astype(np.int64)}
     arrays["nodes"] = np.arange(cells, dtype=np.int32)
-    diagnose(write_case(tmp_path / "case", spec, arrays), tmp_path / "out", precision)
+    diagnose(write_case(tmp_path / "case", spec, arrays), tmp_path / "out", precision, device="cpu")
     state = np.load(tmp_path / "out/state.npz")
     assert len(spikes) > 3 * len(times)
     assert np.array_equal([state["step"], state["neuron_idx"]], [spikes.step, spikes.neuron])

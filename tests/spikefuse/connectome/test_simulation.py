@@ -88,7 +88,7 @@ def test_fused_equals_plain(
 def test_threads_that_share_a_trial_give_the_same_spikes(precision, threads, delay_ms):
     network, drive = random_network(13_001, 10), Experiment(activate=range(0, 13_001, 7))
     options = {"precision": precision, "model": Model(delay_ms=delay_ms)}
-    fused = Simulation(network, drive, threads=threads, **options)
+    fused = Simulation(network, drive, device="cpu", threads=threads, **options)
     spikes = assert_same_run(fused, Simulation(network, drive, fused=False, **options), 0.04)
     assert np.count_nonzero(spikes.neuron % 7) > 1000
 
@@ -117,7 +117,7 @@ def test_a_flood_of_arrivals_gives_the_same_spikes(device):
 def test_spikes_depend_on_seed_and_trial_but_not_on_device_cuts_or_company(device):
     network = random_network(300)
     one, other = Experiment(name="a", activate=range(20)), Experiment(name="b", activate=[40])
-    whole = events(simulate(network, one, 0.6, trials=2, threads=1))
+    whole = events(simulate(network, one, 0.6, trials=2, device="cpu", threads=1))
     cut = Simulation(network, one, trials=2, device=device)
     assert sorted(events(cut.run(0.0123)) + events(cut.run(0.5877))) == whole
     together = events(simulate(network, [other, one], 0.6, trials=20, threads=1, device=device))
@@ -162,7 +162,10 @@ def test_rates_count_trials_in_which_a_neuron_was_silent():
         (lambda: simulate(wired(1), Experiment(), device="cuda", fused=False), "only on the CPU"),
         (lambda: simulate(wired(1), [Experiment()] * 2), "a name of its own"),
         (lambda: simulate(wired(1), Experiment(activate=[0], rate_hz=2e4)), "one kick in each"),
-        (lambda: Simulation(wired(10**6), Experiment(), trials=10**6).run(1), "needs .* GiB"),
+        (
+            lambda: Simulation(wired(10**6), Experiment(), trials=10**6, device="cpu").run(1),
+            "needs .* GiB",
+        ),
     ],
 )
 def test_bad_arguments_are_refused_with_the_cause(call, cause):

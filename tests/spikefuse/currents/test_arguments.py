@@ -5,10 +5,12 @@ import pytest
 import torch
 from tests.support.currents import assert_agree, random_problem
 
+from spikefuse.choices import parse_fused
 from spikefuse.currents import Shadow, fused_availability, recurrent_currents
 from spikefuse.currents.cpu import CpuBackend
 from spikefuse.currents.plain import PlainBackend
-from spikefuse.currents.selection import parse_fused, select_backend
+from spikefuse.currents.selection import select_backend
+from spikefuse.errors import InputError
 from spikefuse.runtime import CompileError, UnsupportedDtypeError, load_cpu
 
 
@@ -34,7 +36,7 @@ def test_an_error_names_the_argument_even_after_a_good_call(name, spoil, fused):
     good = dict(zip(("spikes", "weights", "basis"), problem.operands(), strict=True))
     good.update(connectivity=problem.connectivity(), fused=fused)
     recurrent_currents(**good)
-    with pytest.raises((TypeError, ValueError), match=f"^{name} "):
+    with pytest.raises(InputError, match=f"^`{name}` "):
         recurrent_currents(**{**good, name: spoil(good[name])})
 
 
@@ -42,7 +44,7 @@ def test_a_shadow_of_another_network_is_refused():
     problem = random_problem()
     spikes, weights, basis = problem.operands()
     shadow = Shadow(weights, problem.connectivity())
-    with pytest.raises(ValueError, match="another Connectivity"):
+    with pytest.raises(InputError, match="another Connectivity"):
         recurrent_currents(spikes, shadow, basis, problem.connectivity())
 
 
@@ -58,7 +60,7 @@ def test_spellings_of_auto(auto):
     "value", [0, 1, np.True_, np.False_, np.array(True), None, "true", np.array(["auto"])]
 )
 def test_other_selectors_are_refused(value):
-    with pytest.raises(ValueError, match="fused must be"):
+    with pytest.raises(InputError, match="`fused` is"):
         parse_fused(value)
 
 

@@ -13,6 +13,7 @@ import torch
 from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Shadow, input_currents, recurrent_currents
+from spikefuse.errors import InputError
 
 SPOILED_SIZES = [
     ("spikes", lambda x: x[:, :-1]),
@@ -191,10 +192,10 @@ def test_compiled_errors_name_the_argument(device):
     good.update(basis=model.basis, connectivity=model.connectivity, fused=True)
     function(**good)
     for name, spoil in SPOILED_SIZES:
-        with pytest.raises(ValueError, match=f"^{name} must have shape"):
+        with pytest.raises(InputError, match=f"^`{name}` must have shape"):
             function(**{**good, name: spoil(good[name])})
     for name, spoil in SPOILED_KINDS:  # found while tracing, so torch wraps them
-        with pytest.raises(RuntimeError, match=f"'{name} (must|is) "):
+        with pytest.raises(RuntimeError, match=f"'`{name}` (must|is) "):
             function(**{**good, name: spoil(good[name])})
 
 
@@ -202,7 +203,7 @@ def test_a_cached_graph_refuses_a_shadow_of_another_network(device):
     model, function = Model(device), compiled()
     model.forward(function)
     model.shadow = Model(device).shadow
-    with pytest.raises((ValueError, RuntimeError), match="another Connectivity"):
+    with pytest.raises((InputError, RuntimeError), match="another Connectivity"):
         model.forward(function)
 
 
@@ -226,7 +227,7 @@ def test_the_operators_check_direct_calls(device, name, spoil):
     model = Model(device)
     arguments = {**model.arguments(), "upstream": model.upstream}
     arguments[name] = spoil(arguments[name])
-    refused = pytest.raises((TypeError, ValueError, RuntimeError), match=f"^{name} ")
+    refused = pytest.raises((InputError, RuntimeError), match=f"^`{name}` ")
     with refused:
         torch.ops.spikefuse.currents_backward(**arguments, for_spikes=True, for_weights=True)
     if name != "upstream":

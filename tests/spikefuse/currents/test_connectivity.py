@@ -9,6 +9,7 @@ from tests.support.currents import assert_agree, random_problem
 
 from spikefuse.currents import Connectivity, Shadow, recurrent_currents
 from spikefuse.currents.connectivity import choose_index_dtype
+from spikefuse.errors import InputError
 
 GOOD = {
     "targets": [0, 1],
@@ -24,8 +25,8 @@ GOOD = {
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ([0, -1], r"\[1\] is -1, outside"),
-        ([0, 3], r"\[1\] is 3, outside"),
+        ([0, -1], r"\[1\]` is -1, outside"),
+        ([0, 3], r"\[1\]` is 3, outside"),
         ([0, 0.5], "not a whole number"),
         ([np.nan, 0], "not a whole number"),
         ([np.inf, 0], "not a whole number"),
@@ -38,14 +39,14 @@ GOOD = {
     ],
 )
 def test_bad_indices_are_refused_on_the_host(name, values, cause):
-    with pytest.raises(ValueError, match=f"{name}.*{cause}"):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
         Connectivity(**{**GOOD, name: values})
 
 
 @pytest.mark.parametrize("name", ["neuron_count", "column_count", "type_count"])
 @pytest.mark.parametrize("value", [0, -1, 2**64 - 1, 2.5, True])
 def test_bad_counts_are_refused(name, value):
-    with pytest.raises((TypeError, ValueError), match=name):
+    with pytest.raises(InputError, match=name):
         Connectivity(**{**GOOD, name: value})
 
 
@@ -58,9 +59,9 @@ def test_metadata_is_narrow_exactly_while_it_fits():
     assert choose_index_dtype(2**32 - 1, 2**32, 2**32, 1) == torch.uint32
     for sizes in [(2**32, 1, 1, 1), (1, 2**32 + 1, 1, 1), (1, 1, 2**32 + 1, 1), (1, 2**26, 1, 65)]:
         assert choose_index_dtype(*sizes) == torch.int64
-        with pytest.raises(ValueError, match="too narrow"):
+        with pytest.raises(InputError, match="too narrow"):
             choose_index_dtype(*sizes, torch.uint32)
-    with pytest.raises(ValueError, match="63 bits"):
+    with pytest.raises(InputError, match="63 bits"):
         choose_index_dtype(1, 2**62, 1, 4)
 
 

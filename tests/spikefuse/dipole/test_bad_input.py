@@ -55,12 +55,12 @@ def test_a_bad_pixel_is_named(fit, arguments, message):
         ({"images": IMAGES.astype("f4"), "initial": changed(amplitude=1e60)}, "in float32"),
         ({"split_weights": (1, -1, 1)}, "`split_weights` is three numbers"),
         ({"split_weights": "equal"}, "`split_weights` is three numbers"),
-        ({"fused": "yes"}, "`fused` is True, False or"),
+        ({"fused": "yes"}, '`fused` is True, False, .* or "jacobian'),
         ({"solver": {"f_tol": 1}}, "`solver` must be an instance"),
         ({"threads": 0}, "`threads` is a whole number"),
         ({"device": "gpu"}, "`device` is `auto`, `cpu` or `cuda`"),
         ({"device": None}, "`device` is `auto`, `cpu` or `cuda`"),
-        ({"solver": Solver(use_finite_difference=True)}, "finite differences need fused=False"),
+        ({"solver": Solver(use_finite_difference=True), "fused": True}, "need fused=False"),
         ({"solver": Solver(use_finite_difference=True), "fused": "jacobian"}, "need fused=False"),
     ],
 )
@@ -101,4 +101,4 @@ def test_a_compile_failure_is_a_runtime_error_with_its_cause(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr(runtime, "load_cpu", runtime.CpuModule)
     with pytest.raises(RuntimeError, match="no-such-compiler was not found"):
-        dipole.fit(IMAGES, device="cpu")
+        dipole.fit(IMAGES, device="cpu", fused=True)

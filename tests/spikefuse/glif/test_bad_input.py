@@ -29,12 +29,12 @@ def with_input(name):
         (lambda: Cells(3, rest_mv=[-70, -40, -70]), "for cell 1 it does not"),
         (lambda: Cells(2, conductance_ns=[8, 0]), "`conductance_ns[1]` is 0.0"),
         (lambda: Cells(2, refractory_ms="2"), "`refractory_ms` must be an array of real numbers"),
-        (lambda: wired([0, 3], [0, 0], 1), "recurrent.sources[1] is 3, outside 0 to 2"),
-        (lambda: wired([0], [0.5], 1), "recurrent.targets[0] is 0.5"),
+        (lambda: wired([0, 3], [0, 0], 1), "`recurrent.sources[1]` is 3, outside 0 to 2"),
+        (lambda: wired([0], [0.5], 1), "`recurrent.targets[0]` is 0.5"),
         (lambda: wired([0], [0, 1], 1), "1 sources but 2 targets"),
         (lambda: wired([0], [0], np.nan), "`recurrent.weights_pa` is nan"),
         (lambda: wired([0], [0]), "`recurrent.weights_pa` has shape [0]"),
-        (lambda: wired([0], [0], 1, types=1), "recurrent.types[0] is 1"),
+        (lambda: wired([0], [0], 1, types=1), "`recurrent.types[0]` is 1"),
         (lambda: wired([0], [0], 1, delays_ms=-1), "finite and zero or more"),
         (lambda: replace(NETWORK, basis=[1, 2]), "`basis` is a table"),
         (lambda: replace(NETWORK, tau_ms=[1, 2]), "`tau_ms` has shape [2]"),
@@ -104,7 +104,7 @@ def test_replaced_weights_are_checked():
 
 
 def test_masters_that_the_kernels_cannot_take():
-    with pytest.raises(UnsupportedDtypeError, match="under autocast"):
+    with pytest.raises(InputError, match="under autocast"):
         Model(NETWORK).half()(INPUTS)
     with pytest.raises(UnsupportedDtypeError, match=r"master dtype torch\.float64"):
         Model(NETWORK, fused=True).double()(INPUTS)

@@ -5,7 +5,7 @@ import torch
 from tests.support.emulator.tensors import emulated
 
 from spikefuse import runtime
-from spikefuse.arguments import is_gpu
+from spikefuse.choices import is_gpu
 from spikefuse.errors import InputError
 from spikefuse.runtime import Fallback, devices, modules, policy
 from spikefuse.tensors import kernels_for

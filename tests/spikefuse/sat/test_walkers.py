@@ -9,6 +9,7 @@ from tests.support.emulator import GPU, GPUS
 from tests.support.emulator.tensors import emulated
 
 from spikefuse import runtime, sat
+from spikefuse.errors import InputError
 from spikefuse.sat import Formula, ProbSat, Walkers, WalkSat, layout, walkers
 
 FIELDS = ("assignments", "best_assignments", "false_clauses", "fewest_false", "flips", "models")
@@ -126,6 +127,13 @@ def test_a_search_that_fails_says_only_how_near_it_came(where):
     formula = Formula(itertools.product([1, -1], [2, -2]))
     solution = sat.solve(formula, 3, flips=50, device=where)
     assert (solution.satisfied, solution.false_clauses, solution.flips) == (False, 1, 150)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_walkers_that_keep_going_cannot_stop_at_a_model(fused):
+    search = Walkers(Formula([[1]]), keep_going=True, device="cpu", fused=fused)
+    with pytest.raises(InputError, match="does not go with `keep_going`"):
+        search.advance(1, stop_at_model=True)
 
 
 def test_a_model_that_the_host_rejects_is_an_error(monkeypatch):

@@ -1,6 +1,5 @@
 """Drive the exact CUDA kernel."""
 
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +11,15 @@ from spikefuse.connectome.exact.stepper import Trace
 from spikefuse.stepping.precision import strict_source
 
 
+def kernel_source(precision: str) -> runtime.Source:
+    return strict_source(Path(__file__).with_name("stepper.cu"), precision)
+
+
 class GpuStepper:
     """The kernel for one precision, loaded on the first visible GPU."""
 
     def __init__(self, precision: str) -> None:
-        started = time.perf_counter()
-        self.module = runtime.load_cuda(
-            strict_source(Path(__file__).with_name("stepper.cu"), precision)
-        )
-        self.load_seconds = time.perf_counter() - started
+        self.module = runtime.load_cuda(kernel_source(precision))
         self.allocated_bytes = self.reserved_bytes = 0  # by the latest trace
 
     def trace(self, case: Case, operands: Operands) -> Trace:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefuse.arguments import is_gpu
+from spikefuse.choices import is_gpu, loads
 from spikefuse.connectome.exact import stepper
 from spikefuse.connectome.exact.case import DELAY_STEPS, FILES, REFRACTORY_STEPS, Case, read_case
-from spikefuse.connectome.exact.cuda import GpuStepper
+from spikefuse.connectome.exact.cuda import GpuStepper, kernel_source
 from spikefuse.connectome.exact.operands import Operands, operands
 from spikefuse.errors import InputError
 
@@ -27,11 +27,11 @@ def diagnose(
     out: str | Path,
     precision: str,
     *,
-    device: str = "cpu",
+    device: str = "auto",
     coefficients: Mapping[str, float] | None = None,
     weights: ArrayLike | None = None,
 ) -> dict[str, Any]:
-    """Returns the metrics. Bad input raises a ValueError before the new folder `out` is made.
+    """Returns the metrics. Bad input raises an InputError before the new folder `out` is made.
 
     A later failure leaves error.json there. For a state that is not finite, that is a
     FloatingPointError, and the other files are written first.
@@ -40,7 +40,10 @@ def diagnose(
     case = read_case(folder)
     values = operands(case, precision, coefficients, weights)
     setup = _setup(folder, case, values, "signed_raw * 0.275 mV" if weights is None else "given")
-    gpu = GpuStepper(precision) if is_gpu(device) else None
+    loading = time.perf_counter()
+    on_gpu = is_gpu(device) and (device == "cuda" or loads(kernel_source(precision), "cpu"))
+    gpu = GpuStepper(precision) if on_gpu else None
+    setup["build_or_cache_seconds"] = time.perf_counter() - loading if gpu else 0.0
     try:
         out.mkdir(parents=True)
     except OSError as error:
@@ -130,7 +133,6 @@ def _backend(gpu: GpuStepper | None) -> dict[str, Any]:
             "arch_list": [f"sm_{gpu.module.gpu.capability}"] if gpu else [],
             "cuda_flags": list(gpu.module.binary.flags) if gpu else [],
         },
-        "build_or_cache_seconds": gpu.load_seconds if gpu else 0.0,
         "gpu": gpu.module.gpu.name if gpu else None,
         "device": f"cuda:{gpu.module.gpu.index}" if gpu else "cpu",
         "peak_allocated_vram_bytes": gpu.allocated_bytes if gpu else 0,
