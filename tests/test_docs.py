@@ -1,13 +1,53 @@
 import pkgutil
 import re
+import shlex
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import pytest
 import torch
 import yaml
 from pytest import approx
+from tests.support import sonata
+from tests.support.brains import random_case, write_case
+from tests.support.dipole import stamps
 from tests.support.project import QUICK, ROOT, Project, default_config
 
 from fusebench.archive.schema import TABLES
 from fusebench.plan import Plan
+from spikefuse.cli import main
+
+# By page: what must hold of the names that its Python example leaves.
+PYTHON = {
+    "library": lambda preferred, reference, **_: (
+        len(reference) > 0 and np.array_equal(preferred.neuron, reference.neuron)
+    ),
+    "currents": lambda currents, **_: currents.shape == (2, 2),
+    "glif": lambda losses, **_: losses[-1] < 10,  # Hz squared
+    "connectome": lambda spikes, first, second, **_: len(spikes) == len(first) + len(second) > 0,
+    "brunel-stdp": lambda spikes, second, **_: (
+        2 < spikes.rate_hz < 8 and second.steps == range(4000, 10_000)
+    ),
+    "dipole": lambda fits, truth, **_: (
+        fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
+    ),
+    "spiking": lambda probability, weights, **_: probability.grad.any() and (weights != 1).any(),
+    "similarity": lambda indices, **_: indices[:, 0].tolist() == [7, 42],
+    "sat": lambda solution, **_: solution.assignment[[0, 1, 3]].all(),
+    "ternary": lambda x, y, weights, **_: torch.allclose(y, x @ weights.unpacked().T, atol=1e-4),
+    "sonata": lambda circuit, rates_hz, **_: rates_hz.shape == (1, 2) and circuit.notes,
+    "gate": lambda gate, **_: gate.statistics(np.arange(2)) == {"rate": 0.5},
+}
+# By page: what its commands must print.
+SHELL = {
+    "connectome": "Wrote sugar.parquet, sugar.rates.csv, sugar.png",
+    "dipole": "Wrote fits.parquet, residuals.npy",
+    "sat": "s SATISFIABLE",
+    "diagnose": "in 30 steps",
+    "networks": '{"neurons": 3, "connections": 2, "synapses": 140}',
+    "sonata": "Wrote spikes.parquet",
+}
 
 
 def examples(page, language):
@@ -19,63 +59,58 @@ def example(page, language):
     return code
 
 
-def test_the_currents_example_runs():
-    names = {}
-    exec(example("docs/currents.md", "python"), names)
-    assert names["currents"].shape == (2, 2)
+@pytest.fixture
+def small_files(tmp_path, monkeypatch):
+    """The files that the examples name, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    edges = pd.DataFrame({"pre": [1, 2], "post": [2, 3], "weight": [50, 90]})
+    for name in ("connections.csv", "connections.csv.gz"):
+        edges.to_csv(name, index=False)
+    ids = [720575940611875570, 720575940612670570, 720575940660219265]
+    shiu = {"Presynaptic_ID": ids[:2], "Postsynaptic_ID": ids[1:], "Connectivity": 50}
+    pd.DataFrame(shiu | {"Excitatory": 1}).to_parquet("Connectivity_783.parquet")
+    pd.DataFrame({"Completed": True}, ids).to_csv("Completeness_783.csv")
+    np.savez("stamps.npz", images=stamps(2)["images"])
+    Path("formula.cnf").write_text("p cnf 2 2\n1 2 0\n-1 0\n")
+    write_case(Path("CASE"), *random_case(0, steps=30))
+
+    circuit = sonata.Files(tmp_path).nodes("v1", [0, 1, 2], [1, 2, 3]).nodes("lgn", [0, 1], [9, 9])
+    circuit.edges("lgn", "v1", [0, 1], [0, 1], [1, 1]).circuit.rename("config.circuit.json")
+    circuit.spikes("lgn.h5", "spikes/lgn", [0], [1.0])
+    inputs = {"lgn": {"input_type": "spikes", "input_file": "lgn.h5", "node_set": "lgn"}}
+    circuit.write("config.simulation.json", {"network": "config.circuit.json", "inputs": inputs})
 
 
-def test_the_training_example_reaches_its_target_rate():
+@pytest.mark.parametrize("page", PYTHON)
+def test_the_python_example_runs(small_files, page):
     names = {}
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        exec(example("docs/glif.md", "python"), names)
-    assert names["losses"][-1] < 10  # Hz squared
+        exec(example(f"docs/{page}.md", "python"), names)
+    assert PYTHON[page](**names)
 
 
-def test_the_connectome_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "connections.csv").write_text("pre,post,weight\n1,2,50\n2,3,90\n")
-    names = {}
-    exec(example("docs/connectome.md", "python"), names)
-    assert len(names["spikes"]) == len(names["first"]) + len(names["second"]) > 0
+@pytest.mark.parametrize("page", SHELL)
+def test_the_commands_run(small_files, capsys, page):
+    for line in example(f"docs/{page}.md", "sh").replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        assert (program, main(arguments)) == ("spikefuse", 0), capsys.readouterr().err
+    assert SHELL[page] in capsys.readouterr().out
 
 
-def test_the_brunel_and_stdp_example_runs():
-    names = {}
-    exec(example("docs/brunel-stdp.md", "python").replace('"auto"', '"cpu"'), names)
-    assert 2 < names["spikes"].rate_hz < 8 and names["second"].steps == range(4000, 10_000)
+def test_the_experiments_example_runs(small_files):
+    Path("many.toml").write_text(example("docs/connectome.md", "toml"))
+    assert main(["simulate", "Connectivity_783.parquet", "--experiments", "many.toml"]) == 0
+    assert set(pd.read_parquet("spikes.parquet").exp_name) == {"sugar", "sugar-without-mn9"}
 
 
-def test_the_dipole_example_runs():
-    names = {}
-    exec(example("docs/dipole.md", "python"), names)
-    fits, truth = names["fits"], names["truth"]
-    assert fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
-
-
-def test_the_spiking_example_runs():
-    names = {}
-    exec(example("docs/spiking.md", "python"), names)
-    assert names["probability"].grad.any() and (names["weights"] != 1).any()
-
-
-def test_the_similarity_example_runs():
-    names = {}
-    exec(example("docs/similarity.md", "python"), names)
-    assert names["indices"][:, 0].tolist() == [7, 42]
-
-
-def test_the_sat_example_runs():
-    names = {}
-    exec(example("docs/sat.md", "python"), names)
-    assert names["solution"].assignment[[0, 1, 3]].all()
-
-
-def test_the_ternary_example_runs():
-    names = {}
-    exec(example("docs/ternary.md", "python"), names)
-    assert torch.allclose(names["y"], names["x"] @ names["weights"].unpacked().T, atol=1e-4)
+def test_no_example_is_left_out():
+    """`example` refuses a page that has a second one."""
+    pages = ["README.md", "config/README.md", *(f"docs/{x.name}" for x in ROOT.glob("docs/*.md"))]
+    with_python = {x for x in pages if examples(x, "python")}
+    assert with_python == {f"docs/{x}.md" for x in [*PYTHON, "workloads"]}
+    library = {*PYTHON, *SHELL, "catalogue", "runtime"}
+    assert {x for x in library if examples(f"docs/{x}.md", "sh")} == set(SHELL)
 
 
 def test_the_catalogue_maps_22_kernels_to_functions_that_exist():

@@ -19,9 +19,10 @@ class FileError(InputError):
 @contextmanager
 def naming(path: str | Path, *faults: type[Exception]) -> Iterator[None]:
     """`faults` are further exceptions that mean a bad file."""
+    named = (FileError, *faults)
     try:
         yield
-    except (FileError, *faults) as error:
+    except named as error:
         raise FileError(f"{path}: {error}") from None
     except OSError as error:
         raise FileError(f"{path}: {error.strerror or error}") from None
