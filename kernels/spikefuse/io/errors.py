@@ -19,7 +19,7 @@ class FileError(InputError):
 @contextmanager
 def naming(path: str | Path, *faults: type[Exception]) -> Iterator[None]:
     """`faults` are further exceptions that mean a bad file."""
-    named = (FileError, *faults)
+    named: tuple[type[Exception], ...] = (FileError, *faults)
     try:
         yield
     except named as error:
