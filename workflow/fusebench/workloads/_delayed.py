@@ -64,13 +64,13 @@ def simulator(
 
 def timed_call(run: Callable[..., Arrays], device: str) -> Callable[..., Arrays]:
     run(DT_MS / 1000, device=device)  # loads the kernel, and copies the wiring to a GPU
-    return lambda noise_seed: run(seed=noise_seed[0], device=device)
+    return lambda noise_seed: run(seed=noise_seed[0], device=device, fused=True)
 
 
 def reference(run: Callable[..., Arrays], noise_seed: Any, replicate: int) -> Arrays:
     """Later replicates only measure the spread between seeds, which a kernel does far sooner."""
     seed = replicate_seed(noise_seed[0], replicate)
-    return run(seed=seed, fused=replicate > 0, threads=1)
+    return run(seed=seed, device="cpu", fused=replicate > 0, threads=1)
 
 
 def gate(package: str, states: Sequence[str]) -> Gate:

@@ -12,7 +12,7 @@ from spikefuse.runtime import Source
 
 
 def kernels(precision: str, device: str) -> list[Source]:
-    return kernel_sources(precision, device)
+    return kernel_sources(device, precision)
 
 
 def prepare_fused(parameters: Parameters, device: str, delivery: str) -> Callable[..., Arrays]:

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads.connectome.parameters import DT_S, Parameters
-from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_source
+from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_sources
 from spikefuse.io import Network
 from spikefuse.runtime import Source
 
 
 def kernels(parameters: Parameters, device: str) -> list[Source]:
-    return [kernel_source(parameters.precision, device)]
+    return kernel_sources(device, parameters.precision)
 
 
 def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callable[..., Arrays]:
@@ -34,7 +34,7 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
 
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
-        simulation = Simulation(connectome, experiment, **options)
+        simulation = Simulation(connectome, experiment, fused=True, **options)
         spikes = simulation.run(duration_s)
         events = np.stack([spikes.trial, spikes.step, spikes.neuron]).T
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}

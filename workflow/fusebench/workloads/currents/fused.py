@@ -1,5 +1,7 @@
 """The library's operation, called as a user would call it."""
 
+import torch
+
 from fusebench.workload import Arrays
 from fusebench.workloads.currents.calls import Call, Operands, timed_call
 from fusebench.workloads.currents.parameters import Parameters
@@ -8,7 +10,7 @@ from spikefuse.runtime import Source
 
 
 def kernels(parameters: Parameters, device: str) -> list[Source]:
-    return currents.kernel_sources(device, parameters.dtype, parameters.receptors)
+    return currents.kernel_sources(device, getattr(torch, parameters.dtype), parameters.receptors)
 
 
 def prepare_fused(inputs: Arrays, parameters: Parameters) -> Call:

@@ -1,15 +1,16 @@
 """The library's three ways to fit, called as a user would call them."""
 
 from collections.abc import Callable
+from typing import Any
 
 from fusebench.workload import Arrays
 from fusebench.workloads.dipole.fields import gated
 from fusebench.workloads.dipole.parameters import Parameters
-from spikefuse.dipole import fit, kernel_source
+from spikefuse.dipole import fit, kernel_sources
 from spikefuse.runtime import Source
 
 
-def _arm(fused: bool | str) -> Callable[..., Arrays]:
+def _arm(fused: Any) -> Callable[..., Arrays]:
     def call(inputs: Arrays, mode: str, device: str) -> Arrays:
         return gated(fit(**inputs, mode=mode, fused=fused, device=device))
 
@@ -20,8 +21,8 @@ fit_plain, fit_jacobian, fit_fused = _arm(False), _arm("jacobian"), _arm(True)
 
 
 def jacobian_kernels(parameters: Parameters, device: str) -> list[Source]:
-    return [kernel_source(parameters.precision, device, "jacobian")]
+    return kernel_sources(device, parameters.precision, "jacobian")
 
 
 def fused_kernels(parameters: Parameters, device: str) -> list[Source]:
-    return [kernel_source(parameters.precision, device)]
+    return kernel_sources(device, parameters.precision)

@@ -10,7 +10,6 @@ from fusebench.workloads.lif.parameters import GAIN, SLOPE, SMOOTHING, Parameter
 from fusebench.workloads.lif.reference import NOISE_SEED
 from spikefuse import spiking
 from spikefuse.runtime import Source
-from spikefuse.spiking.sources import kernel_source
 
 
 def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
@@ -67,11 +66,11 @@ def prepare_steps(stimulus: Tensor, parameters: Parameters, device: str) -> Call
 def fused_kernels(parameters: Parameters) -> list[Source]:
     kind = (torch.float32, _spike_dtype(parameters), parameters.input != "currents")
     names = ["forward", "backward"] if parameters.backward else ["forward"]
-    return [kernel_source(name, parameters.neurons, *kind) for name in names]
+    return spiking.kernel_sources(names, parameters.neurons, *kind)
 
 
 def step_kernels(parameters: Parameters) -> list[Source]:
-    return [kernel_source("steps", parameters.neurons, spikes=_spike_dtype(parameters))]
+    return spiking.kernel_sources(["steps"], parameters.neurons, spikes=_spike_dtype(parameters))
 
 
 def _neuron(parameters: Parameters) -> spiking.Lif:

@@ -15,8 +15,7 @@ from fusebench.workloads.plasticity.parameters import (
     Parameters,
 )
 from spikefuse.runtime import Source
-from spikefuse.spiking import Traces, stdp_step
-from spikefuse.spiking.sources import kernel_source
+from spikefuse.spiking import Traces, kernel_sources, stdp_step
 
 Step = Callable[[Tensor, Tensor, Tensor, Traces], Traces]
 
@@ -34,7 +33,7 @@ def prepare_fused(inputs: Arrays, device: str) -> Call:
 
 
 def kernels(parameters: Parameters) -> list[Source]:
-    return [kernel_source("plasticity", parameters.pre)]
+    return kernel_sources(["plasticity"], parameters.pre)
 
 
 def _stepping(step: Step, inputs: Arrays, device: str) -> Call:

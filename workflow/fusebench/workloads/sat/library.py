@@ -29,7 +29,7 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
 
 def kernels(device: str) -> list[Source]:
     """For 16-bit indices. A formula that needs wider ones compiles those in its first call."""
-    return [sat.kernel_source(sat.Formula([[1]]), device)]
+    return sat.kernel_sources(device, sat.Formula([[1]]))
 
 
 def _walking(inputs: Arrays, parameters: Parameters, per_launch: int, **options: Any) -> Call:
@@ -37,7 +37,13 @@ def _walking(inputs: Arrays, parameters: Parameters, per_launch: int, **options:
 
     def call() -> Arrays:
         walkers = sat.Walkers(
-            formula, parameters.walkers, seed=int(seed[0]), rule=rule, keep_going=True, **options
+            formula,
+            parameters.walkers,
+            seed=int(seed[0]),
+            rule=rule,
+            keep_going=True,
+            fused=True,
+            **options,
         )
         for _ in range(parameters.flips // per_launch):
             walkers.advance(per_launch)
@@ -50,5 +56,5 @@ def _solving(inputs: Arrays, parameters: Parameters, **options: Any) -> Call:
     formula, rule = formula_of(inputs), RULES[parameters.rule]
     seeds = itertools.count(parameters.seed)  # one seed's luck varies by orders of magnitude
     return lambda: judged(
-        formula, sat.solve(formula, seed=next(seeds), rule=rule, **options).assignment
+        formula, sat.solve(formula, seed=next(seeds), rule=rule, fused=True, **options).assignment
     )

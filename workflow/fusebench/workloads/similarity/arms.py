@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 
 from fusebench.workload import Arrays
 from spikefuse.runtime import Source
-from spikefuse.similarity import cosine_top_k, kernel_source
+from spikefuse.similarity import cosine_top_k, kernel_sources
 
 
 def search_stock(query_vectors: Tensor, key_vectors: Tensor, k: int) -> Arrays:
@@ -24,7 +24,7 @@ def search_fused(query_vectors: Tensor, key_vectors: Tensor, k: int, device: str
 
 
 def kernels(queries: int, width: int, k: int) -> list[Source]:
-    return [kernel_source(queries, width, k)]
+    return kernel_sources(queries, width, k)
 
 
 def _top_k(queries: Tensor, unit_keys: Tensor, k: int) -> Arrays:

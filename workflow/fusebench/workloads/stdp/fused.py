@@ -7,11 +7,11 @@ from fusebench.workload import Arrays
 from fusebench.workloads import _delayed
 from fusebench.workloads.stdp.parameters import STATES, Parameters, model_of, network_of
 from spikefuse.runtime import Source
-from spikefuse.stdp import Simulation, kernel_source
+from spikefuse.stdp import Simulation, kernel_sources
 
 
 def kernels(precision: str, device: str) -> list[Source]:
-    return [kernel_source(precision, device)]
+    return kernel_sources(device, precision)
 
 
 def prepare_fused(parameters: Parameters, device: str) -> Callable[..., Arrays]:

@@ -10,7 +10,7 @@ from fusebench.workload import Arrays
 from fusebench.workloads._graphs import Call, graphed
 from fusebench.workloads.ternary.parameters import Parameters
 from spikefuse.runtime import Source
-from spikefuse.ternary import Packed, kernel_source, linear
+from spikefuse.ternary import Packed, kernel_sources, linear
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -36,4 +36,4 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
 
 
 def kernels(columns: int, group_size: int, vectors: int, dtype: str) -> list[Source]:
-    return [kernel_source(columns, group_size, vectors, getattr(torch, dtype))]
+    return kernel_sources(columns, group_size, vectors, getattr(torch, dtype))

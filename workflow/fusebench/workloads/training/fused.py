@@ -14,7 +14,7 @@ from spikefuse.runtime import Source
 
 
 def kernels(parameters: Parameters, device: str) -> list[Source]:
-    return glif.kernel_sources(device, parameters.dtype, RECEPTORS)
+    return glif.kernel_sources(device, getattr(torch, parameters.dtype), RECEPTORS)
 
 
 def prepare_fused(inputs: Arrays, parameters: Parameters, recompute: bool = False) -> Step:
