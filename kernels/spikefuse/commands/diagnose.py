@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from spikefuse.errors import InputError
+from spikefuse.commands.devices import add_device_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=["float32", "float64"], default="float64", help="default: float64"
     )
-    parser.add_argument(
-        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: auto"
-    )
+    add_device_arguments(parser, threads=False)
     parser.add_argument(
         "--coefficients", type=Path, metavar="JSON", help="instead of those that Brian2 would use"
     )
@@ -42,10 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _read(path: Path | None, parse: Callable[[Any], Any]) -> Any:
+    from spikefuse.io.errors import naming
+
     if path is None:
         return None
-    try:
-        with path.open("rb") as file:
-            return parse(file)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    with naming(path, ValueError), path.open("rb") as file:
+        return parse(file)

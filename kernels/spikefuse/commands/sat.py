@@ -4,12 +4,14 @@ import argparse
 import textwrap
 from pathlib import Path
 
+from spikefuse.commands.devices import add_device_arguments
 from spikefuse.errors import InputError
 from spikefuse.runtime import fallbacks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .cnf file, which may be compressed")
+    parser.add_argument("--member", metavar="NAME", help="which file of a zip archive")
     parser.add_argument(
         "--seconds", type=float, default=10.0, help="give up after this (default 10)"
     )
@@ -19,8 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--noise", type=float, help="of walksat (default 0.57)")
     parser.add_argument("--restart-flips", type=int, help="start anew after this many flips")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device", type=str.lower, choices=["auto", "cpu", "cuda"], default="auto")
-    parser.add_argument("--threads", type=int, help="on the CPU")
+    add_device_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.noise is not None and arguments.rule != "walksat":
         raise InputError("--noise needs --rule walksat")
     walksat = sat.WalkSat() if arguments.noise is None else sat.WalkSat(arguments.noise)
-    formula = sat.read_dimacs(arguments.file)
+    formula = sat.read_dimacs(arguments.file, arguments.member)
     names = ("seconds", "flips", "walkers", "restart_flips", "seed", "device", "threads")
     solution = sat.solve(
         formula,
@@ -37,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         **{name: getattr(arguments, name) for name in names},
     )
     print(f"c {formula.variables} variables, {len(formula)} clauses")
-    for fallback in fallbacks():
+    for fallback in (x for x in fallbacks() if x.backend == "cpu"):
         print(f"c no GPU ({fallback.reason}): {fallback.detail.splitlines()[0]}")
     print(f"c {solution.flips} flips on {solution.device}")
     if not solution.satisfied:
