@@ -11,6 +11,7 @@
 #include "../stepping/log.cuh"
 #include "../stepping/mailbox.cuh"
 #include "residents.cuh"
+#include "rest.cuh"
 
 #ifndef BLOCK
 #define BLOCK 1024
@@ -78,16 +79,6 @@ __device__ int4* held(int4* shared) {
 #endif
 }
 
-__device__ long long first_from(const Driven* driven, long long count, long long cell) {
-  long long low = 0;
-  while (low < count) {
-    const long long middle = (low + count) / 2;
-    if (driven[middle].cell < cell) low = middle + 1;
-    else count = middle;
-  }
-  return low;
-}
-
 }  // namespace
 
 extern "C" __global__ void __launch_bounds__(kBlock, 1)
@@ -131,7 +122,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
       cells.v(0, cell) = vs[at], cells.g(0, cell) = gs[at], cells.statuses[cell] = statuses[at];
     }
     __syncthreads();
-    for (long long at = first_from(driven, driven_count, trial) + thread;
+    for (long long at = first_from<3>(driven, driven_count, trial) + thread;
          at < driven_count && driven[at].cell < trial + neurons; at += kBlock) {
       if (unsigned(driven[at].cell - trial) % blocks == own_block)
         cells.driven[next_place(&shared.driven)] = at;

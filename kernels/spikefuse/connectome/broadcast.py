@@ -1,5 +1,6 @@
 """Deal a connectome out to the blocks of broadcast.cu, and launch it."""
 
+import functools
 import math
 import weakref
 from collections.abc import Sequence
@@ -23,8 +24,13 @@ _dealt: "weakref.WeakKeyDictionary[Connectome, list[Any]]" = weakref.WeakKeyDict
 
 
 def kernel_source(precision: str) -> runtime.Source:
+    return _source(precision, BLOCK)
+
+
+@functools.cache
+def _source(precision: str, block: int) -> runtime.Source:
     source = strict_source(Path(__file__).with_name("broadcast.cu"), precision)
-    return source.specialised(BLOCK=BLOCK)
+    return source.specialised(BLOCK=block)
 
 
 class Layout(NamedTuple):
@@ -93,7 +99,7 @@ class Broadcast:
         cuts = cupy.empty(connectome.neurons * (blocks + 1), np.uint32)
         edges = cupy.empty(len(connectome.targets), np.int32)
         arguments = (*map(address, wiring), blocks, address(cuts), address(edges))
-        deal = runtime.load_cuda(kernel_source(self._setup.precision)).kernel("deal")
+        deal = self.device.module.kernel("deal")
         deal.launch((connectome.neurons, 1, 1), blocks + 1, arguments, self.device.stream)
         cuts[:1].get()  # waits, since later calls may use other streams
         return [cuts, edges]

@@ -67,27 +67,25 @@ def stimuli(
     if not names or max(names.values()) > 1:
         raise InputError("there must be at least one experiment, and each needs a name of its own")
     place = connectome.places
-    wanted = (x for experiment in experiments for key in _SETS for x in getattr(experiment, key))
-    if unknown := dict.fromkeys(name for name in wanted if name not in place):
-        raise InputError(f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}")
 
     def stimulus(experiment: Experiment) -> Stimulus:
-        odds: dict[int, int] = {}
-        for ids, rate_hz in (
-            (experiment.activate, experiment.rate_hz),
-            (experiment.activate2, experiment.rate2_hz),
-        ):
-            odds |= dict.fromkeys(
-                (place[str(x)] for x in ids), kick_odds(rate_hz, model) if ids else 0
-            )
-        driven = sorted(odds)
+        first, second, silenced = (
+            list(map(place.__getitem__, getattr(experiment, key))) for key in _SETS
+        )
+        driven, listed = np.unique(np.array(first + second, np.int32), return_index=True)
+        rates = ((first, experiment.rate_hz), (second, experiment.rate2_hz))
+        odds = [np.int64(kick_odds(rate_hz, model) if ids else 0) for ids, rate_hz in rates]
         return Stimulus(
-            np.array(driven, np.int32),
-            np.array([odds[neuron] for neuron in driven], np.int64),
-            np.array(sorted(place[str(x)] for x in experiment.silence), np.int32),
+            driven, np.where(listed < len(first), *odds), np.array(sorted(silenced), np.int32)
         )
 
-    return [stimulus(experiment) for experiment in experiments]
+    try:
+        return [stimulus(experiment) for experiment in experiments]
+    except KeyError:
+        wanted = (x for one in experiments for key in _SETS for x in getattr(one, key))
+        unknown = dict.fromkeys(name for name in wanted if name not in place)
+        message = f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}"
+        raise InputError(message) from None
 
 
 def kick_odds(rate_hz: float, model: Model) -> int:

@@ -10,7 +10,7 @@
 #include "../stepping/dealing.cuh"
 #include "../stepping/log.cuh"
 #include "arrivals.cuh"
-#include "cell.cuh"
+#include "rest.cuh"
 
 #ifndef BLOCK
 #define BLOCK 576

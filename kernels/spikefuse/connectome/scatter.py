@@ -1,5 +1,6 @@
 """The launch of scatter.cu, which takes any size of network and any delay."""
 
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,8 +19,13 @@ _MAX_WINDOW, _COUNTS = 18, 20  # kWindow and 4 * kQuads of cell.cuh
 
 
 def kernel_source(precision: str) -> runtime.Source:
+    return _source(precision, BLOCK)
+
+
+@functools.cache
+def _source(precision: str, block: int) -> runtime.Source:
     source = strict_source(Path(__file__).with_name("scatter.cu"), precision)
-    return source.specialised(BLOCK=BLOCK, RESIDENT=_RESIDENT[precision])
+    return source.specialised(BLOCK=block, RESIDENT=_RESIDENT[precision])
 
 
 class Scatter:

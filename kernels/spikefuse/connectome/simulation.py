@@ -1,5 +1,6 @@
 """Run trials of one or many experiments."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,8 +21,11 @@ from spikefuse.io import Network
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
+from spikefuse.stepping.precision import real_type
 
 MAX_TRIALS = 1_000_000  # of all experiments together
+_PUBLISHED_MODEL = Model()
+_coefficients = functools.lru_cache(Model.coefficients)
 
 
 class Simulation:
@@ -44,14 +48,15 @@ class Simulation:
         threads: int | None = None,
         fused: Fused = "auto",
     ) -> None:
-        model = Model() if model is None else model
+        model = _PUBLISHED_MODEL if model is None else model
         require_instance("model", model, Model)
         connectome = network if isinstance(network, Connectome) else Connectome(network)
         listed = list(experiments) if isinstance(experiments, Iterable) else [experiments]
         for experiment in listed:
             require_instance("experiments", experiment, Experiment)
         seed = require_seed(seed)
-        self._setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
+        real_type(precision)  # the cache would refuse a list less clearly
+        self._setup = Setup(connectome, model, _coefficients(model, precision), precision, seed)
         self._names = tuple(experiment.name for experiment in listed)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
@@ -134,4 +139,4 @@ def simulate(
 
 
 def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
-    return [cuda.kernel_source(precision) if is_gpu(device) else cpu.kernel_source(precision)]
+    return cuda.kernel_sources(precision) if is_gpu(device) else [cpu.kernel_source(precision)]

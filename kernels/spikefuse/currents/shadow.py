@@ -10,6 +10,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.handles import new_handle
+from spikefuse.errors import InputError
 
 Fill = Callable[[Tensor, Tensor], None]  # (masters, copy)
 
@@ -41,9 +42,9 @@ class Shadow:
 
     def __init__(self, weights: Tensor, connectivity: Connectivity) -> None:
         if not isinstance(weights, Tensor):
-            raise TypeError(f"weights must be a tensor, not {type(weights).__name__}")
+            raise InputError(f"weights must be a tensor, not {type(weights).__name__}")
         if weights.is_inference():
-            raise ValueError("weights were made in inference mode, where edits cannot be tracked")
+            raise InputError("weights were made in inference mode, where edits cannot be tracked")
         self.weights = weights
         self.connectivity = connectivity
         self.handle = new_handle(self)

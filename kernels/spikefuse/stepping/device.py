@@ -28,14 +28,15 @@ class Device:
         self.threads = 0 if threads is None else require_integer("threads", threads, 1, 1024)
         self.gpu: runtime.Gpu | None = None
         self.arrays: Any = np
-        self.kernel: Any
+        self.module: Any
         if source.is_cuda:
-            module = runtime.load_cuda(source)
+            self.module = runtime.load_cuda(source)
             import cupy
 
-            self.gpu, self.arrays, self.kernel = module.gpu, cupy, module.kernel("advance")
+            self.gpu, self.arrays = self.module.gpu, cupy
         else:
-            self.kernel = runtime.load_cpu(source).kernel("advance")
+            self.module = runtime.load_cpu(source)
+        self.kernel = self.module.kernel("advance")
         self.log = Log(self.arrays, self.gpu)
 
     @property

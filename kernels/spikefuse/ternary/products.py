@@ -58,8 +58,8 @@ def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
     return linear(b.t(), weights, fused=fused).t()
 
 
-def kernel_source(columns: int, group_size: int, vectors: int, dtype: torch.dtype) -> Source:
-    return _source(_plan(columns, group_size, vectors), dtype)
+def kernel_sources(columns: int, group_size: int, vectors: int, dtype: torch.dtype) -> list[Source]:
+    return [_source(_plan(columns, group_size, vectors), dtype)]
 
 
 def _plan(columns: int, group_size: int, vectors: int) -> _Plan | None:

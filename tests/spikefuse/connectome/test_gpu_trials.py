@@ -33,7 +33,8 @@ def use_shipped_blocks(monkeypatch):
 def assert_as_on_the_cpu(gpu, network, drive, durations_s, **options):
     ours, theirs = (Simulation(network, drive, device=x, **options) for x in (gpu, "cpu"))
     for duration_s in durations_s:
-        assert events(spikes := ours.run(duration_s)) == events(theirs.run(duration_s))
+        spikes = ours.run(duration_s)
+        assert events(spikes) == events(theirs.run(duration_s))
         assert np.array_equal(ours.v, theirs.v) and np.array_equal(ours.g, theirs.g)
     return spikes
 
