@@ -18,8 +18,9 @@ _SPAN = 1024
 _TILE_THREADS = 768
 _WIDEST = 8
 
-# Larger tiles leave too little of Hopper's L1 for the loads in flight.
-_TILE_BYTES = 192 * 1024
+# Beside this, Hopper has room for two blocks of the weight gradient.
+_TILE_BYTES = 197 * 1024
+_SUM_BYTES_IN_L2 = 12 << 20
 
 _stream_with_handle = functools.cache(Stream)
 
@@ -60,7 +61,8 @@ class CudaBackend:
         )
         self._spans = _blocks(connectivity.column_count, _SPAN)
         self._most_splits = _blocks(connectivity.edge_count, self._spans * _SPAN)
-        self._blocks_to_fill_gpu = 2 * self._events.gpu.multiprocessors
+        self._multiprocessors = self._events.gpu.multiprocessors
+        self._blocks_to_fill_gpu = 2 * self._multiprocessors
 
     def forward(self, operands: Operands) -> Tensor:
         spikes, weights, basis, shadow = operands
@@ -87,25 +89,29 @@ class CudaBackend:
         stream = self.stream()
         batch, columns = spikes.shape
         weight_gradient = torch.empty_like(weights) if for_weights else None
-        blank = (0, 0) if weight_gradient is None else (weight_gradient.data_ptr(), self._edges)
-        untile = (0, 0, 0, 0, 0)
+        if weight_gradient is not None:
+            stream.zero(weight_gradient.data_ptr(), 4 * self._edges)
+        launch, untile = self._finish_backward.launch, (0, 0, 0, 0, 0)
         spike_gradient: Tensor | None
         if for_spikes and batch and self._edges:
             width = self.width(batch)
-            spike_gradient = sums = self._sum_tiles(operands, upstream, width, blank, stream)
+            spike_gradient = sums = self._sum_tiles(operands, upstream, width, stream)
             if width > 1 or self._dtype is not torch.float32:
                 spike_gradient = torch.empty_like(spikes)
                 blocks = _blocks(batch, width) * _blocks(columns, _THREADS)
                 untile = (blocks, width, batch, sums.data_ptr(), spike_gradient.data_ptr())
+            elif for_weights:
+                untile = (1, 0, 0, 0, 0)  # so that later work finds both kernels done
+            launch = self._finish_backward.launch_early
         else:
             spike_gradient = torch.zeros_like(spikes) if for_spikes else None
-            stream.zero(blank[0], 4 * blank[1])
         event_blocks = batch * self._spans if for_weights else 0
-        pointers = (spikes.data_ptr(), basis.data_ptr(), upstream.data_ptr(), blank[0])
-        self._finish_backward.launch(
+        pointers = (spikes.data_ptr(), basis.data_ptr(), upstream.data_ptr())
+        output = 0 if weight_gradient is None else weight_gradient.data_ptr()
+        launch(
             (untile[0] + event_blocks, self._splits(event_blocks), 1),
             _THREADS,
-            self._network + pointers + untile,
+            (*self._network, *pointers, output, *untile),
             stream.handle,
         )
         return spike_gradient, weight_gradient
@@ -124,7 +130,7 @@ class CudaBackend:
         weights = masters.new_empty(self._tiles()[0].rows.numel(), dtype=self._dtype)
         self._fill_tiles(masters, weights)
         operands = (weights, upstream, basis, len(upstream), sums)
-        return functools.partial(self._add_tiles, *operands, (0, 0), self.stream())
+        return functools.partial(self._add_tiles, *operands, self.stream())
 
     def walk_grid(self, batch: int) -> tuple[int, int, int]:
         """For a kernel that walks the active edges as walk.cuh does."""
@@ -136,14 +142,9 @@ class CudaBackend:
         return _stream_with_handle(torch._C._cuda_getCurrentRawStream(self._index))
 
     def _sum_tiles(
-        self,
-        operands: Operands,
-        upstream: Tensor,
-        width: int,
-        blank: tuple[int, int],
-        stream: Stream,
+        self, operands: Operands, upstream: Tensor, width: int, stream: Stream
     ) -> Tensor:
-        """The spike gradient before it is untiled. `blank` is an address and a count to zero."""
+        """The spike gradient before it is untiled."""
         batch, columns = operands.spikes.shape
         tiles, _ = self._tiles()
         weights = operands.reordered(
@@ -155,7 +156,7 @@ class CudaBackend:
         )
         sums = operands.weights.new_empty((_blocks(batch, width) * width, columns))
         stream.zero(sums.data_ptr(), sums.nbytes)
-        self._add_tiles(weights, upstream, operands.basis, batch, sums, blank, stream)
+        self._add_tiles(weights, upstream, operands.basis, batch, sums, stream)
         return sums
 
     def _add_tiles(
@@ -165,16 +166,15 @@ class CudaBackend:
         basis: Tensor,
         batch: int,
         sums: Tensor,
-        blank: tuple[int, int],
         stream: Stream,
     ) -> None:
         tiles, layout = self._tiles()
         width = self.width(batch)
         pointers = (weights.data_ptr(), upstream.data_ptr(), basis.data_ptr())
         self._spike_gradients[width].launch(
-            (_blocks(batch, width) * tiles.part_tiles.numel(), 1, 1),
+            (min(_blocks(batch, width) * tiles.part_tiles.numel(), self._multiprocessors), 1, 1),
             _TILE_THREADS,
-            (*layout, *pointers, batch, sums.data_ptr(), *blank),
+            (*layout, *pointers, batch, sums.data_ptr()),
             stream.handle,
             4 * width * (tiles.tile_pairs + 1),
         )
@@ -187,7 +187,9 @@ class CudaBackend:
         if torch.cuda.is_current_stream_capturing():
             raise RuntimeError("run one backward pass before capturing a CUDA graph")
         gpu = self._dense.gpu
-        tiles = build_tiles(self._csr, tile_pairs(gpu), gpu.multiprocessors)
+        # With more parts the blocks move through the source groups together, whose sums fit L2.
+        rounds = _blocks(4 * _WIDEST * self._network[5], _SUM_BYTES_IN_L2)
+        tiles = build_tiles(self._csr, tile_pairs(gpu), rounds * gpu.multiprocessors)
         tensors = (
             tiles.pair_words,
             tiles.rows,

@@ -4,6 +4,7 @@
 // S is [batch, columns]. CSR rows are source columns; slot j holds words[j] and edge_ids[j].
 // Both outputs are float and must be zero at launch. walk.cuh gives the grid.
 // Saves the list of active edges, its [active, R] products and every host synchronisation.
+#include "../tensors/early.cuh"
 #include "types.cuh"
 #include "untile.cuh"
 #include "walk.cuh"
@@ -41,26 +42,29 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(
         });
 }
 
-// The weight gradient, behind `untile_blocks` more blocks that finish the spike gradient. They
-// share a launch because at small batches the host sets the pace. Either part may be empty.
+// The weight gradient, which may start beside spike_gradient.cu. The last `untile_blocks` wait for
+// that kernel, and finish the spike gradient; with a `width` of 0 they only wait. The two share a
+// launch because at small batches the host sets the pace. Either part may be empty.
 extern "C" __global__ __launch_bounds__(THREADS) void currents_finish_backward(
     const Index* __restrict__ offsets, const Index* __restrict__ words,
     const Index* __restrict__ edge_ids, i64 type_bits, i64 neurons, i64 columns,
     const Scalar* __restrict__ spikes, const Receptors* __restrict__ basis,
     const Receptors* __restrict__ upstream, float* __restrict__ weight_gradient, i64 untile_blocks,
-    i64 width, i64 batch, const float* __restrict__ sums, Scalar* __restrict__ spike_gradient) {
-    if (blockIdx.x < untile_blocks) {
-        if (blockIdx.y > 0) return;
-        if (width == 1) untile<1>(sums, batch, columns, spike_gradient);
-        else if (width == 4) untile<4>(sums, batch, columns, spike_gradient);
-        else untile<8>(sums, batch, columns, spike_gradient);
+    i64 width, i64 batch, const float* sums, Scalar* __restrict__ spike_gradient) {
+    if (const unsigned walkers = gridDim.x - untile_blocks; blockIdx.x >= walkers) {
+        if (blockIdx.y + 1 < gridDim.y) return;
+        await_earlier_kernels();
+        const unsigned block = blockIdx.x - walkers;
+        if (width == 1) untile<1>(block, sums, batch, columns, spike_gradient);
+        else if (width == 4) untile<4>(block, sums, batch, columns, spike_gradient);
+        else if (width == 8) untile<8>(block, sums, batch, columns, spike_gradient);
         return;
     }
     struct Edge {
         Index word, id;
     };
     for_active_edges(
-        blockIdx.x - untile_blocks, DenseActivity{spikes, columns}, offsets, columns,
+        blockIdx.x, DenseActivity{spikes, columns}, offsets, columns,
         [=](Index slot) { return Edge{words[slot], edge_ids[slot]}; },
         [=](i64 b, float activity, Edge edge) {
             const Synapse synapse(edge.word, type_bits);

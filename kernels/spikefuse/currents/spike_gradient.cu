@@ -4,9 +4,10 @@
 // A block computes h for one tile of (target, type) pairs and WIDTH batch rows into shared
 // memory, then streams the tile's edges past it. tiles.py builds and describes the layout.
 // Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
-// On the way it zeroes the weight gradient, which saves the host a driver call.
-// Grid: parts * groups, where groups = ceil(batch / WIDTH).
+// The blocks share out parts * groups units of work, where groups = ceil(batch / WIDTH). They leave
+// room on each multiprocessor for the weight gradient, which waits for DRAM while this waits for L2.
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
+#include "../tensors/early.cuh"
 #include "types.cuh"
 
 constexpr int THREADS = 768;
@@ -23,22 +24,6 @@ struct Layout {
     const Index* segment_columns;
     const i64 *chunk_slices, *tile_chunks, *part_chunks, *part_tiles;
     i64 parts, pairs, tile_pairs, type_bits, neurons, columns;
-};
-
-// An array to zero, of at most one float for each place in the stream. Its size may be 0.
-struct Blank {
-    float* values;
-    i64 size;
-
-    __device__ void zero(i64 first) const {
-        static_assert(STEPS == 4, "one vector store for each lane and chunk");
-        if (first + STEPS <= size) {
-            __stcs(reinterpret_cast<float4*>(values + first), float4{});
-        } else {
-#pragma unroll 1
-            for (i64 i = first; i < size; ++i) values[i] = 0;
-        }
-    }
 };
 
 // The edge stream is read once, so it should not push the sums out of L2.
@@ -116,7 +101,7 @@ struct Tile {
 
     // One warp's share: a lane adds up one segment at a time.
     __device__ void stream(const Layout& layout, const Weights* weights, i64 first, int chunks,
-                           float* sums, const Blank& blank, bool blanking) const {
+                           float* sums) const {
         const int lane = threadIdx.x % WARP;
         const Rows* rows = layout.rows + first * WARP + lane;
         weights += first * WARP + lane;
@@ -139,7 +124,6 @@ struct Tile {
                 if (chunk + buffer >= chunks) break;
                 const Rows& row = next_rows[buffer];
                 const Weights& weight = next_weights[buffer];
-                if (blanking) blank.zero(((first + chunk + buffer) * WARP + lane) * STEPS);
 #pragma unroll
                 for (int step = 0; step < STEPS; ++step) {
                     const unsigned own = row.at[step / 2] >> step % 2 * 16;
@@ -160,12 +144,12 @@ struct Tile {
 };
 
 template <int WIDTH>
-__device__ void sum_tiles(const Layout& layout, const Weights* weights, const Receptors* upstream,
-                          const Receptors* basis, i64 batch, float* sums, const Blank& blank) {
+__device__ void sum_part(const Layout& layout, const Weights* weights, const Receptors* upstream,
+                         const Receptors* basis, i64 batch, float* sums, unsigned unit) {
     extern __shared__ float4 shared[];
     const Tile<WIDTH> table{reinterpret_cast<typename Tile<WIDTH>::Values*>(shared)};
-    const unsigned part = blockIdx.x % unsigned(layout.parts);
-    const i64 first_row = i64(blockIdx.x / unsigned(layout.parts)) * WIDTH;
+    const unsigned part = unit % unsigned(layout.parts);
+    const i64 first_row = i64(unit / unsigned(layout.parts)) * WIDTH;
     upstream += first_row * layout.neurons * PACKS_PER_ROW;
     sums += first_row * layout.columns;
 
@@ -178,19 +162,21 @@ __device__ void sum_tiles(const Layout& layout, const Weights* weights, const Re
         const int warp = threadIdx.x / WARP;
         const i64 low = chunks * warp / (THREADS / WARP);
         const i64 high = chunks * (warp + 1) / (THREADS / WARP);
-        if (low < high) {
-            table.stream(layout, weights, begin + low, high - low, sums, blank, first_row == 0);
-        }
+        if (low < high) table.stream(layout, weights, begin + low, high - low, sums);
         __syncthreads();
         begin += chunks;
     }
 }
 
-#define KERNEL_OF_WIDTH(WIDTH)                                                                \
-    extern "C" __global__ __launch_bounds__(THREADS, 1) void currents_spike_gradient_##WIDTH( \
-        const Layout layout, const Weights* weights, const Receptors* upstream,               \
-        const Receptors* basis, i64 batch, float* sums, const Blank blank) {                  \
-        sum_tiles<WIDTH>(layout, weights, upstream, basis, batch, sums, blank);               \
+// The bound of 1,024 threads keeps the registers to 64 a thread.
+#define KERNEL_OF_WIDTH(WIDTH)                                                             \
+    extern "C" __global__ __launch_bounds__(1024, 1) void currents_spike_gradient_##WIDTH( \
+        const Layout layout, const Weights* weights, const Receptors* upstream,            \
+        const Receptors* basis, i64 batch, float* sums) {                                  \
+        let_next_kernel_start();                                                           \
+        const unsigned units = (batch + WIDTH - 1) / WIDTH * layout.parts;                 \
+        for (unsigned unit = blockIdx.x; unit < units; unit += gridDim.x)                  \
+            sum_part<WIDTH>(layout, weights, upstream, basis, batch, sums, unit);          \
     }
 KERNEL_OF_WIDTH(1)
 KERNEL_OF_WIDTH(4)

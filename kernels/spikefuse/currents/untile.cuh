@@ -5,13 +5,13 @@
 #include "types.cuh"
 
 template <int WIDTH>
-__device__ void untile(const float* __restrict__ sums, i64 batch, i64 columns,
+__device__ void untile(unsigned block, const float* sums, i64 batch, i64 columns,
                        Scalar* __restrict__ spike_gradient) {
     constexpr int PACK = WIDTH < 4 ? WIDTH : 4;
     using Values = Pack<float, PACK>;
     const unsigned spans = (columns + blockDim.x - 1) / blockDim.x;
-    const i64 first_row = i64(blockIdx.x / spans) * WIDTH;
-    const i64 column = i64(blockIdx.x % spans) * blockDim.x + threadIdx.x;
+    const i64 first_row = i64(block / spans) * WIDTH;
+    const i64 column = i64(block % spans) * blockDim.x + threadIdx.x;
     if (column >= columns) return;
     sums += first_row * columns + column * WIDTH;
     const Values* packs = reinterpret_cast<const Values*>(sums);

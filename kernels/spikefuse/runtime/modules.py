@@ -46,7 +46,7 @@ def _packed_arguments(arguments: Sequence[int]) -> "tuple[array[int], array[int]
 class CudaKernel:
     """A kernel on one GPU, which must be the current one at launch."""
 
-    def __init__(self, name: str, kernel: Any) -> None:
+    def __init__(self, name: str, kernel: Any, capability: int) -> None:
         from cupy.cuda import driver, nvtx
 
         self.name = name
@@ -55,6 +55,7 @@ class CudaKernel:
         self._driver = driver
         self._nvtx = nvtx
         self._shared_bytes_allowed = 0
+        self._starts_early = capability >= 90
 
     def launch(
         self,
@@ -88,12 +89,12 @@ class CudaKernel:
         stream: int,
         shared_bytes: int = 0,
     ) -> None:
-        """As `launch`, from sm_90 on, but it may start before the stream's last kernel has ended.
+        """As `launch`, but from sm_90 on it may start before the stream's last kernel has ended.
 
-        It must execute `griddepcontrol.wait` before it touches memory.
+        The kernel must wait for that one, as tensors/early.cuh does.
         """
-        if 0 in grid:
-            return
+        if 0 in grid or not self._starts_early:
+            return self.launch(grid, threads, arguments, stream, shared_bytes)
         _packed, extra = _packed_arguments(arguments)
         self._nvtx.RangePush(self.name)
         try:
@@ -171,7 +172,9 @@ class CudaModule:
 
             try:
                 with cupy.cuda.Device(self.gpu.index):
-                    self._kernels[name] = CudaKernel(name, self._module.get_function(name))
+                    self._kernels[name] = CudaKernel(
+                        name, self._module.get_function(name), self.gpu.capability
+                    )
             except cupy.cuda.driver.CUDADriverError:
                 raise MissingKernelError(f"{self.source.name} has no kernel {name!r}") from None
         return self._kernels[name]

@@ -41,7 +41,7 @@ class Kernels:
         before = _make_current(index)
         try:
             kernel = self._kernel(name)
-            launch = kernel.launch_early if early and self.gpu.capability >= 90 else kernel.launch
+            launch = kernel.launch_early if early else kernel.launch
             launch(blocks, threads, words, _stream(index), shared_bytes)
         finally:
             if before != index:

@@ -3,8 +3,8 @@
 // A block takes 16 * TILES rows and 8 * OCTETS vectors; its warps share out the spans, and add up
 // at the end. Weights go from memory to registers and are decoded there at one instruction each, so
 // a product reads 2.25 bits for each weight and not 16.
-#include "early.cuh"
 #include "operands.cuh"
+#include "prefetch.cuh"
 
 #ifndef OCTETS
 #define OCTETS 1
@@ -18,7 +18,7 @@ constexpr int kBlocks = OCTETS < 4 ? 4 : 3;  // on one multiprocessor
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS, kBlocks) tiled_product(Product p) {
   __shared__ float of_warp[WARPS][kVectors][kRows + 4];
-  await_earlier_kernels(p);
+  prefetch_and_wait(p);
   const unsigned warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
   const unsigned rows = p.rows, columns = p.columns, size = p.group_size;
   const unsigned row_blocks = (rows + kRows - 1) / kRows, groups = (columns + size - 1) / size;

@@ -3,15 +3,15 @@
 // A block takes 16 rows, and has a warp for every four spans; they add up at the end.
 // One vector leaves seven of an MMA's eight columns free. Here each holds another part of it, so
 // that a thread loads 16 bytes of weights at once, and all its loads are in flight together.
-#include "early.cuh"
 #include "operands.cuh"
+#include "prefetch.cuh"
 
 constexpr int kRows = 16, kMostWarps = 18;  // as in products.py
 
 extern "C" __global__ void __launch_bounds__(32 * kMostWarps, kTerms == 1 ? 2 : 1)
     vector_product(Product p) {
   __shared__ float of_warp[kMostWarps][kRows];
-  await_earlier_kernels(p);
+  prefetch_and_wait(p);
   const unsigned warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
   const unsigned rows = p.rows, columns = p.columns, size = p.group_size;
   const unsigned first_row = blockIdx.x * kRows, start = warp * 4 * kSpan;

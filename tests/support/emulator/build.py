@@ -23,7 +23,10 @@ KERNEL = re.compile(
 
 def build(source):
     # Hopper's own code runs too, unless the source has PTX, which only that code may hold.
-    has_ptx = any(re.search(r"\basm\b", file.read_text()) for file in source.files())
+    files = (
+        file for file in source.files() if file.name != "early.cuh"
+    )  # its PTX is NVRTC's alone
+    has_ptx = any(re.search(r"\basm\b", file.read_text()) for file in files)
     text = f"#define __CUDA_ARCH__ {800 if has_ptx else 900}\n"
     # The cache follows only quoted includes, so name the toolkit's stand-ins here as well.
     for file in (*sorted(FOLDER.glob("*.h")), source.path.absolute()):
