@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from fusebench.archive.schema import CHECKS, conform
-from fusebench.costs import floor
 from fusebench.stages.tables import sample_table
 from fusebench.summary import lacks_baseline, misses, problems, summarise, warnings
 
@@ -118,11 +117,7 @@ def test_compiling_and_set_up_are_told_apart_and_earned_back():
     assert summary.break_even_calls.isna()["slow"]
 
 
-def test_the_ceiling_that_binds_is_the_one_shown():
-    ceilings = {"bytes": 100, "float32": 1000}
-    assert floor({"bytes_moved": 50, "operations": 10}, "float32", ceilings) == (0.5, "bandwidth")
-    assert floor({"bytes_moved": 50, "operations": 800}, "float32", ceilings)[0] == 0.8
-    assert floor({"bytes_moved": 0, "operations": 0}, "float32", ceilings) is None
+def test_each_arm_has_its_share_of_the_ceiling():
     shares = summary_of(every={"floor_seconds": 0.5}).ceiling_share
     assert np.array_equal(shares, [1 / 16, 1 / 8, 1 / 2])
 

@@ -45,8 +45,11 @@ class Project:
         return self.module("fusebench", "run", "my config.yaml", *arguments)
 
     def module(self, *command):
+        return self.interpret("-m", *command)
+
+    def interpret(self, *arguments):
         return subprocess.Popen(
-            [self.python, "-P", "-m", *command],
+            [self.python, "-P", *arguments],
             cwd=self.folder,
             env=os.environ | self.variables,
             stdout=subprocess.PIPE,

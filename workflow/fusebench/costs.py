@@ -25,18 +25,3 @@ def break_even_calls(extra_seconds: float, saved_seconds_per_call: float) -> int
     if saved_seconds_per_call <= 0:
         return None
     return max(1, math.ceil(extra_seconds / saved_seconds_per_call))
-
-
-def floor(
-    cost: dict[str, float], dtype: str, ceilings: dict[str, float]
-) -> tuple[float, str] | None:
-    """The least time that the measured ceilings allow one call, and the ceiling that sets it."""
-    floors = [
-        (cost[amount] / ceilings[rate], name)
-        for amount, rate, name in (
-            ("bytes_moved", "bytes", "bandwidth"),
-            ("operations", dtype, f"{dtype} arithmetic"),
-        )
-        if cost[amount] and rate in ceilings
-    ]
-    return max(floors, default=None)

@@ -251,7 +251,7 @@ class Plan:
             "file": file,
             "file_digest": file and self._file_digest(Path(file)),
             "folder": str(self._bases[0]),
-            "code": code_digests([f"fusebench.stages.{stage}", *modules]),
+            "code": code_digests([f"fusebench.stages.{stage}", *modules], (".cu",)),
         }
 
     def _on_host(self, stage: str, workload: str, case: str) -> Spec:

@@ -6,7 +6,7 @@ imports only the standard library, because an arm may run under another interpre
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from fusebench.errors import InputError, require_known
@@ -17,6 +17,7 @@ Role = Literal["baseline", "peer", "fused"]
 Data = Literal["numpy", "torch", "cupy"]
 DeviceChoice = Literal["any", "cpu", "cuda"]
 GateKind = Literal["numeric", "trajectory", "forced", "statistical"]
+_ARITHMETIC = ("float64", "float32", "float16", "bfloat16")
 
 
 class Deferred:
@@ -50,6 +51,30 @@ class SelfTimed:
     outputs: Any
     seconds: float
     phases: Mapping[str, float] = field(default_factory=dict)  # seconds by name, for a profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """The least that one call needs of each resource. docs/floors.md makes a time of it."""
+
+    bytes_moved: float = 0  # read from and written to the device's memory
+    bytes_held: float = 0  # the size of that data, if a call goes over it more than once
+    operations: float = 0  # a multiply-add is two
+    operations_dtype: str | None = None  # by default that of the widest floating input
+    host_bytes: float = 0  # between host and GPU, in the busier direction
+    atomics: float = 0  # of 4 bytes, to scattered addresses
+    vector_atomics: float = 0  # of 16 bytes
+    barriers: float = 0  # of the whole grid
+    serial_operations: float = 0  # in the longest chain, of which each waits for the last
+    serial_loads: float = 0  # likewise
+
+    def __post_init__(self) -> None:
+        if self.operations_dtype is not None:
+            require_known(self.operations_dtype, _ARITHMETIC, "`operations_dtype`")
+        for name in (x.name for x in fields(self) if x.name != "operations_dtype"):
+            object.__setattr__(self, name, amount := float(getattr(self, name)))
+            if not 0 <= amount < float("inf"):
+                raise InputError(f"`{name}` must be finite and not negative, not {amount}")
 
 
 @dataclass(frozen=True)
@@ -126,8 +151,9 @@ class Workload:
     constant: Sequence[str] = ()  # inputs that an arm's set-up may build on
     in_place: Sequence[str] = ()  # inputs that a call may overwrite
     redraw: Function | Deferred | None = None  # inputs -> other values, to expose cached results
-    bytes_moved: float | Function | None = None  # the least that one call must read and write
-    operations: float | Function | None = None  # the least arithmetic of one call
+    needs: Needs | Function | Deferred | None = None  # of one call, which give its floor
+    bytes_moved: float | Function | None = None  # short for needs=Needs(bytes_moved=...)
+    operations: float | Function | None = None  # likewise
     simulated_seconds: float | Function | None = None  # by one call, for the real-time factor
     size_parameter: str | None = None  # what that is drawn against; by default neurons or size
     parameters: type[Any] | None = None  # a Settings class, instead of the fixture's signature
@@ -138,6 +164,8 @@ class Workload:
         _require_function("`fixture`", self.fixture)
         if not isinstance(self.gate, Gate):
             raise InputError('`gate` must be a Gate, as in Gate("trajectory")')
+        if self.needs is not None and (self.bytes_moved or self.operations):
+            raise InputError("with `needs`, put `bytes_moved` and `operations` into its Needs")
         _require_mapping("dtypes", self.dtypes, '{"x": "float16"}')
         if not (self.gate.kind == "statistical" and self.gate.limits):
             _require_function("`reference`", self.reference)

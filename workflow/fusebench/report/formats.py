@@ -7,11 +7,24 @@ from typing import Any
 
 import pandas as pd
 
-ABSENT = "n/a"
+ABSENT, NOT_MEASURED = "n/a", "not measured"
+_TIME_UNITS = [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
+_RATES = {
+    "bytes": ("copy", "B"),
+    "l2_bytes": ("reading L2", "B"),
+    "host_bytes": ("host transfer", "B"),
+    "atomics": ("atomics", ""),
+    "vector_atomics": ("vector atomics", ""),
+}
+_LATENCIES = {
+    "barriers": "a barrier",
+    "serial_operations": "a serial operation",
+    "serial_loads": "a serial load",
+}
 
 
 def duration(seconds: float | None) -> str:
-    return "none" if seconds == 0 else _scaled(seconds, [(1, "s"), (1e-3, "ms"), (1e-6, "µs")])
+    return "none" if seconds == 0 else _scaled(seconds, _TIME_UNITS)
 
 
 def size(count_bytes: float | None) -> str:
@@ -38,10 +51,26 @@ def break_even(row: Mapping[str, Any]) -> str:
     return f"{row['break_even_calls']:,} ({row['break_even_calls_compiled']:,} once compiled)"
 
 
-def ceiling(row: Mapping[str, Any]) -> str:
-    if not (fraction := row["ceiling_share"]):
-        return ABSENT
-    return f"{share(fraction) if fraction >= 0.001 else 'under 0.1%'} of {row['ceiling']}"
+def floor(row: Mapping[str, Any]) -> str:
+    if not row["ceiling_share"]:
+        return NOT_MEASURED
+    return f"{duration(row['ceiling_share'] * row['median_seconds'])} ({row['ceiling']})"
+
+
+def over_floor(row: Mapping[str, Any]) -> str:
+    return factor(1 / row["ceiling_share"]) if row["ceiling_share"] else ABSENT
+
+
+def ceilings(measured: Mapping[str, float]) -> str:
+    def one(name: str, value: float) -> str:
+        if name == "l2_size_bytes":
+            return f"L2 of {size(value)}"
+        if name in _LATENCIES:
+            return f"{_LATENCIES[name]} {duration(1 / value)}"
+        title, unit = _RATES.get(name, (f"{name} arithmetic", "FLOP"))
+        return f"{title} {_scaled(value, [(1e12, f'T{unit}/s'), (1e9, f'G{unit}/s')])}"
+
+    return ", ".join(one(name, value) for name, value in measured.items())
 
 
 def span(values: pd.Series) -> str:
@@ -49,10 +78,6 @@ def span(values: pd.Series) -> str:
     if known.empty:
         return ABSENT
     return f"{known.min():,}" + (f" to {known.max():,}" if known.max() > known.min() else "")
-
-
-def rate(per_second: float, unit: str) -> str:
-    return _scaled(per_second, [(1e12, f"T{unit}/s"), (1e9, f"G{unit}/s")])
 
 
 def share(fraction: float) -> str:

@@ -10,7 +10,7 @@ from fusebench.report import formats
 
 _FILTERS = (
     *("duration", "size", "factor", "interval", "share", "revision", "verdict", "break_even"),
-    *("ceiling", "rate", "span"),
+    *("floor", "over_floor", "ceilings", "span"),
 )
 
 

@@ -115,4 +115,5 @@ def _case(
         "inputs": list(inputs),
         "outputs": list(first),
         "redraw_shows": redraw_shows,
+        "needs": read_json(reference / "needs.json"),
     }

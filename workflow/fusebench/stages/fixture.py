@@ -11,7 +11,6 @@ from fusebench.arrays import PLAIN, Stored, save_arrays, to_host
 from fusebench.binding import Scope
 from fusebench.digests import data_digest, file_digest
 from fusebench.errors import InputError, located, require_known, users_code
-from fusebench.gate.criteria import widest_float
 from fusebench.gate.fields import is_discrete
 from fusebench.jobs import Job, case_name, write_json
 from fusebench.workload import Workload
@@ -41,11 +40,8 @@ def run(job: Job) -> None:
             for name in _varying(workload, first)
             if name not in stored or np.array_equal(stored[name], first[name])
         ]
-        with users_code("`bytes_moved`, `operations` or `simulated_seconds`"):
-            cost = {
-                key: float(scope.evaluate(getattr(workload, key)) or 0)
-                for key in ("bytes_moved", "operations", "simulated_seconds")
-            }
+        with users_code("`simulated_seconds`"):
+            simulated_seconds = float(scope.evaluate(workload.simulated_seconds) or 0)
     record = {
         "sha256": data_digest([file_digest(path) for path in sorted((folder / "first").iterdir())]),
         "shapes": {name: array.shape for name, array in first.items()},
@@ -53,8 +49,7 @@ def run(job: Job) -> None:
         "files": spec["file_digests"],
         "code": spec["code"],
         "not_redrawn": unchanged,
-        **cost,
-        "operations_dtype": widest_float(first.dtypes.values()) or "float32",
+        "simulated_seconds": simulated_seconds,
     }
     write_json(job.outputs["record"], record)
 

@@ -1,8 +1,9 @@
-"""Compute the right outputs of one case for both its draws, and the limits of its statistics."""
+"""Compute the right outputs of one case for both its draws, its statistics' limits and needs."""
 
 import math
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 from fusebench.arrays import Stored, by_name, compress, save_arrays, to_host
 from fusebench.binding import Scope, takes
 from fusebench.errors import InputError, located, users_code
+from fusebench.gate.criteria import widest_float
 from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.jobs import Job, case_name, write_json
-from fusebench.workload import Workload, checked_replicates
+from fusebench.workload import Needs, Workload, checked_replicates
 
 
 def run(job: Job) -> None:
@@ -33,9 +35,13 @@ def run(job: Job) -> None:
                 if spec["statistical"]
                 else {}
             )
+        with users_code("counting what a call needs"):
+            inputs = Stored(job.input("fixture") / "first")
+            needs = counted_needs(workload, spec, inputs, Stored(folder / "first"))
     for file in folder.rglob("*.npy"):
         compress(file)
     write_json(folder / "limits.json", limits)
+    write_json(folder / "needs.json", asdict(needs))
 
 
 def _outputs(
@@ -48,6 +54,23 @@ def _outputs(
         workload, spec["parameters"], inputs, files=files, inputs=inputs, replicate=replicate
     )
     return by_name(scope.evaluate(workload.reference))
+
+
+def counted_needs(
+    workload: Workload, spec: Mapping[str, Any], inputs: Stored, right: Stored
+) -> Needs:
+    """Counted here, since a simulator's work depends on how much its reference fired."""
+    files = {key: Path(path) for key, path in spec["files"].items()}
+    given, outputs = inputs.copies(), right.copies()
+    scope = Scope(workload, spec["parameters"], given, files=files, inputs=given, outputs=outputs)
+    if workload.needs is None:
+        bytes_moved, operations = map(scope.evaluate, (workload.bytes_moved, workload.operations))
+        needs = Needs(bytes_moved=bytes_moved or 0, operations=operations or 0)
+    elif not isinstance(needs := scope.evaluate(workload.needs), Needs):
+        raise InputError(f"`needs` must give a Needs, not {type(needs).__name__}")
+    if needs.operations and not needs.operations_dtype:
+        return replace(needs, operations_dtype=widest_float(inputs.dtypes.values()) or "float32")
+    return needs
 
 
 def _limits(

@@ -230,10 +230,11 @@ class _Comparison:
         }
 
     def _ceilings(self) -> dict[str, float]:
-        """Measured only if a case has a cost to hold against them."""
-        costs = [f for f in self._fixtures.values() if f["bytes_moved"] or f["operations"]]
-        dtypes = sorted({cost["operations_dtype"] for cost in costs if cost["operations"]})
-        results = self._launcher.run("ceilings", [{"dtypes": dtypes}] if costs else [])
+        """Measured only if a case has needs to hold against them."""
+        cases = read_json(self._job.input("criteria")).values()
+        needs = [case["needs"] for case in cases if any(case["needs"].values())]
+        dtypes = sorted({x["operations_dtype"] for x in needs if x["operations"]})
+        results = self._launcher.run("ceilings", [{"dtypes": dtypes}] if needs else [])
         return dict(results[0].get("ceilings", {})) if results else {}
 
     def _packages_of_arms(self) -> set[str]:

@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from fusebench.archive.schema import CHECKS, PROFILES, SAMPLES, SCREENS, conform
-from fusebench.costs import floor
+from fusebench.floors import floor
 from fusebench.jobs import Job, read_json
 from fusebench.single_runs import judged
 from fusebench.summary import summarise
+from fusebench.workload import Needs
 
 Record = dict[str, Any]
 
@@ -51,8 +52,10 @@ def _rows(
     provenance = comparison["provenance"]
     planned = spec[provenance["workload"]]
     for sample in comparison[part]:
-        cost, arm = provenance["fixtures"][sample["case"]], planned["arms"][sample["arm"]]
-        least = floor(cost, cost["operations_dtype"], provenance["ceilings"]) or (None, None)
+        fixture, arm = provenance["fixtures"][sample["case"]], planned["arms"][sample["arm"]]
+        settled = criteria[sample["workload"]][sample["case"]]
+        warm_l2 = sample.get("l2") != "flushed"
+        least = floor(Needs(**settled["needs"]), provenance["ceilings"], warm_l2) or (None, None)
         absent_peer = sample["lacks_package"] and arm["role"] == "peer"
         yield {
             **sample,
@@ -63,7 +66,7 @@ def _rows(
             "thread_pools": json.dumps(sample.get("thread_pools", {})),
             "swept": json.dumps(arm["swept"]),
             "phases": json.dumps(sample.get("phases", {})),
-            "simulated_seconds": cost["simulated_seconds"] or None,
-            "redraw_shows": criteria[sample["workload"]][sample["case"]]["redraw_shows"],
+            "simulated_seconds": fixture["simulated_seconds"] or None,
+            "redraw_shows": settled["redraw_shows"],
             **dict(zip(["floor_seconds", "ceiling"], least, strict=True)),
         }

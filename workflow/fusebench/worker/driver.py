@@ -44,6 +44,14 @@ class Driver:
     def allocate(self, size_bytes: int) -> int:
         return int(self._get(c_uint64, "cuMemAlloc_v2", c_size_t(size_bytes)))
 
+    def allocate_pinned(self, size_bytes: int) -> int:
+        return int(self._get(c_void_p, "cuMemAllocHost_v2", c_size_t(size_bytes)))
+
+    def copy(self, target: int, source: int, size_bytes: int) -> None:
+        """Either address may be the GPU's, or the host's if it is pinned."""
+        arguments = (c_uint64(target), c_uint64(source), c_size_t(size_bytes), _DEFAULT_STREAM)
+        self._call("cuMemcpyAsync", *arguments)
+
     def fill(self, address: int, size_bytes: int, byte: int) -> None:
         arguments = (c_uint64(address), c_ubyte(byte), c_size_t(size_bytes), _DEFAULT_STREAM)
         self._call("cuMemsetD8Async", *arguments)

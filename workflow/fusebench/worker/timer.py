@@ -60,6 +60,12 @@ class Timer:
         finally:
             gc.enable()
 
+    def least_seconds(self, call: Call, tries: int = 5) -> float:
+        """Of single calls after a first one, on the GPU's own clock where there is one."""
+        call()
+        timings = (self.block(call, 1) for _ in range(tries))
+        return min(timing.device_seconds or timing.seconds for timing in timings)
+
     def block(self, call: Call, calls: int) -> Timing:
         """Earlier outputs are dropped at once, so that the peak memory is that of one call."""
         driver = self.driver

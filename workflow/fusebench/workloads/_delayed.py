@@ -31,6 +31,10 @@ class DelayedParameters(Settings):
     precision: Literal["float32", "float64"] = "float32"
     seed: Annotated[Count, Field(le=2**31)] = 0
 
+    @property
+    def steps(self) -> int:
+        return round(1000 * self.duration_s / DT_MS)
+
 
 def check_case(parameters: DelayedParameters, host_bytes: int) -> None:
     with as_bad_config():

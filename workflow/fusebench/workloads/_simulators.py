@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from fusebench import Arm, Deferred, InputError, Tolerance
-from fusebench.workload import Function
+from fusebench.workload import Arrays, Function
 from spikefuse import errors
 from spikefuse.stepping.memory import require_memory
 
 _OTHER_SEEDS = 2**40  # beyond those of any fixture
+_CLUSTER_THREADS = 8 * 1024  # so many can meet without a barrier of the whole grid
 
 
 @contextmanager
@@ -32,6 +33,16 @@ def state_tolerances(states: Sequence[str], precision: str) -> dict[str, Toleran
     """A few roundings. The atol covers only a state that has decayed into the subnormals."""
     rtol = {"float32": 1e-6, "float64": 1e-14}[precision]
     return dict.fromkeys(states, Tolerance(rtol, atol=1e-36))
+
+
+def barriers(neurons: int, steps: int, shortest_delay: int) -> int:
+    """A spike changes no voltage until the step after it arrives."""
+    return (steps - 1) // (shortest_delay + 1) if neurons > _CLUSTER_THREADS else 0
+
+
+def returned_bytes(outputs: Arrays) -> int:
+    """The states as they are, and a word for each spike."""
+    return sum(4 * len(x) if name == "spikes" else x.nbytes for name, x in outputs.items())
 
 
 def brian2_arm(

@@ -14,6 +14,7 @@ V1_NEURONS = 66_658
 V1_EDGES = 23_525_415
 MAX_EDGES = 500_000_000
 MAX_VALUES = 2**31 - 1  # in any one tensor: the stock arms index with int32
+INDEX_BYTES = 2  # that name an edge's target and type, in the most compact layout of the kernels
 
 
 class SizedParameters(NetworkParameters):
@@ -46,3 +47,8 @@ def checked_size(
     if neurons * per_neuron > MAX_VALUES:
         raise InputError(f"{formula} is {neurons * per_neuron:,}; the limit is {MAX_VALUES:,}")
     return neurons, edges
+
+
+def current_atomics(deliveries: int, receptors: int) -> tuple[int, int]:
+    """The single and the four-wide atomics that add each active edge to its target's receptors."""
+    return deliveries * (receptors % 4 > 0), deliveries * (receptors // 4)

@@ -15,6 +15,7 @@ WORKLOAD = Workload(
     fixture=_delayed.noise,
     redraw=_delayed.other_noise,
     reference=Deferred(f"{__name__}.fused", "compute_reference"),
+    needs=Deferred(f"{__name__}.needs", "needs"),
     simulated_seconds=lambda duration_s: duration_s,
     arms=_delayed.arms(__name__, delivery="auto"),
 )

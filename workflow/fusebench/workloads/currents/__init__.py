@@ -41,6 +41,7 @@ WORKLOAD = Workload(
     fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
     redraw=Deferred(f"{__name__}.fixture", "redraw"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    needs=Deferred(f"{__name__}.needs", "needs"),
     arms={
         "gather": Arm(
             "baseline",

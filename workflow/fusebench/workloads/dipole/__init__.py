@@ -7,12 +7,6 @@ from fusebench.workloads.dipole.parameters import Parameters, check
 _LIBRARY, _PEER = f"{__name__}.library", f"{__name__}.peer"
 
 
-def _bytes_moved(parameters: Parameters) -> int:
-    """Images in, and residuals, parameters, errors and covariance out."""
-    itemsize = {"float32": 4, "float64": 8}[parameters.precision]
-    return parameters.batch * (2 * parameters.observations + 80) * itemsize
-
-
 WORKLOAD = Workload(
     description=(
         "Levenberg-Marquardt fits of a two-lobed Gaussian to each image stamp, with all "
@@ -27,7 +21,7 @@ WORKLOAD = Workload(
     dtypes=fields.DTYPES,
     fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     arms={
         "plain": Arm(
             "baseline",

@@ -9,14 +9,6 @@ _LIBRARY, _STOCK = f"{__name__}.library", f"{__name__}.stock"
 _MOST_UNROLLED_STEPS = 128
 
 
-def _bytes_moved(parameters: Parameters) -> int:
-    """Inputs in, and spikes and the last state out. Backward reads two trains and writes one."""
-    p = parameters
-    if p.input == "currents":
-        return p.neurons * (p.steps * (20 if p.backward else 8) + 4)
-    return p.neurons * (4 * p.input_rows + p.steps + 12)
-
-
 def _statistics(spikes: Any, voltage: Any, rate: Any) -> dict[str, float]:
     return {
         "spikes": spikes.mean(),
@@ -71,7 +63,7 @@ WORKLOAD = Workload(
     ),
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     arms={
         "eager": Arm(
             "baseline",

@@ -11,12 +11,6 @@ def _tolerances(steps: int, activity: float) -> dict[str, Tolerance]:
     return {"weights": Tolerance(1e-5, 2e-6 * max(1, steps * activity / 8))}
 
 
-def _bytes_moved(parameters: Parameters) -> float:
-    """Each weight in a row or column that spiked is read and written."""
-    touched = 1 - (1 - parameters.activity) ** 2
-    return 8 * parameters.steps * parameters.pre * parameters.post * touched
-
-
 WORKLOAD = Workload(
     description=(
         "Steps of spike-timing-dependent plasticity on a dense matrix, which is updated in place, "
@@ -29,7 +23,7 @@ WORKLOAD = Workload(
     in_place=["weights"],
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     size_parameter="pre",
     arms={
         "eager": Arm(

@@ -29,6 +29,7 @@ WORKLOAD = Workload(
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     redraw=Deferred(f"{__name__}.reference", "redraw"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    needs=Deferred(f"{__name__}.needs", "needs"),
     size_parameter="walkers",
     arms={
         "one_core": Arm(

@@ -6,10 +6,6 @@ from fusebench.workloads.similarity.parameters import Parameters, check
 _ARMS = f"{__name__}.arms"
 
 
-def _bytes_moved(keys: int, queries: int, width: int) -> int:
-    return 4 * (keys + queries) * width
-
-
 WORKLOAD = Workload(
     description=(
         "For each query, the k keys of highest cosine, with their scores. All arms are as accurate "
@@ -23,7 +19,7 @@ WORKLOAD = Workload(
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     redraw=Deferred(f"{__name__}.reference", "redraw"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     size_parameter="keys",
     arms={
         "stock": Arm(

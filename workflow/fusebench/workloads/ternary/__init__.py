@@ -21,14 +21,6 @@ def _dtypes(parameters: Parameters) -> dict[str, str]:
     return dict.fromkeys(["x", *parameters.fields], parameters.dtype)
 
 
-def _bytes_moved(parameters: Parameters) -> int:
-    """Of the packed form, with its scales."""
-    p, itemsize = parameters, 4 if parameters.dtype == "float32" else 2
-    return p.layers * (
-        4 * p.rows * (p.words + p.groups) + itemsize * p.vectors * (p.rows + p.columns)
-    )
-
-
 def _unless_coarse(coarse: bool) -> str | None:
     return None if coarse else "it rounds many partial sums, so it needs `coarse: true`"
 
@@ -46,7 +38,7 @@ WORKLOAD = Workload(
     constant=["words", "scales"],
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     size_parameter="rows",
     arms={
         "unpacked": Arm(

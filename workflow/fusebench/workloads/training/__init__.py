@@ -59,6 +59,7 @@ WORKLOAD = Workload(
     in_place=TRAINED,
     fixture=Deferred(f"{__name__}.fixture", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
+    needs=Deferred(f"{__name__}.needs", "needs"),
     arms={
         "eager": _stock(
             "eager",

@@ -1,0 +1,38 @@
+"""The least that all trials of a call need; docs/floors.md gives the reasons."""
+
+import numpy as np
+
+from fusebench import Needs
+from fusebench.workload import Arrays
+from fusebench.workloads._simulators import barriers, returned_bytes
+from fusebench.workloads.connectome.parameters import Parameters
+from spikefuse.connectome import Model
+
+_STEP_OPERATIONS = 5  # v <- c0 + (cg g + cv v), and g <- gd g
+_STEP_DEPTH = 3  # of which these wait for the last v
+
+
+def needs(inputs: Arrays, outputs: Arrays, parameters: Parameters) -> Needs:
+    model, steps, neurons = Model(), parameters.steps, inputs["neuron_count"]
+    spikes = outputs["spikes"]
+    trial, step, neuron = spikes[spikes[:, 1] + model.delay_steps < steps].T
+    sources, targets = inputs["sources"], inputs["targets"]
+    used = (np.bincount(neuron, minlength=neurons) > 0)[sources]
+    sources, targets = sources[used], targets[used]
+    deliveries = np.bincount(sources, minlength=neurons)[neuron].sum()
+
+    # Until a spike reaches them, all neurons of a trial share one trajectory.
+    updates = -len(spikes) * model.refractory_steps
+    for number in range(parameters.trials):
+        sent, reached = np.full((2, neurons), steps)
+        np.minimum.at(sent, neuron[trial == number], step[trial == number])
+        np.minimum.at(reached, targets, sent[sources] + model.delay_steps + 1)
+        updates += (steps - reached).sum()
+    return Needs(
+        operations=_STEP_OPERATIONS * max(0, updates),
+        operations_dtype=parameters.precision,
+        host_bytes=returned_bytes(outputs),
+        atomics=deliveries,
+        barriers=barriers(neurons, steps, model.delay_steps),
+        serial_operations=_STEP_DEPTH * steps,
+    )
