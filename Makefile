@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test test-slow test-slurm lint setup
+.PHONY: report results test test-slow test-slurm lint setup
 
 # For example: make report ARGS="--configfile config/gpu.yaml"
 report: setup
 	$(BIN)/snakemake --cores 8 report $(ARGS)
+
+results: setup
+	$(BIN)/fusebench results reports/published --out docs/results.md
 
 # The tests start hundreds of processes on shared cores, so bytecode is kept and idle threads sleep.
 test: export PYTHONDONTWRITEBYTECODE =

@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     added = {}
-    for command in (init, run, compare, verify, render):
+    for command in (init, run, compare, verify, render, results):
         text = command.__doc__
         added[command] = commands.add_parser(command.__name__, help=text, description=text)
         added[command].set_defaults(command=command)
@@ -64,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
                 name, type=Path, metavar=name.upper(), help="a run's folder"
             )
     added[render].add_argument("--out", type=Path, help="another folder to draw the pages in")
+    added[results].add_argument("folder", type=Path, metavar="FOLDER", help="it holds the runs")
+    added[results].add_argument("--out", type=Path, help="the page's file (default: print it)")
     return parser
 
 
@@ -141,12 +143,10 @@ def verify(run: Path) -> int:
 
 def render(run: Path, out: Path | None) -> int:
     """Draw a run's index.html and summary.md again, from its other files."""
-    from fusebench.archive.integrity import PAGES, SUMS, faults, seal
+    from fusebench.archive.integrity import PAGES, SUMS, require_whole_data, seal
     from fusebench.report.render import render as draw
 
-    for name, fault in faults(run).items():
-        if name not in PAGES:
-            raise InputError(f"{run / name} {fault}, so nothing was drawn")
+    require_whole_data(run)
     in_place = out is None or out.resolve() == run.resolve()
     folder = out or run
     if not in_place and (taken := [name for name in PAGES if (folder / name).exists()]):
@@ -159,6 +159,24 @@ def render(run: Path, out: Path | None) -> int:
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     print(f"Report: {(folder / 'index.html').absolute()}")
+    return 0
+
+
+def results(folder: Path, out: Path | None) -> int:
+    """Write one Markdown page from a folder that holds one run of each workload."""
+    from fusebench.archive.integrity import write_whole
+    from fusebench.report.results import TITLE, results_page
+
+    page = results_page(folder, out.parent if out else Path())
+    if out is None:
+        print(page, end="")
+        return 0
+    try:
+        if out.exists() and (old := out.read_bytes()) and not old.startswith(TITLE.encode()):
+            raise InputError(f"{out} exists and is no page of results, so nothing was written")
+        write_whole(out, page)
+    except OSError as error:
+        raise InputError(f"--out {out}: {error.strerror}") from None
     return 0
 
 

@@ -17,7 +17,7 @@ _COPIED = [
     *("workload", "case", "label", "sweep", "parameters", "arm", "role", "copy_of", "device"),
     *("gpu_uuid", "gate_kind", "clock", "ceiling"),
 ]
-_CLOCKS = {"wall": "seconds", "device": "device_seconds"}
+CLOCKS = {"wall": "seconds", "device": "device_seconds"}
 
 
 def summarise(samples: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
@@ -73,12 +73,20 @@ def lacks_baseline(summary: pd.DataFrame) -> bool:
     return bool((sound & summary.baseline.isna()).any())
 
 
+def is_sound(row: Row) -> bool:
+    return bool(row["gate"] == "pass" and not row["problem"])
+
+
+def speedup_columns(speedup: Speedup) -> Row:
+    return dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
+
+
 def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: Any) -> None:
     def against(baseline: str, arm: str) -> Speedup:
-        clock = _CLOCKS[case.clock]
+        clock = CLOCKS[case.clock]
         speedup = paired_speedup(finished[baseline][clock], finished[arm][clock])
         arms[arm] |= {"baseline": baseline, "verdict": verdict(speedup, case.margin)}
-        arms[arm] |= dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
+        arms[arm] |= speedup_columns(speedup)
         return speedup
 
     error = 1.0
@@ -87,7 +95,7 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
         if control["problem"] and not original["problem"]:  # the same code, so the same fault
             original |= {key: control[key] for key in ("problem", "failed_check")}
             original["gate"] = "fail" if control["gate"] == "fail" else original["gate"]
-        if _is_sound(original) and _is_sound(control):
+        if is_sound(original) and is_sound(control):
             error = disagreement(against(original["arm"], control["arm"]), case.margin)
         if error > 1:
             control["warning"] = (
@@ -95,7 +103,7 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
                 "verdict must also clear their difference"
             )
 
-    sound = [row for row in arms.values() if _is_sound(row) and row["role"] != "control"]
+    sound = [row for row in arms.values() if is_sound(row) and row["role"] != "control"]
     rivals = [row for row in sound if row["role"] in ("baseline", "peer")]
     baseline = min(rivals, key=lambda row: row["median_seconds"], default=None)
     for row in arms.values():
@@ -110,10 +118,6 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
         if row["role"] == "fused" and pd.notna(case.required_speedup):
             row["required_speedup"] = case.required_speedup
             row["requirement"] = "met" if least >= case.required_speedup else "missed"
-
-
-def _is_sound(row: Row) -> bool:
-    return bool(row["gate"] == "pass" and not row["problem"])
 
 
 def _break_even(arm: Row, baseline: Row) -> Row:
@@ -146,7 +150,7 @@ def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> Row:
 
 def _figures(done: pd.DataFrame) -> Row:
     first = done.iloc[0]
-    median = done[_CLOCKS[first.clock]].median()
+    median = done[CLOCKS[first.clock]].median()
     compile_seconds, setup_seconds = one_off_seconds(done)
     return {
         "median_seconds": median,

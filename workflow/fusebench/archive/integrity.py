@@ -6,6 +6,7 @@ from pathlib import Path
 from fusebench.archive.reading import read_provenance
 from fusebench.archive.schema import SINGLE_RUNS
 from fusebench.digests import file_digest
+from fusebench.errors import InputError
 
 SUMS = "SHA256SUMS"  # as `sha256sum -c` reads it
 PAGES = ("index.html", "summary.md")  # drawn from the other files
@@ -32,6 +33,13 @@ def faults(folder: Path) -> dict[str, str]:
     if provenance["format_version"] > 1 and not (folder / SUMS).is_file():
         found[SUMS] = "is missing"
     return found | _mismatches(folder, provenance.get("files", {}))
+
+
+def require_whole_data(folder: Path) -> None:
+    """The pages may be damaged, since they can be drawn again."""
+    for name, fault in faults(folder).items():
+        if name not in PAGES:
+            raise InputError(f"{folder / name} {fault}, so nothing was drawn")
 
 
 def _files(listed: Collection[str]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fusebench.report.content import Comparison, Row
+from fusebench.summary import is_sound
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ def line_names(found: list[Scaling]) -> list[str]:
 
 
 def _is_drawn(row: Row) -> bool:
-    sound = row["gate"] == "pass" and not row["problem"]
-    return bool(sound and row["real_time_factor"] and row["role"] != "control")
+    return bool(is_sound(row) and row["real_time_factor"] and row["role"] != "control")
 
 
 def _caption(own: Row, every: list[Row]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fusebench.report.content import Comparison, Row, records
+from fusebench.summary import CLOCKS
 
 _LOST = {"timeout": "timed out", "out_of_memory": "out of memory"}
 
@@ -64,7 +65,7 @@ def _variant(row: Row) -> Row:
         outcome = _LOST.get(row["status"], row["status"])
     else:
         outcome = "enters the rounds" if row["winner"] else "passed" if passed else "wrong result"
-    seconds = row["device_seconds" if row["clock"] == "device" else "seconds"]
+    seconds = row[CLOCKS[row["clock"]]]
     return row | {
         "swept": swept,
         "settings": _settings(swept),

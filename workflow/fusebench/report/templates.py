@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from fusebench.report import formats
 
@@ -20,7 +21,7 @@ def filled(name: str, content: Mapping[str, Any]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=is_html,
-        finalize=None if is_html else formats.markdown_text,
+        finalize=None if is_html else _markdown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -28,3 +29,8 @@ def filled(name: str, content: Mapping[str, Any]) -> str:
     )
     environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
     return environment.get_template(f"{name}.jinja").render(content)
+
+
+def _markdown(value: object) -> str:
+    """A template marks its macros' output as safe, since their values are escaped already."""
+    return value.strip() if isinstance(value, Markup) else formats.markdown_text(value)

@@ -1,0 +1,17 @@
+# For `make results`, which writes docs/results.md from the runs in this folder.
+introduction: >-
+  `make results` writes this page from [`reports/published/`](../reports/published). [Performance](performance.md) says what
+  limits each workload, what its baselines leave out, and how to measure it again. [Method](method.md) and
+  [Floors](floors.md) define the figures.
+headlines:
+  currents: [v1-b1, v1-b8, v1-b32]
+  connectome: [brain, brain-30, busy]
+  brunel: [n1e4, n1e5]
+  stdp: [n1e5, n1e6]
+  training: [v1-fp32, v1-fp16]
+  dipole: [b16, b256, b4096]
+  lif: [headline]
+  plasticity: [headline]
+  similarity: [headline]
+  sat: [headline]
+  ternary: [headline]
