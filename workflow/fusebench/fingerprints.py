@@ -1,7 +1,9 @@
 """A digest of the code that a worker loaded. It depends on contents, never on where they lie."""
 
 import functools
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fusebench.digests import data_digest, file_digest
@@ -10,6 +12,7 @@ from fusebench.loaded import KERNEL_FILES
 from fusebench.places import installed_package
 
 _SOURCES = (".py", *KERNEL_FILES)
+_INSTALLED = (".py", ".cu", ".cuh")
 _LARGE_BYTES = 2**26  # an installed library beyond this is known by its name and size
 
 
@@ -45,10 +48,15 @@ class Fingerprints:
 
 @functools.cache
 def _package_digest(package: Path) -> str:
-    parts = {}
-    for path in package.rglob("*") if package.is_dir() else [package]:
-        if (path.suffix in (".py", ".cu", ".cuh") or ".so" in path.suffixes) and path.is_file():
-            size = path.stat().st_size
-            name = str(path.relative_to(package.parent))
-            parts[name] = str(size) if size > _LARGE_BYTES else file_digest(path)
-    return data_digest(parts)
+    found = package.rglob("*") if package.is_dir() else [package]
+    code = (path for path in found if path.suffix in _INSTALLED or ".so" in path.suffixes)
+    paths = list(filter(Path.is_file, code))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:  # a GPU's libraries are large
+        digests = pool.map(_installed_digest, paths)
+    names = (str(path.relative_to(package.parent)) for path in paths)
+    return data_digest(dict(zip(names, digests, strict=True)))
+
+
+def _installed_digest(path: Path) -> str:
+    size = path.stat().st_size
+    return str(size) if size > _LARGE_BYTES else file_digest(path)

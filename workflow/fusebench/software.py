@@ -3,7 +3,10 @@
 import importlib.metadata
 import platform
 import re
+import sys
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
 from spikefuse.runtime import KernelError, compiler_version
 
@@ -15,13 +18,19 @@ _COMPUTING = re.compile(
 def versions(device_type: str, also: Collection[str] = ()) -> dict[str, str]:
     """Everything here can change a timing, so a new version means a new measurement."""
     found = {"python": platform.python_version()}
-    for distribution in importlib.metadata.distributions():
-        name = (distribution.name or "").lower().replace("_", "-")
+    for name in _installed():
         for_gpu = name.startswith(("cupy", "cuda", "nvidia", "triton"))
         if name in also or (_COMPUTING.fullmatch(name) and (device_type == "cuda" or not for_gpu)):
-            found.setdefault(name, distribution.version)  # the first on the path is the one used
+            with suppress(importlib.metadata.PackageNotFoundError):
+                found[name] = importlib.metadata.version(name)  # of the first on the path
     try:
         found["compiler"] = compiler_version(device_type)
     except KernelError:
         found["compiler"] = "none"
     return dict(sorted(found.items()))
+
+
+def _installed() -> set[str]:
+    """By the names of their folders, since parsing every package's metadata is slow."""
+    folders = (path for entry in sys.path for path in Path(entry).glob("*.*-info"))
+    return {path.stem.partition("-")[0].lower().replace("_", "-") for path in folders}

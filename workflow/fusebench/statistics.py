@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 
 class Speedup(NamedTuple):
@@ -18,6 +17,8 @@ def paired_speedup(baseline_seconds: ArrayLike, arm_seconds: ArrayLike) -> Speed
 
     One round gives no interval: both bounds are NaN.
     """
+    from scipy.special import stdtrit  # slow to import, and reading a summary needs none
+
     logs = np.log(np.asarray(baseline_seconds) / np.asarray(arm_seconds))
     rounds = len(logs)
     reach = stdtrit(rounds - 1, 0.975) * logs.std(ddof=1) / rounds**0.5 if rounds > 1 else np.nan

@@ -51,7 +51,12 @@ _EMPTY = {
 
 def conform(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     """Exactly these columns, with these types. What a row lacks is null, or else empty."""
-    table = table.reindex(columns=list(columns)).astype(object)
-    for name in columns.keys() & _EMPTY:
-        table[name] = table[name].where(table[name].notna(), _EMPTY[name])
-    return table.where(table.notna(), None).astype(columns)
+    conformed = {}
+    for name, kind in columns.items():
+        column = table[name] if name in table else pd.Series(None, table.index, object)
+        if column.dtype != kind or (name in _EMPTY and column.hasnans):
+            values = column.to_numpy(object, copy=True)
+            values[column.isna().to_numpy()] = _EMPTY.get(name)
+            column = pd.Series(values, table.index, object).astype(kind)
+        conformed[name] = column
+    return pd.DataFrame(conformed)

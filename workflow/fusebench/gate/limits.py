@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fusebench.arrays import by_name, to_host
 from fusebench.binding import Scope
@@ -33,6 +32,8 @@ def statistics_of(
 
 def measured_limits(runs: Sequence[Mapping[str, float]]) -> dict[str, tuple[float, float]]:
     """Prediction intervals for one more run, which share the chance of a false alarm."""
+    from scipy.special import stdtrit  # slow to import, and most jobs never get here
+
     count, limits = len(runs), {}
     quantile = stdtrit(count - 1, 1 - FALSE_ALARM / 2 / len(runs[0]))
     for name in runs[0]:
