@@ -28,7 +28,7 @@ def arm(**settings):
 
 
 def labels(plan):
-    return [case["label"] for case in plan.tables()["currents"]["cases"].values()]
+    return [case["label"] for case in plan.specs.tables()["currents"]["cases"].values()]
 
 
 def on_gpu(monkeypatch, gpu=GPU):
@@ -50,18 +50,18 @@ def test_lists_sweep_and_labels_tell_the_points_apart():
 def test_numbers_as_yaml_and_the_command_line_deliver_them():
     plan = plan_of({"edges": "2e2"}, rtol="5e-12", rounds="4", device="CPU", workloads="currents")
     (case,) = plan.cases("currents")
-    assert plan.criteria("currents")["cases"][0]["rtol"] == 5e-12
-    assert plan.rounds("currents", "cpu")["rounds"] == 4
+    assert plan.specs.criteria("currents")["cases"][0]["rtol"] == 5e-12
+    assert plan.specs.rounds("currents", "cpu")["rounds"] == 4
     assert case == plan_of().cases("currents")[0]
 
 
 def test_a_case_overrides_its_section_which_overrides_the_options():
     plan = plan_of({"calls": 7, "l2": "Flushed"}, {"batch": 2}, section={"calls": 5, "rounds": 2})
-    spec = plan.rounds("currents", "cpu")
+    spec = plan.specs.rounds("currents", "cpu")
     assert [(case["calls"], case["l2"]) for case in spec["cases"]] == [(7, "flushed"), (5, "warm")]
     assert spec["rounds"] == 2
     resolved = plan.archive()["config"]
-    assert Plan(resolved).rounds("currents", "cpu") == spec
+    assert Plan(resolved).specs.rounds("currents", "cpu") == spec
 
 
 def test_each_gpu_gets_its_own_comparison(monkeypatch):
@@ -69,7 +69,7 @@ def test_each_gpu_gets_its_own_comparison(monkeypatch):
     monkeypatch.setattr(hardware, "visible_gpus", lambda: None)
     monkeypatch.setattr(hardware, "gpu_device", [GPU, second].__getitem__)
     plan = plan_of(device="cuda", gpus=[0, 1])
-    uuids = [plan.rounds(**comparison)["device"]["uuid"] for comparison in plan.comparisons()]
+    uuids = [plan.specs.rounds(**comparison)["device"]["uuid"] for comparison in plan.comparisons()]
     assert uuids == ["GPU-1", "GPU-2"]
 
 
@@ -79,7 +79,7 @@ def test_each_gpu_gets_its_own_comparison(monkeypatch):
 )
 def test_a_cluster_is_planned_without_a_gpu_at_hand(options, message):
     config = default_config(device="cuda", threads=64)
-    spec = Plan(config, on_cluster=True).rounds("currents", "gpu0")
+    spec = Plan(config, on_cluster=True).specs.rounds("currents", "gpu0")
     assert spec["device"]["uuid"] is None and spec["threads"] == 64
     with pytest.raises(InputError, match=message):
         Plan(config | options, on_cluster=True)
@@ -88,7 +88,9 @@ def test_a_cluster_is_planned_without_a_gpu_at_hand(options, message):
 def test_the_most_specific_warmups_win():
     section = {"arms": [{"name": "sparse", "warmups": 0}, {"name": "fused", "warmups": 5}]}
     arms = ["gather", "sparse", {"name": "fused", "warmups": 9}]
-    (case,) = plan_of({"arms": arms}, section=section, warmups=2).rounds("currents", "cpu")["cases"]
+    (case,) = plan_of({"arms": arms}, section=section, warmups=2).specs.rounds("currents", "cpu")[
+        "cases"
+    ]
     assert case["arm_warmups"] == {"gather": 2, "sparse": 0, "fused": 9, "fused (control)": 9}
 
 
@@ -98,17 +100,17 @@ def test_another_gpu_or_driver_changes_only_the_rounds(monkeypatch, change):
         on_gpu(monkeypatch, gpu)
         plan = plan_of()
         (case,) = plan.cases("currents")
-        kept = [plan.fixture("currents", case), plan.reference("currents", case)]
-        return plan.rounds("currents", "gpu0"), [*kept, plan.build("currents", "gpu0")]
+        kept = [plan.specs.fixture("currents", case), plan.specs.reference("currents", case)]
+        return plan.specs.rounds("currents", "gpu0"), [*kept, plan.specs.build("currents", "gpu0")]
 
     before, after = specs(GPU), specs(dataclasses.replace(GPU, **change))
     assert before[0] != after[0] and before[1] == after[1]
 
 
 def test_flags_in_cxx_change_the_rounds(monkeypatch):
-    before = plan_of().rounds("currents", "cpu")
+    before = plan_of().specs.rounds("currents", "cpu")
     monkeypatch.setenv("CXX", "c++ -O0")
-    assert plan_of().rounds("currents", "cpu") != before
+    assert plan_of().specs.rounds("currents", "cpu") != before
 
 
 def test_a_network_file_is_known_by_its_content(tmp_path, monkeypatch):
@@ -117,7 +119,9 @@ def test_a_network_file_is_known_by_its_content(tmp_path, monkeypatch):
     for size in (3, 4):
         sparse.save_npz("net.npz", sparse.csr_array(np.eye(size)))
         plan = plan_of({"network": "net.npz", "neurons": None, "edges": None})
-        digests.add(plan.fixture("currents", *plan.cases("currents"))["file_digests"]["network"])
+        digests.add(
+            plan.specs.fixture("currents", *plan.cases("currents"))["file_digests"]["network"]
+        )
     assert len(digests) == 2
 
 

@@ -13,7 +13,7 @@ PLAIN, OPENMP = "brian2 openmp=False", "brian2 openmp=True"
 def rounds_spec(*arms, **options):
     section = {"arms": list(arms), "cases": [{"neurons": 1000}]}
     config = default_config(device="cpu", workloads=["connectome"], connectome=section, **options)
-    return Plan(config).rounds("connectome", "cpu")
+    return Plan(config).specs.rounds("connectome", "cpu")
 
 
 def entering(spec, won):

@@ -16,7 +16,7 @@ def plan_of(*cases, section=(), **options):
 
 
 def labels(plan, workload="currents"):
-    return [case["label"] for case in plan.tables()[workload]["cases"].values()]
+    return [case["label"] for case in plan.specs.tables()[workload]["cases"].values()]
 
 
 @pytest.mark.parametrize(

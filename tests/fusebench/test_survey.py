@@ -37,10 +37,10 @@ def test_parameters_and_options_follow_from_signatures(tmp_path):
     cases = [{"size": "1e6", "shape": [[4, 5]], "table": "t.csv"}]
     plan = plan_of(tmp_path, WHOLE, "utf-8-sig", arms=arms, cases=cases)
 
-    spec = plan.fixture("mine", *plan.cases("mine"))
+    spec = plan.specs.fixture("mine", *plan.cases("mine"))
     assert spec["parameters"] == {"size": 10**6, "scale": 0.5, "shape": [4, 5], "table": "t.csv"}
     assert spec["files"] == {"table": str(tmp_path / "t.csv")}
-    arms = plan.rounds("mine", "cpu")["arms"]
+    arms = plan.specs.rounds("mine", "cpu")["arms"]
     assert list(arms) == ["fused block=64", "fused block=1000", "fused block=64 (control)"]
     assert arms["fused block=1000"]["options"] == {"block": 1000, "exact": True}
     assert plan.archive()["workloads"]["mine"]["arms"]["fused block=64"] == "Does it all."

@@ -43,6 +43,7 @@ def code_digests(modules: Iterable[str], beside: tuple[str, ...] = ()) -> dict[s
     return {name: file_digest(paths[name]) for name in sorted(paths)}
 
 
+@functools.cache
 def _module_file(module: str) -> Path | None:
     package, *parts = module.split(".")
     if package not in _ROOTS:

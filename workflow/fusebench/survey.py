@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusebench.cases import Case, Expansion
+from fusebench.cases import Case
 from fusebench.config import Options, Section
 from fusebench.errors import InputError, located, users_code
+from fusebench.expansion import Expansion
 from fusebench.files import require_file
 from fusebench.launch import ending, own_packages_environment
 from fusebench.loading import load_workload, workload_file, workload_module
@@ -39,6 +40,10 @@ class Survey:
     parameters: Sequence[str]
     size: str | None  # the parameter that says how large a case is
     sliced: Sequence[str]  # the parameters that a `slice` names
+
+    @property
+    def has_screen(self) -> bool:
+        return any(arm.screen for arm in self.arms.values())
 
 
 def survey(

@@ -9,6 +9,6 @@ rule build:
     resources:
         gpu=GPUS_PER_JOB,
     params:
-        spec=spec(PLAN.build),
+        spec=spec(PLAN.specs.build),
     script:
         "../scripts/job.py"

@@ -67,10 +67,10 @@ def criteria_of_rounds(wildcards):
     """
     criteria = str(rules.criteria.output.criteria).format(**wildcards)
     last = Path(str(rules.rounds.output.spec_digest).format(**wildcards))
-    unchanged = last.exists() and last.read_text() == data_digest(PLAN.rounds(**wildcards))
+    unchanged = last.exists() and last.read_text() == data_digest(PLAN.specs.rounds(**wildcards))
     return ancient(criteria) if unchanged else criteria
 
 
 def timing_threads(wildcards):
     """On one machine all cores, so that nothing else runs."""
-    return PLAN.threads(wildcards.workload) if ON_CLUSTER else workflow.cores
+    return PLAN.specs.threads(wildcards.workload) if ON_CLUSTER else workflow.cores

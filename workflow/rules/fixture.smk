@@ -8,6 +8,6 @@ rule fixture:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.fixture),
+        spec=spec(PLAN.specs.fixture),
     script:
         "../scripts/job.py"

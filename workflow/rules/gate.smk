@@ -12,6 +12,6 @@ rule gate:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.gate),
+        spec=spec(PLAN.specs.gate),
     script:
         "../scripts/job.py"

@@ -10,6 +10,6 @@ rule program:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.program),
+        spec=spec(PLAN.specs.program),
     script:
         "../scripts/job.py"

@@ -9,7 +9,7 @@ rule reference:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.reference),
+        spec=spec(PLAN.specs.reference),
     script:
         "../scripts/job.py"
 
@@ -26,6 +26,6 @@ rule criteria:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.criteria),
+        spec=spec(PLAN.specs.criteria),
     script:
         "../scripts/job.py"

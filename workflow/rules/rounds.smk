@@ -20,6 +20,6 @@ rule rounds:
     resources:
         gpu=GPUS_PER_JOB,
     params:
-        spec=spec(PLAN.rounds),
+        spec=spec(PLAN.specs.rounds),
     script:
         "../scripts/job.py"

@@ -15,6 +15,6 @@ rule tables:
     conda:
         "../../envs/conda.yaml"
     params:
-        spec=spec(PLAN.tables),
+        spec=spec(PLAN.specs.tables),
     script:
         "../scripts/job.py"

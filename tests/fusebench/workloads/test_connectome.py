@@ -51,7 +51,7 @@ def test_a_case_reads_its_network_with_all_three_files(tmp_path):
 
     config = default_config(device="cpu", currents={"cases": [given]})
     plan = Plan(config, [tmp_path])
-    assert len(plan.fixture("currents", *plan.cases("currents"))["file_digests"]) == 3
+    assert len(plan.specs.fixture("currents", *plan.cases("currents"))["file_digests"]) == 3
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])

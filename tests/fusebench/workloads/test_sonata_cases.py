@@ -11,7 +11,7 @@ from fusebench.workloads.currents import fixture as currents
 def fixture_spec(files):
     config = default_config(device="cpu", currents={"cases": [{"network": "simulation.json"}]})
     plan = Plan(config, [files.folder])
-    return plan.fixture("currents", *plan.cases("currents"))
+    return plan.specs.fixture("currents", *plan.cases("currents"))
 
 
 def test_an_edit_to_any_file_of_a_circuit_changes_the_fixture(tmp_path):

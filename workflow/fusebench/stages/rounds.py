@@ -1,33 +1,28 @@
 """Run the whole schedule of one comparison, one fresh process at a time."""
 
-import os
-import platform
 import shutil
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from fusebench import git
 from fusebench.arrays import compress
 from fusebench.dependencies import Dependencies, sources_near
 from fusebench.digests import data_digest
 from fusebench.errors import InputError
 from fusebench.fingerprints import Fingerprints
-from fusebench.hardware import Device, cpu_model, job_device
+from fusebench.hardware import Device, job_device
 from fusebench.jobs import Job, read_json, write_json
 from fusebench.launch import Launcher, Record
 from fusebench.loaded import KERNEL_FILES
 from fusebench.loading import workload_file
 from fusebench.locks import device_lock
 from fusebench.nvml import Watch
-from fusebench.places import HARNESS, REVISIONS
 from fusebench.progress import with_progress
+from fusebench.provenance import circumstances, named_sources
 from fusebench.schedule import Turn, schedule
 from fusebench.screens import arms_of_rounds, screen_checks, screened, winners
-from fusebench.software import versions
 from spikefuse.runtime import cache_folder
 
 # Each arm starts a comparison with these caches empty, so that its compile time can be seen.
@@ -76,7 +71,11 @@ class _Comparison:
             # A compiler that an arm starts reads these unseen.
             self._dependencies.add(sources_near(self._file, KERNEL_FILES))
         self._require_free_gpu(by_load=True)
-        provenance = self._provenance()
+        provenance = circumstances(spec, self._device, self._file) | {
+            "kernels": self._built["kernels"],
+            "fixtures": self._fixtures,
+            "ceilings": self._ceilings(),
+        }
         cases = self._cases.items()
         screens = self._run("screen", {key: screened(case) for key, case in cases})
         checks = screen_checks(self._job, screens) if screens else []
@@ -89,7 +88,8 @@ class _Comparison:
         every = [*screens, *samples, *profiles]
         ran_with = {x["arm"]: {"options": x["options"]} for x in every if "options" in x}
         provenance["arms"] = {x: arm | ran_with.get(x, {}) for x, arm in spec["arms"].items()}
-        provenance["sources"] = spec["code"] | self._own_sources()
+        own = named_sources(self._fingerprints.own, self._file.parent, Path(spec["folder"]))
+        provenance["sources"] = spec["code"] | own
         return {
             "provenance": provenance,
             "samples": samples,
@@ -212,23 +212,6 @@ class _Comparison:
                 "once it is, choose another in `gpus`, or set `allow_busy_gpu: true`"
             )
 
-    def _provenance(self) -> Record:
-        spec = self._spec
-        return {
-            "workload": spec["workload"],
-            "device": asdict(self._device),
-            "host": platform.node(),
-            "slurm_job": os.environ.get("SLURM_JOB_ID"),
-            "cpu": cpu_model(),
-            "system": platform.platform(),
-            **git.state_of(self._file),
-            "versions": versions(self._device.type, self._packages_of_arms()),
-            **{key: spec[key] for key in ("rounds", "process_per_sample")},
-            "kernels": self._built["kernels"],
-            "fixtures": self._fixtures,
-            "ceilings": self._ceilings(),
-        }
-
     def _ceilings(self) -> dict[str, float]:
         """Measured only if a case has needs to hold against them."""
         cases = read_json(self._job.input("criteria")).values()
@@ -236,22 +219,6 @@ class _Comparison:
         dtypes = sorted({x["operations_dtype"] for x in needs if x["operations"]})
         results = self._launcher.run("ceilings", [{"dtypes": dtypes}] if needs else [])
         return dict(results[0].get("ceilings", {})) if results else {}
-
-    def _packages_of_arms(self) -> set[str]:
-        """A peer's name starts with its package's. Another interpreter has its own packages."""
-        arms = [arm for arm in self._spec["arms"].values() if not arm["origin"]["python"]]
-        names = [arm["use"].split("_") for arm in arms]
-        return {"-".join(words[: end + 1]) for words in names for end in range(len(words))}
-
-    def _own_sources(self) -> dict[str, str]:
-        """Named from the nearest root that says nothing of this machine."""
-        packages = (HARNESS.parent, HARNESS.parents[1] / "kernels")
-        roots = (REVISIONS.resolve(), *packages, self._file.parent, Path(self._spec["folder"]))
-        named = {}
-        for path, digest in self._fingerprints.own.items():
-            inside = (path.relative_to(root) for root in roots if path.is_relative_to(root))
-            named[str(next(inside, Path(*path.parts[-2:])))] = digest
-        return dict(sorted(named.items()))
 
 
 def _file_count(folder: Path) -> int:

@@ -1,5 +1,7 @@
 """The least that one run needs; docs/floors.md gives the reasons."""
 
+import numpy as np
+
 from fusebench import Needs
 from fusebench.workload import Arrays
 from fusebench.workloads._delayed import DT_MS
@@ -18,7 +20,7 @@ def needs(outputs: Arrays, parameters: Parameters) -> Needs:
     shortest_delay = Delays.around(p.delay_ms, p.delays, DT_MS).least
     return Needs(
         bytes_moved=_SYNAPSE_BYTES * deliveries,
-        bytes_held=_SYNAPSE_BYTES * degree * len(set(outputs["spikes"][:, 1].tolist())),
+        bytes_held=_SYNAPSE_BYTES * degree * len(np.unique(outputs["spikes"][:, 1])),
         operations=_STEP_OPERATIONS * p.neurons * p.steps + deliveries,
         operations_dtype=p.precision,
         host_bytes=returned_bytes(outputs),

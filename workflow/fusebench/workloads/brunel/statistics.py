@@ -13,7 +13,7 @@ _SEGMENT_STEPS = 500
 
 def statistics(spikes: NDArray[np.int32], parameters: Parameters) -> dict[str, float]:
     """The spectrum leaves out the first fifth, in which the neurons' common start fades."""
-    steps = round(parameters.duration_s * 1000 / DT_MS)
+    steps = parameters.steps
     counts = np.bincount(spikes[:, 0], minlength=steps)[steps // 5 :]
     hertz, power = welch(counts, 1000 / DT_MS, nperseg=min(_SEGMENT_STEPS, len(counts)))
     # Unlike the highest bin, a mean that is weighted towards it moves smoothly.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fusebench.workload import Arrays
+from fusebench.workloads._autograd import run_backward_on_this_thread
 from fusebench.workloads.currents.parameters import Parameters
 
 # Autograd imports 40 MiB of modules on first use, which should not count as a case's memory.
@@ -29,9 +30,7 @@ class Operands:
 def timed_call(operands: Operands, forward: Callable[[], Tensor]) -> Call:
     leaves = {"spike_gradient": operands.spikes, "weight_gradient": operands.weights}
     leaves = {name: leaf for name, leaf in leaves.items() if leaf.requires_grad}
-    # Waking autograd's device thread costs more than some arms, and training pays for that
-    # once per sequence, not once per time step.
-    torch.autograd.set_multithreading_enabled(False)
+    run_backward_on_this_thread()
 
     def call() -> dict[str, Tensor]:
         currents = forward()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fusebench.workload import Arrays
+from fusebench.workloads._autograd import run_backward_on_this_thread
 from fusebench.workloads._graphs import Call
 
 
@@ -13,8 +14,7 @@ def driven(inputs: Arrays, forward: Callable[[Tensor], tuple[Tensor, Tensor]]) -
     """`forward` gives the spikes and the last voltage."""
     upstream = inputs.get("upstream")
     currents = inputs["stimulus"].detach().requires_grad_(upstream is not None)
-    # Training wakes autograd's device thread once for all its layers, not once for each.
-    torch.autograd.set_multithreading_enabled(False)
+    run_backward_on_this_thread()
 
     def call() -> Arrays:
         spikes, voltage = forward(currents)

@@ -1,10 +1,10 @@
 """Products with ternary weights: cuBLAS and GemLite against `spikefuse.ternary`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads._rounding import HALF_RTOL
 from fusebench.workloads.ternary.parameters import Parameters, check
 
 _ARMS = f"{__name__}.arms"
-_ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8}
 _COARSE = Tolerance(2**-7, 0.014)  # for float16 that is rounded after each of many partial sums
 
 
@@ -12,9 +12,9 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     """Outputs are about 1. cuBLAS may round partial sums of that size to the dtype, too."""
     if parameters.coarse:
         return dict.fromkeys(parameters.fields, _COARSE)
-    if not (rounding := _ROUNDING.get(parameters.dtype)):
+    if not (error := HALF_RTOL.get(parameters.dtype)):
         return {}
-    return dict.fromkeys(parameters.fields, Tolerance(2 * rounding, 2 * rounding))
+    return dict.fromkeys(parameters.fields, Tolerance(error, error))
 
 
 def _dtypes(parameters: Parameters) -> dict[str, str]:

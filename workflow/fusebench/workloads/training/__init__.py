@@ -2,11 +2,12 @@
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads._networks import NETWORK_FILES
+from fusebench.workloads._rounding import HALF_RTOL
 from fusebench.workloads.training.fields import CONSTANT, GRADIENTS, TRAINED, statistics
 from fusebench.workloads.training.parameters import Parameters, check
 
-# For 16 bits, twice the rounding error. For float32, what hundreds of steps of sums allow.
-_ERROR = {"float32": 2e-5, "float16": 2**-10}
+# For float32, what hundreds of steps of sums allow.
+_ERROR = {"float32": 2e-5, **HALF_RTOL}
 
 
 def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
