@@ -1,5 +1,5 @@
 # The defaults. Edit them, or override some in a file of your own; see README.md beside this one.
-workloads: [currents]  # any of the sections below
+workloads: [currents, connectome, dipole, sat]  # any of the sections below
 device: auto  # auto takes the GPU if there is one; cuda insists on it; cpu never looks
 gpus: [0]  # each gets its own comparisons; numbered within CUDA_VISIBLE_DEVICES
 allow_busy_gpu: false  # true: measure beside other processes, and say so in the report
@@ -21,19 +21,18 @@ margin: 0.02  # speedups within 2% of 1 count as the same
 control: true  # time a second copy of one arm, which shows whether the machine is too noisy
 require_speedup: null  # for CI: fail unless each fused arm's whole interval reaches this
 
+# An arm costs a process in each round, and seconds more if it loads torch. So these cases have
+# only their fastest stock arm, and those of currents and sat have no control; gpu.yaml has more.
 currents:
-  arms: [gather, sparse, fused]
+  arms: [gather, fused]
   cases:  # a list of values is a sweep
-    - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32]}
-    - {label: "v1-forward-b{batch}", device: cuda, batch: [1, 8, 32], backward: false}
-    - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32]}
-    - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false}
+    - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32], control: false}
+    - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32], control: false}
 
 connectome:
   cases:
-    - {label: brain, device: cuda, arms: [graph, fused]}
-    - {label: busy, device: cuda, scattered: 3000, arms: [graph, fused]}
-    - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused]}
+    - {label: brain, device: cuda, arms: [graph, fused], warmups: 1, calls: 1}
+    - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused], warmups: 1}
 
 brunel:
   arms: [fused]  # the Brian arms take minutes to build; brunel-stdp.yaml and gpu.yaml have them
@@ -51,10 +50,10 @@ training:
     - {label: small, device: cpu, neurons: 2000, steps: 100, batch: 4, arms: [eager, fused]}
 
 dipole:
-  arms: [plain, cuphoton_cupy, fused, fused_jacobian]
-  cases:
-    - {label: "b{batch}", batch: [16, 256, 4096]}
-    - {label: noisy, noise: 0.2}  # the only one that checks chi-square and covariance
+  arms: [plain, fused]
+  cases:  # only noise checks chi-square and covariance
+    - {label: b256, warmups: 1, calls: 1}
+    - {label: noisy-b16, batch: 16, noise: 0.2, warmups: 1, calls: 1}
 
 # On the CPU, the fused arms of lif, plasticity, similarity and ternary run their plain references.
 lif:
@@ -79,8 +78,8 @@ sat:
   calls: 1
   arms: [one_core, fused]
   cases:  # a random formula of uf250's size; gpu.yaml takes the real one
-    - {label: headline, device: cuda}
-    - {label: small, device: cpu, walkers: 256}
+    - {label: headline, device: cuda, control: false}
+    - {label: small, device: cpu, walkers: 256, control: false}
 
 ternary:
   clock: device

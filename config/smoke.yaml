@@ -1,9 +1,11 @@
 # Proves that the workflow runs. The sizes are too small, and the rounds too few, to judge speed.
+workloads: [currents]  # or any of the sections below
 rounds: 2
 warmups: 1
 min_sample_seconds: 0
 
 currents:
+  arms: [gather, sparse, fused]
   cases:
     - {label: "tiny-b{batch}", neurons: 301, edges: 9001, rate: 0.05, batch: [1, 3]}
 
@@ -26,6 +28,7 @@ training:
     - {label: tiny, neurons: 301, edges: 9001, steps: 100, batch: 3}
 
 dipole:
+  arms: [plain, cuphoton_cupy, fused, fused_jacobian]
   cases:
     - {label: tiny, batch: 5, noise: 0.2}
 

@@ -48,6 +48,20 @@ def test_a_bad_config_gives_one_line_and_writes_nothing(tmp_path, capsys, saved,
     assert cause in line and not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("text", "selected"),
+    [
+        ("", ["currents", "connectome", "dipole", "sat"]),
+        ("sat: {rounds: 2}\nlif: {rounds: 2}", ["sat", "lif"]),
+        ("sat: {rounds: 2}\nworkloads: [lif]", ["lif"]),
+    ],
+)
+def test_a_configs_sections_replace_the_default_set(tmp_path, capsys, text, selected):
+    (tmp_path / "c.yaml").write_text(f"device: cpu\n{text}")
+    assert main(["run", str(tmp_path / "c.yaml"), "--check"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == selected
+
+
 def test_an_output_folder_that_is_a_file(tmp_path, capsys):
     (tmp_path / "out").write_text("mine")
     assert main(["run", "--out", str(tmp_path / "out")]) == 2

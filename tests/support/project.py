@@ -18,7 +18,9 @@ QUICK = {"rounds": 1, "min_sample_seconds": 0, "control": False, "allow_busy_gpu
 
 
 def default_config(**changes):
-    return yaml.safe_load((ROOT / "config/config.yaml").read_text()) | changes
+    """With one workload of the default set, unless `changes` selects others."""
+    shipped = yaml.safe_load((ROOT / "config/config.yaml").read_text())
+    return shipped | {"workloads": ["currents"]} | changes
 
 
 def toy(arms, case=(), **options):

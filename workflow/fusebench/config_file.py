@@ -8,6 +8,7 @@ from snakemake.utils import update_config
 
 from fusebench.config import own_workloads
 from fusebench.errors import InputError
+from fusebench.loading import builtin_names
 from fusebench.places import pipeline_folder
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -51,8 +52,8 @@ def merged_config(file: Path | None, preset: str | None, forced: dict[str, Any])
     """The defaults under `file`. The preset and `forced` hold in every section and case."""
     shipped = pipeline_folder() / "config"
     config, given = read_config(shipped / "config.yaml"), read_config(file) if file else {}
-    if own := own_workloads(given):
-        given.setdefault("workloads", own)
+    if named := own_workloads(given) or [key for key in given if key in builtin_names()]:
+        given.setdefault("workloads", named)
     update_config(config, given)
     forced = (read_config(shipped / f"{preset}.yaml") if preset else {}) | forced
     for section in (value for value in config.values() if isinstance(value, dict)):

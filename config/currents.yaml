@@ -1,0 +1,9 @@
+# Synaptic currents on the CPU, against both kinds of stock torch. gpu.yaml has the size of V1.
+workloads: [currents]
+device: cpu
+
+currents:
+  arms: [gather, sparse, fused]
+  cases:
+    - {label: "small-b{batch}", neurons: 10000, edges: 1000000, batch: [1, 8, 32]}
+    - {label: small-forward-b8, neurons: 10000, edges: 1000000, backward: false}
