@@ -48,6 +48,7 @@ include: "workflow/rules/report.smk"
 invocation.own_jobs()
 if workflow.is_main_process and not workflow.output_settings.dryrun:
     invocation.begin(each_comparison(rules.rounds.output.samples))
+    invocation.drop_untracked(first_outputs())
 forget_deleted_run(Path(rules.archive.output.run))
 
 

@@ -20,7 +20,7 @@ SAMPLE |= {"build_seconds": 0, "setup_seconds": 0, "use": "f"}
 SAMPLE |= dict.fromkeys(["position", "warmups", "calls", "pid", "measured_at"], 1)
 
 
-def summary_of(wrong=(), gpus=(None,), every=(), **changes):
+def summary_of(wrong=(), gpus=(None,), every=(), waived=(), **changes):
     """An arm's value may be a tuple with one for each of the three rounds."""
     samples, checks = [], []
     for power, gpu in enumerate(gpus, 1):
@@ -33,7 +33,7 @@ def summary_of(wrong=(), gpus=(None,), every=(), **changes):
                 samples.append(SAMPLE | own | key | place | {"seconds": own["seconds"] ** power})
                 failure = {"check": "values", "problem": "off"} if (arm, number) in wrong else {}
                 checks += [key | {"field": "y"} | failure] if samples[-1]["status"] == "ok" else []
-    table = summarise(sample_table(samples), conform(pd.DataFrame(checks), CHECKS))
+    table = summarise(sample_table(samples), conform(pd.DataFrame(checks), CHECKS), waived)
     return table.set_index("arm", drop=False)
 
 
@@ -135,3 +135,7 @@ def test_each_arm_has_its_share_of_the_ceiling():
 def test_what_weakens_a_figure_is_said(change, warning):
     (line,) = warnings(summary_of(ours=change))
     assert warning in line
+
+
+def test_a_case_that_waives_its_redraw_gets_no_warning_of_it():
+    assert warnings(summary_of(ours={"redraw_shows": False}, waived=[("w", "c")])) == []

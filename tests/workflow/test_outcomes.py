@@ -49,6 +49,9 @@ def test_samples_are_measured_once_unless_asked_again(project):
     assert len(project.runs(out)) == 3
     assert {path.name: path.read_bytes() for path in first_run.iterdir()} == stored
 
+    shutil.rmtree(project.folder / out / ".snakemake")
+    assert set(run(config | {"calls": 7})[1].calls) == {7}
+
 
 def test_a_module_that_an_arm_imports_counts_as_its_code(project):
     project.variables["PYTHONPATH"] += ":."

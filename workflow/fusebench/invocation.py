@@ -21,6 +21,7 @@ BAD_INPUT = 2
 _OWNER_VARIABLE = "FUSEBENCH_OWNER"
 _REFUSAL = Path(".snakemake/fusebench-refusal")
 _REMEASURING = Path(".snakemake/fusebench-remeasuring")
+_TRACKED = Path(".snakemake/fusebench-tracked")
 _held = ExitStack()  # until the process ends
 
 
@@ -56,6 +57,16 @@ def begin(measurements: Iterable[str]) -> None:
         begun.append(file)
     _REMEASURING.write_text("\n".join(begun))
     return None
+
+
+def drop_untracked(outputs: Iterable[str]) -> None:
+    """Snakemake takes an output for current if it has lost its record, as with `.snakemake/`."""
+    tracked = set(_TRACKED.read_text().splitlines()) if _TRACKED.exists() else set()
+    new = set(outputs) - tracked
+    for file in new:
+        Path(file).unlink(missing_ok=True)
+    if new:
+        _TRACKED.write_text("\n".join(sorted(tracked | new)))
 
 
 def measured() -> None:

@@ -1,6 +1,6 @@
 """Derive one row per case and arm from the samples and the gate's checks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
@@ -20,14 +20,17 @@ _COPIED = [
 CLOCKS = {"wall": "seconds", "device": "device_seconds"}
 
 
-def summarise(samples: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
+def summarise(
+    samples: pd.DataFrame, checks: pd.DataFrame, waived: Collection[tuple[str, str]] = ()
+) -> pd.DataFrame:
+    """`waived` holds the workload and case of those that need no second draw of their inputs."""
     rows: list[Row] = []
-    for _, case in samples.groupby(CASE_KEYS, sort=False, dropna=False):
+    for key, case in samples.groupby(CASE_KEYS, sort=False, dropna=False):
         by_arm = {arm: own.sort_values("round") for arm, own in case.groupby("arm", sort=False)}
         finished = {arm: own[own.status == "ok"] for arm, own in by_arm.items()}
         arms = {arm: _arm_row(own, checks) for arm, own in by_arm.items()}
         for arm, row in arms.items():
-            row["warning"] = row["warning"] or "\n".join(cautions(arm, finished))
+            row["warning"] = row["warning"] or "\n".join(cautions(arm, finished, key[:2] in waived))
         _rate(arms, finished, case.iloc[0])
         rows += arms.values()
     return conform(pd.DataFrame(rows), SUMMARY)

@@ -54,6 +54,15 @@ def each_program(pattern):
     ]
 
 
+def first_outputs():
+    """Without these, a workload's whole chain of jobs runs again."""
+    return [
+        *each_comparison(rules.build.output.kernels),
+        *each_comparison_and_case(rules.fixture.output.record),
+        *each_comparison(rules.rounds.output.samples),
+    ]
+
+
 def early_references(wildcards):
     references = each_case(rules.reference.output.arrays)
     return references(wildcards) if PLAN.rounds_need_references(wildcards.workload) else []

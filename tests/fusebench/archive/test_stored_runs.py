@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from tests.support.project import ROOT
 
+from fusebench.archive.comparing import side_by_side
 from fusebench.archive.integrity import PAGES
 from fusebench.archive.reading import read_run
 from fusebench.archive.schema import FORMAT_VERSION, TABLES
@@ -127,3 +129,12 @@ def test_someone_elses_index_is_left_alone(tmp_path):
     (tmp_path / "index.html").write_text("mine")
     write_history(tmp_path)
     assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_compare_pairs_the_differing_winners_of_a_screen():
+    first = read_run(ARCHIVES / "format-3")
+    winner = first.screens.arm[first.screens.winner].iloc[0]
+    other = {"arm": {winner: "another"}}
+    renamed = {x: getattr(first, x).replace(other) for x in ("summary", "screens")}
+    text = side_by_side(first, replace(first, **renamed))
+    assert f"{winner} -> another" in text and "not run" not in text

@@ -46,18 +46,21 @@ def _named(run: Run) -> Iterator[tuple[str, Comparison]]:
 
 
 def _rows(run: Run) -> dict[tuple[str, str, str], dict[str, Any]]:
-    return {
-        (name, row["case"], row["arm"]): {**row, "name": name}
-        for name, comparison in _named(run)
-        for row in comparison.rows
-        if row["role"] != "control"
-    }
+    """A screen's winner stands for its screen, since each run may have another."""
+    rows = {}
+    for name, comparison in _named(run):
+        screens = {x.arm: x.screen for x in comparison.screens.itertuples()}
+        for row in (row for row in comparison.rows if row["role"] != "control"):
+            arm = str(screens.get(row["arm"], row["arm"]))
+            rows[name, row["case"], arm] = {**row, "name": name}
+    return rows
 
 
 def _pair(a: dict[str, Any] | None, b: dict[str, Any] | None) -> dict[str, str]:
     either = b or a
     assert either is not None
-    cells = {"case": f"{either['name']}/{either['label']}", "arm": either["arm"]}
+    arm = " -> ".join(dict.fromkeys(row["arm"] for row in (a, b) if row))
+    cells = {"case": f"{either['name']}/{either['label']}", "arm": arm}
     times = [row and row["median_seconds"] for row in (a, b)]
     cells |= {f"time {x}": formats.duration(t) for x, t in zip("AB", times, strict=True)}  # type: ignore[arg-type]
     cells["A/B"] = formats.factor(times[0] / times[1] if times[0] and times[1] else None)

@@ -26,7 +26,7 @@ _COLOURS = (
     *("#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"),
     *("#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"),
 )
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Arial"],  # matplotlib ships the first, and measures with it
     "font.size": 9.5,
@@ -123,7 +123,7 @@ def history(rows: pd.DataFrame) -> str:
     """Speedups by `measured_at`, with a colour for each `series` and a line for each card."""
     with _axes(2.6) as axes:
         names = list(rows.series.unique())
-        colours, key = list(rows.series.map(_palette(names))), {}
+        colours, key = list(rows.series.map(_palette(names))), dict[str, Artist]()
         axes.axhline(1, color="0.3", linewidth=1)
         axes.vlines(
             rows.measured_at, rows.speedup_low, rows.speedup_high, colors=colours, alpha=0.5

@@ -35,6 +35,8 @@ def run(job: Job) -> None:
             second = _redraw(workload, scope, first, parameters, files)
             save_arrays(folder / "second", second, first.dtypes)
         stored = Stored(folder / "second")
+        # By an empty `redraw`, a workload says that no input can change the right outputs.
+        waived = workload.redraw is not None and bool(_varying(workload, first)) and not second
         unchanged = [
             name
             for name in _varying(workload, first)
@@ -48,7 +50,8 @@ def run(job: Job) -> None:
         "dtypes": first.dtypes,
         "files": spec["file_digests"],
         "code": spec["code"],
-        "not_redrawn": unchanged,
+        "not_redrawn": [] if waived else unchanged,
+        "redraw_waived": waived,
         "simulated_seconds": simulated_seconds,
     }
     write_json(job.outputs["record"], record)

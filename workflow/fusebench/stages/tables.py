@@ -29,7 +29,15 @@ def run(job: Job) -> None:
     checks = conform(pd.DataFrame(found), CHECKS)
     samples[samples.status != "skipped"].to_parquet(job.outputs["samples"], index=False)
     checks.to_parquet(job.outputs["checks"])
-    _in_config_order(summarise(samples, checks), job.spec).to_parquet(job.outputs["summary"])
+    waived = {
+        (each["provenance"]["workload"], case)
+        for each in measured
+        for case, fixture in each["provenance"]["fixtures"].items()
+        if fixture["redraw_waived"]
+    }
+    _in_config_order(summarise(samples, checks, waived), job.spec).to_parquet(
+        job.outputs["summary"]
+    )
     for part, columns in (("screens", SCREENS), ("profiles", PROFILES)):
         judged(sample_table(rows(part), columns), checks).to_parquet(job.outputs[part])
 

@@ -19,7 +19,7 @@ WORKLOAD = Workload(
         "Local search on a formula in conjunctive normal form. For the goal `flips`, each walker "
         "makes that many from a random start, and starts anew after a model; every arm must take "
         "the same flips. For the goal `model`, a call ends at the first one, each call has another "
-        "seed, and the gate evaluates the clauses."
+        "seed, and the gate evaluates the clauses, so it could not tell a cached model."
     ),
     parameters=Parameters,
     file_parameters=["formula"],
