@@ -1,5 +1,5 @@
 # The defaults. Edit them, or override some in a file of your own; see README.md beside this one.
-workloads: [currents, connectome, dipole, sat]  # any of the sections below
+workloads: [currents, connectome, dipole]  # any of the sections below
 device: auto  # auto takes the GPU if there is one; cuda insists on it; cpu never looks
 gpus: [0]  # each gets its own comparisons; numbered within CUDA_VISIBLE_DEVICES
 allow_busy_gpu: false  # true: measure beside other processes, and say so in the report
@@ -21,18 +21,18 @@ margin: 0.02  # speedups within 2% of 1 count as the same
 control: true  # time a second copy of one arm, which shows whether the machine is too noisy
 require_speedup: null  # for CI: fail unless each fused arm's whole interval reaches this
 
-# An arm costs a process in each round, and seconds more if it loads torch. So these cases have
-# only their fastest stock arm, and those of currents and sat have no control; gpu.yaml has more.
+# An arm costs a process in each round, and seconds more if it loads torch. So the default set has
+# only its fastest stock arms; gpu.yaml and each workload's own file have more.
 currents:
   arms: [gather, fused]
   cases:  # a list of values is a sweep
-    - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32], control: false}
-    - {label: "small-b{batch}", device: cpu, neurons: 10000, edges: 1000000, batch: [1, 8, 32], control: false}
+    - {label: "v1-b{batch}", device: cuda, batch: [1, 8, 32]}
+    - {label: small-b8, device: cpu, neurons: 10000, edges: 1000000, control: false}
 
 connectome:
   cases:
     - {label: brain, device: cuda, arms: [graph, fused], warmups: 1, calls: 1}
-    - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused], warmups: 1}
+    - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused], warmups: 1, calls: 1}
 
 brunel:
   arms: [fused]  # the Brian arms take minutes to build; brunel-stdp.yaml and gpu.yaml have them
@@ -52,7 +52,7 @@ training:
 dipole:
   arms: [plain, fused]
   cases:  # only noise checks chi-square and covariance
-    - {label: b256, warmups: 1, calls: 1}
+    - {label: b256, device: cuda, warmups: 1, calls: 1}
     - {label: noisy-b16, batch: 16, noise: 0.2, warmups: 1, calls: 1}
 
 # On the CPU, the fused arms of lif, plasticity, similarity and ternary run their plain references.
@@ -78,8 +78,8 @@ sat:
   calls: 1
   arms: [one_core, fused]
   cases:  # a random formula of uf250's size; gpu.yaml takes the real one
-    - {label: headline, device: cuda, control: false}
-    - {label: small, device: cpu, walkers: 256, control: false}
+    - {label: headline, device: cuda}
+    - {label: small, device: cpu, walkers: 256}
 
 ternary:
   clock: device

@@ -51,7 +51,7 @@ def test_a_bad_config_gives_one_line_and_writes_nothing(tmp_path, capsys, saved,
 @pytest.mark.parametrize(
     ("text", "selected"),
     [
-        ("", ["currents", "connectome", "dipole", "sat"]),
+        ("", ["currents", "connectome", "dipole"]),
         ("sat: {rounds: 2}\nlif: {rounds: 2}", ["sat", "lif"]),
         ("sat: {rounds: 2}\nworkloads: [lif]", ["lif"]),
     ],
