@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from fusebench.archive.schema import CHECKS, conform
-from fusebench.costs import floor
 from fusebench.stages.tables import sample_table
 from fusebench.summary import lacks_baseline, misses, problems, summarise, warnings
 
@@ -21,7 +20,7 @@ SAMPLE |= {"build_seconds": 0, "setup_seconds": 0, "use": "f"}
 SAMPLE |= dict.fromkeys(["position", "warmups", "calls", "pid", "measured_at"], 1)
 
 
-def summary_of(wrong=(), gpus=(None,), every=(), **changes):
+def summary_of(wrong=(), gpus=(None,), every=(), waived=(), **changes):
     """An arm's value may be a tuple with one for each of the three rounds."""
     samples, checks = [], []
     for power, gpu in enumerate(gpus, 1):
@@ -34,7 +33,7 @@ def summary_of(wrong=(), gpus=(None,), every=(), **changes):
                 samples.append(SAMPLE | own | key | place | {"seconds": own["seconds"] ** power})
                 failure = {"check": "values", "problem": "off"} if (arm, number) in wrong else {}
                 checks += [key | {"field": "y"} | failure] if samples[-1]["status"] == "ok" else []
-    table = summarise(sample_table(samples), conform(pd.DataFrame(checks), CHECKS))
+    table = summarise(sample_table(samples), conform(pd.DataFrame(checks), CHECKS), waived)
     return table.set_index("arm", drop=False)
 
 
@@ -118,11 +117,7 @@ def test_compiling_and_set_up_are_told_apart_and_earned_back():
     assert summary.break_even_calls.isna()["slow"]
 
 
-def test_the_ceiling_that_binds_is_the_one_shown():
-    ceilings = {"bytes": 100, "float32": 1000}
-    assert floor({"bytes_moved": 50, "operations": 10}, "float32", ceilings) == (0.5, "bandwidth")
-    assert floor({"bytes_moved": 50, "operations": 800}, "float32", ceilings)[0] == 0.8
-    assert floor({"bytes_moved": 0, "operations": 0}, "float32", ceilings) is None
+def test_each_arm_has_its_share_of_the_ceiling():
     shares = summary_of(every={"floor_seconds": 0.5}).ceiling_share
     assert np.array_equal(shares, [1 / 16, 1 / 8, 1 / 2])
 
@@ -140,3 +135,7 @@ def test_the_ceiling_that_binds_is_the_one_shown():
 def test_what_weakens_a_figure_is_said(change, warning):
     (line,) = warnings(summary_of(ours=change))
     assert warning in line
+
+
+def test_a_case_that_waives_its_redraw_gets_no_warning_of_it():
+    assert warnings(summary_of(ours={"redraw_shows": False}, waived=[("w", "c")])) == []

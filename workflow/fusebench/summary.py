@@ -1,6 +1,6 @@
 """Derive one row per case and arm from the samples and the gate's checks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
@@ -17,17 +17,20 @@ _COPIED = [
     *("workload", "case", "label", "sweep", "parameters", "arm", "role", "copy_of", "device"),
     *("gpu_uuid", "gate_kind", "clock", "ceiling"),
 ]
-_CLOCKS = {"wall": "seconds", "device": "device_seconds"}
+CLOCKS = {"wall": "seconds", "device": "device_seconds"}
 
 
-def summarise(samples: pd.DataFrame, checks: pd.DataFrame) -> pd.DataFrame:
+def summarise(
+    samples: pd.DataFrame, checks: pd.DataFrame, waived: Collection[tuple[str, str]] = ()
+) -> pd.DataFrame:
+    """`waived` holds the workload and case of those that need no second draw of their inputs."""
     rows: list[Row] = []
-    for _, case in samples.groupby(CASE_KEYS, sort=False, dropna=False):
+    for key, case in samples.groupby(CASE_KEYS, sort=False, dropna=False):
         by_arm = {arm: own.sort_values("round") for arm, own in case.groupby("arm", sort=False)}
         finished = {arm: own[own.status == "ok"] for arm, own in by_arm.items()}
         arms = {arm: _arm_row(own, checks) for arm, own in by_arm.items()}
         for arm, row in arms.items():
-            row["warning"] = row["warning"] or "\n".join(cautions(arm, finished))
+            row["warning"] = row["warning"] or "\n".join(cautions(arm, finished, key[:2] in waived))
         _rate(arms, finished, case.iloc[0])
         rows += arms.values()
     return conform(pd.DataFrame(rows), SUMMARY)
@@ -73,12 +76,20 @@ def lacks_baseline(summary: pd.DataFrame) -> bool:
     return bool((sound & summary.baseline.isna()).any())
 
 
+def is_sound(row: Row) -> bool:
+    return bool(row["gate"] == "pass" and not row["problem"])
+
+
+def speedup_columns(speedup: Speedup) -> Row:
+    return dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
+
+
 def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: Any) -> None:
     def against(baseline: str, arm: str) -> Speedup:
-        clock = _CLOCKS[case.clock]
+        clock = CLOCKS[case.clock]
         speedup = paired_speedup(finished[baseline][clock], finished[arm][clock])
         arms[arm] |= {"baseline": baseline, "verdict": verdict(speedup, case.margin)}
-        arms[arm] |= dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
+        arms[arm] |= speedup_columns(speedup)
         return speedup
 
     error = 1.0
@@ -87,7 +98,7 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
         if control["problem"] and not original["problem"]:  # the same code, so the same fault
             original |= {key: control[key] for key in ("problem", "failed_check")}
             original["gate"] = "fail" if control["gate"] == "fail" else original["gate"]
-        if _is_sound(original) and _is_sound(control):
+        if is_sound(original) and is_sound(control):
             error = disagreement(against(original["arm"], control["arm"]), case.margin)
         if error > 1:
             control["warning"] = (
@@ -95,7 +106,7 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
                 "verdict must also clear their difference"
             )
 
-    sound = [row for row in arms.values() if _is_sound(row) and row["role"] != "control"]
+    sound = [row for row in arms.values() if is_sound(row) and row["role"] != "control"]
     rivals = [row for row in sound if row["role"] in ("baseline", "peer")]
     baseline = min(rivals, key=lambda row: row["median_seconds"], default=None)
     for row in arms.values():
@@ -110,10 +121,6 @@ def _rate(arms: Mapping[str, Row], finished: Mapping[str, pd.DataFrame], case: A
         if row["role"] == "fused" and pd.notna(case.required_speedup):
             row["required_speedup"] = case.required_speedup
             row["requirement"] = "met" if least >= case.required_speedup else "missed"
-
-
-def _is_sound(row: Row) -> bool:
-    return bool(row["gate"] == "pass" and not row["problem"])
 
 
 def _break_even(arm: Row, baseline: Row) -> Row:
@@ -146,7 +153,7 @@ def _arm_row(samples: pd.DataFrame, checks: pd.DataFrame) -> Row:
 
 def _figures(done: pd.DataFrame) -> Row:
     first = done.iloc[0]
-    median = done[_CLOCKS[first.clock]].median()
+    median = done[CLOCKS[first.clock]].median()
     compile_seconds, setup_seconds = one_off_seconds(done)
     return {
         "median_seconds": median,

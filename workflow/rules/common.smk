@@ -54,6 +54,15 @@ def each_program(pattern):
     ]
 
 
+def first_outputs():
+    """Without these, a workload's whole chain of jobs runs again."""
+    return [
+        *each_comparison(rules.build.output.kernels),
+        *each_comparison_and_case(rules.fixture.output.record),
+        *each_comparison(rules.rounds.output.samples),
+    ]
+
+
 def early_references(wildcards):
     references = each_case(rules.reference.output.arrays)
     return references(wildcards) if PLAN.rounds_need_references(wildcards.workload) else []
@@ -67,10 +76,10 @@ def criteria_of_rounds(wildcards):
     """
     criteria = str(rules.criteria.output.criteria).format(**wildcards)
     last = Path(str(rules.rounds.output.spec_digest).format(**wildcards))
-    unchanged = last.exists() and last.read_text() == data_digest(PLAN.rounds(**wildcards))
+    unchanged = last.exists() and last.read_text() == data_digest(PLAN.specs.rounds(**wildcards))
     return ancient(criteria) if unchanged else criteria
 
 
 def timing_threads(wildcards):
     """On one machine all cores, so that nothing else runs."""
-    return PLAN.threads(wildcards.workload) if ON_CLUSTER else workflow.cores
+    return PLAN.specs.threads(wildcards.workload) if ON_CLUSTER else workflow.cores

@@ -1,10 +1,10 @@
 """Products with ternary weights: cuBLAS and GemLite against `spikefuse.ternary`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
+from fusebench.workloads._rounding import HALF_RTOL
 from fusebench.workloads.ternary.parameters import Parameters, check
 
 _ARMS = f"{__name__}.arms"
-_ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8}
 _COARSE = Tolerance(2**-7, 0.014)  # for float16 that is rounded after each of many partial sums
 
 
@@ -12,21 +12,13 @@ def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
     """Outputs are about 1. cuBLAS may round partial sums of that size to the dtype, too."""
     if parameters.coarse:
         return dict.fromkeys(parameters.fields, _COARSE)
-    if not (rounding := _ROUNDING.get(parameters.dtype)):
+    if not (error := HALF_RTOL.get(parameters.dtype)):
         return {}
-    return dict.fromkeys(parameters.fields, Tolerance(2 * rounding, 2 * rounding))
+    return dict.fromkeys(parameters.fields, Tolerance(error, error))
 
 
 def _dtypes(parameters: Parameters) -> dict[str, str]:
     return dict.fromkeys(["x", *parameters.fields], parameters.dtype)
-
-
-def _bytes_moved(parameters: Parameters) -> int:
-    """Of the packed form, with its scales."""
-    p, itemsize = parameters, 4 if parameters.dtype == "float32" else 2
-    return p.layers * (
-        4 * p.rows * (p.words + p.groups) + itemsize * p.vectors * (p.rows + p.columns)
-    )
 
 
 def _unless_coarse(coarse: bool) -> str | None:
@@ -46,7 +38,7 @@ WORKLOAD = Workload(
     constant=["words", "scales"],
     fixture=Deferred(f"{__name__}.reference", "make_fixture"),
     reference=Deferred(f"{__name__}.reference", "compute_reference"),
-    bytes_moved=_bytes_moved,
+    needs=Deferred(f"{__name__}.needs", "needs"),
     size_parameter="rows",
     arms={
         "unpacked": Arm(
