@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report results test test-slow test-slurm lint setup
+.PHONY: report results test test-slow test-slurm sanitize lint setup
 
 # For example: make report ARGS="--configfile config/gpu.yaml"
 report: setup
@@ -19,6 +19,14 @@ test: setup
 
 test-slow:
 	$(MAKE) test ARGS="-m slow $(ARGS)"
+
+sanitize: sanitize-memcheck sanitize-racecheck
+
+# Without memory pools, each array has bounds of its own.
+sanitize-%: setup
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $* --error-exitcode 1 --report-api-errors no \
+		--kernel-name-exclude kns=at6native --kernel-name-exclude kns=cub \
+		$(BIN)/python -m pytest -q -m "gpu and not pooled" $(or $(ARGS),tests/spikefuse)
 
 # The plugin needs a newer NumPy than the pins, so it is layered over them.
 test-slurm: setup

@@ -31,7 +31,7 @@ currents:
 
 connectome:
   cases:
-    - {label: brain, device: cuda, arms: [graph, fused], warmups: 1, calls: 1}
+    - {label: brain, device: cuda, arms: [compiled, fused], warmups: 1, calls: 1}
     - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused], warmups: 1, calls: 1}
 
 brunel:

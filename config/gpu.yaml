@@ -10,13 +10,14 @@ currents:
     - label: "v1-b{batch}"
       batch: [1, 8, 32]
       arms: [gather, sparse, per_receptor, fused]
-    - {label: "v1-forward-b{batch}", batch: [1, 8, 32], backward: false}
-    - {label: v1-float16-b8, dtype: float16}
-    - {label: v1-random-types-b8, types: random}
+    - {label: "v1-forward-b{batch}", batch: [1, 8, 32], backward: false, control: false}
+    - {label: v1-float16-b8, dtype: float16, control: false}
+    - {label: v1-random-types-b8, types: random, control: false}
     # FlyWire's left hemisphere is not ours to ship; README.md says where to get it.
     - label: "flywire-b{batch}"
       network: data/left_synaptic_matrix.npz
       optional: true
+      control: false
       note: >-
         Wiring from the left hemisphere of FlyWire 783 (FlyWire Consortium; Dorkenwald et al. 2024,
         Schlegel et al. 2024). Signs, types, delays and spikes are synthetic.
@@ -25,25 +26,27 @@ currents:
 # Cases without a network have the size of FlyWire 783.
 connectome:
   timeout_seconds: 1200  # for Brian2CUDA's builds, where there are few cores
+  rounds: 4  # Brian2CUDA takes half a minute in each
   warmups: 2
   calls: 1
   arms:
-    - {name: eager, warmups: 1}
-    - graph
+    - {name: graph, warmups: 1}
+    - {name: compiled, warmups: 1}
     # Each call of these is a fresh process, which loads the whole network.
     - {name: brian2, warmups: 0, probes: false}
     - {name: brian2cuda, warmups: 0, probes: false}
     - fused
   cases:
     - {label: brain}
-    - {label: brain-30, trials: 30, arms: [graph, fused]}
-    - {label: busy, scattered: 3000, arms: [graph, brian2cuda, fused]}
+    - {label: brain-30, trials: 30, arms: [compiled, fused], control: false}
+    - {label: busy, scattered: 3000, arms: [compiled, brian2cuda, fused], control: false}
     # These files are not ours to ship; README.md says where to get them.
     - label: flywire-left
       network: data/left_synaptic_matrix.npz
       network_neurons: data/left_root_id_to_index.csv
       network_signs: data/neurons.csv.gz
-      arms: [graph, fused]
+      arms: [compiled, fused]
+      control: false
       optional: true
       note: >-
         Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire Consortium;

@@ -1,4 +1,5 @@
 import functools
+import os
 
 import pytest
 from hypothesis import settings
@@ -7,6 +8,11 @@ from spikefuse.runtime import KernelError, visible_gpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING"):  # as in `make sanitize`
+    import cupy
+
+    cupy.cuda.set_allocator(None)
 
 
 @functools.cache

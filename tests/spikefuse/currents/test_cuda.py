@@ -59,6 +59,7 @@ def test_a_pass_never_waits_for_the_gpu():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("batch", [1, 9])
+@pytest.mark.pooled
 def test_a_graph_replays_with_new_spikes_and_weights(batch, dtype):
     problem = random_problem(batch=batch, dtype=dtype)
     step = Step(problem)
@@ -79,6 +80,7 @@ def test_a_graph_replays_with_new_spikes_and_weights(batch, dtype):
 
 @pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
 @pytest.mark.parametrize(("fused", "cause"), [(True, "one backward pass"), (False, "fused=True")])
+@pytest.mark.pooled
 def test_a_capture_that_cannot_work_says_what_to_do(fused, cause):
     step = Step(random_problem())
     with torch.no_grad():
@@ -87,6 +89,7 @@ def test_a_capture_that_cannot_work_says_what_to_do(fused, cause):
         step(fused)
 
 
+@pytest.mark.pooled
 def test_close_returns_all_device_memory():
     problem = random_problem(edges=100_000)
     spikes, weights, basis = problem.operands("cuda")
