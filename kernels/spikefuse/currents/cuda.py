@@ -18,8 +18,8 @@ _SPAN = 1024
 _TILE_THREADS = 768
 _WIDEST = 8
 
-# Beside this, Hopper has room for two blocks of the weight gradient.
-_TILE_BYTES = 197 * 1024
+# Larger tiles leave too little of Hopper's L1 for the loads in flight.
+_TILE_BYTES = 192 * 1024
 _SUM_BYTES_IN_L2 = 12 << 20
 
 _stream_with_handle = functools.cache(Stream)
@@ -61,8 +61,7 @@ class CudaBackend:
         )
         self._spans = _blocks(connectivity.column_count, _SPAN)
         self._most_splits = _blocks(connectivity.edge_count, self._spans * _SPAN)
-        self._multiprocessors = self._events.gpu.multiprocessors
-        self._blocks_to_fill_gpu = 2 * self._multiprocessors
+        self._blocks_to_fill_gpu = 2 * self._events.gpu.multiprocessors
 
     def forward(self, operands: Operands) -> Tensor:
         spikes, weights, basis, shadow = operands
@@ -172,7 +171,7 @@ class CudaBackend:
         width = self.width(batch)
         pointers = (weights.data_ptr(), upstream.data_ptr(), basis.data_ptr())
         self._spike_gradients[width].launch(
-            (min(_blocks(batch, width) * tiles.part_tiles.numel(), self._multiprocessors), 1, 1),
+            (_blocks(batch, width) * tiles.part_tiles.numel(), 1, 1),
             _TILE_THREADS,
             (*layout, *pointers, batch, sums.data_ptr()),
             stream.handle,
@@ -188,7 +187,7 @@ class CudaBackend:
             raise RuntimeError("run one backward pass before capturing a CUDA graph")
         gpu = self._dense.gpu
         # With more parts the blocks move through the source groups together, whose sums fit L2.
-        rounds = _blocks(4 * _WIDEST * self._network[5], _SUM_BYTES_IN_L2)
+        rounds = _blocks(4 * _WIDEST * self._connectivity.column_count, _SUM_BYTES_IN_L2)
         tiles = build_tiles(self._csr, tile_pairs(gpu), rounds * gpu.multiprocessors)
         tensors = (
             tiles.pair_words,

@@ -42,11 +42,10 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(
         });
 }
 
-// The weight gradient, which may start beside spike_gradient.cu. The last `untile_blocks` wait for
-// that kernel, and finish the spike gradient; with a `width` of 0 they only wait. The two share a
-// launch because at small batches the host sets the pace. Either part may be empty.
-constexpr int RESIDENT = __CUDA_ARCH__ == 900 ? 8 : 1;  // 32 registers, to fit beside that kernel
-extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void currents_finish_backward(
+// The weight gradient, which starts wherever spike_gradient.cu has ended. The last `untile_blocks`
+// wait for all of that kernel, and finish the spike gradient; with a `width` of 0 they only wait.
+// The two share a launch because at small batches the host sets the pace. Either part may be empty.
+extern "C" __global__ __launch_bounds__(THREADS) void currents_finish_backward(
     const Index* __restrict__ offsets, const Index* __restrict__ words,
     const Index* __restrict__ edge_ids, i64 type_bits, i64 neurons, i64 columns,
     const Scalar* __restrict__ spikes, const Receptors* __restrict__ basis,

@@ -4,8 +4,7 @@
 // A block computes h for one tile of (target, type) pairs and WIDTH batch rows into shared
 // memory, then streams the tile's edges past it. tiles.py builds and describes the layout.
 // Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
-// The blocks share out parts * groups units of work, where groups = ceil(batch / WIDTH). They leave
-// room on each multiprocessor for the weight gradient, which waits for DRAM while this waits for L2.
+// Grid: parts * groups, where groups = ceil(batch / WIDTH).
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
 #include "../tensors/early.cuh"
 #include "types.cuh"
@@ -144,12 +143,13 @@ struct Tile {
 };
 
 template <int WIDTH>
-__device__ void sum_part(const Layout& layout, const Weights* weights, const Receptors* upstream,
-                         const Receptors* basis, i64 batch, float* sums, unsigned unit) {
+__device__ void sum_tiles(const Layout& layout, const Weights* weights, const Receptors* upstream,
+                          const Receptors* basis, i64 batch, float* sums) {
+    let_next_kernel_start();
     extern __shared__ float4 shared[];
     const Tile<WIDTH> table{reinterpret_cast<typename Tile<WIDTH>::Values*>(shared)};
-    const unsigned part = unit % unsigned(layout.parts);
-    const i64 first_row = i64(unit / unsigned(layout.parts)) * WIDTH;
+    const unsigned part = blockIdx.x % unsigned(layout.parts);
+    const i64 first_row = i64(blockIdx.x / unsigned(layout.parts)) * WIDTH;
     upstream += first_row * layout.neurons * PACKS_PER_ROW;
     sums += first_row * layout.columns;
 
@@ -168,15 +168,11 @@ __device__ void sum_part(const Layout& layout, const Weights* weights, const Rec
     }
 }
 
-// The bound of 1,024 threads keeps the registers to 64 a thread.
-#define KERNEL_OF_WIDTH(WIDTH)                                                             \
-    extern "C" __global__ __launch_bounds__(1024, 1) void currents_spike_gradient_##WIDTH( \
-        const Layout layout, const Weights* weights, const Receptors* upstream,            \
-        const Receptors* basis, i64 batch, float* sums) {                                  \
-        let_next_kernel_start();                                                           \
-        const unsigned units = (batch + WIDTH - 1) / WIDTH * layout.parts;                 \
-        for (unsigned unit = blockIdx.x; unit < units; unit += gridDim.x)                  \
-            sum_part<WIDTH>(layout, weights, upstream, basis, batch, sums, unit);          \
+#define KERNEL_OF_WIDTH(WIDTH)                                                                \
+    extern "C" __global__ __launch_bounds__(THREADS, 1) void currents_spike_gradient_##WIDTH( \
+        const Layout layout, const Weights* weights, const Receptors* upstream,               \
+        const Receptors* basis, i64 batch, float* sums) {                                     \
+        sum_tiles<WIDTH>(layout, weights, upstream, basis, batch, sums);                      \
     }
 KERNEL_OF_WIDTH(1)
 KERNEL_OF_WIDTH(4)

@@ -82,7 +82,7 @@ class Case:
 
     def problems(self, found):
         tolerances, problems = self.scope().evaluate(self.workload.gate.tolerances), {}
-        for field, expected in self.specs.reference().items():
+        for field, expected in self.reference().items():
             limits = (
                 vars(tolerances[field]) if field in tolerances else {"rtol": 1e-5, "atol": 5e-5}
             )
@@ -94,7 +94,7 @@ class Case:
         return {field: to_host(value) for field, value in by_name(outputs).items()}
 
 
-@pytest.specs.fixture(autouse=True)
+@pytest.fixture(autouse=True)
 def own_torch_state():
     with torch.random.fork_rng([]), torch.autograd.set_multithreading_enabled(True):
         torch.manual_seed(0)
@@ -116,7 +116,7 @@ def test_an_arm_agrees_with_the_reference(name, given, arm, device, tmp_path):
     if not case.workload.arms[arm].own_noise:
         assert not case.problems(found)
         return
-    limits = measured_limits([case.statistics(case.specs.reference(n)) for n in range(16)])
+    limits = measured_limits([case.statistics(case.reference(n)) for n in range(16)])
     for statistic, value in case.statistics(found).items():
         low, high = limits[statistic]
         assert 0.8 * value < low <= value <= high < 1.2 * value, statistic
@@ -134,7 +134,7 @@ def test_the_shortlist_finds_what_float64_finds_and_no_scores_nearly_tie(tmp_pat
     queries, keys = (case.fixture[x].astype(float) for x in ("query_vectors", "key_vectors"))
     queries, keys = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (queries, keys))
     scores, indices = torch.from_numpy(queries @ keys.T).topk(11)
-    assert np.array_equal(case.specs.reference()["indices"], indices[:, :10])
+    assert np.array_equal(case.reference()["indices"], indices[:, :10])
     assert -scores.diff().max() > 2e-6
 
 
