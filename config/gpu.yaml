@@ -5,6 +5,7 @@ warmups: 10
 
 # Cases without a size have that of the V1 model.
 currents:
+  rounds: 4
   arms: [gather, sparse, fused]
   cases:
     - label: "v1-b{batch}"
@@ -25,21 +26,20 @@ currents:
 
 # Cases without a network have the size of FlyWire 783.
 connectome:
-  timeout_seconds: 1200  # for Brian2CUDA's builds, where there are few cores
-  rounds: 4  # Brian2CUDA takes half a minute in each
+  timeout_seconds: 1200  # for Brian2CUDA's build, where there are few cores
+  rounds: 4  # Brian2CUDA takes long to set up in each
   warmups: 2
   calls: 1
   arms:
     - {name: graph, warmups: 1}
     - {name: compiled, warmups: 1}
-    # Each call of these is a fresh process, which loads the whole network.
-    - {name: brian2, warmups: 0, probes: false}
+    # Each call of this is a fresh process, which loads the whole network. connectome.yaml has Brian2.
     - {name: brian2cuda, warmups: 0, probes: false}
     - fused
   cases:
     - {label: brain}
     - {label: brain-30, trials: 30, arms: [compiled, fused], control: false}
-    - {label: busy, scattered: 3000, arms: [compiled, brian2cuda, fused], control: false}
+    - {label: busy, scattered: 3000, arms: [compiled, fused], control: false}
     # These files are not ours to ship; README.md says where to get them.
     - label: flywire-left
       network: data/left_synaptic_matrix.npz

@@ -71,7 +71,7 @@ def test_gpu_arms_equal_the_reference_without_a_gpu(monkeypatch, arm, precision)
     assert all(np.array_equal(x[name], expected[name]) for x in found for name in expected)
 
 
-@pytest.mark.parametrize(("name", "counts"), [("connectome", (3, 4)), ("gpu", (3, 1))])
+@pytest.mark.parametrize(("name", "counts"), [("connectome", (3, 4)), ("gpu", (3, 0))])
 def test_the_shipped_configs_are_valid(tmp_path, name, counts):
     config = read_config(ROOT / f"config/{name}.yaml") | {"workloads": ["connectome"]}
     plan = Plan(default_config(**config | {"device": "cpu"}), [tmp_path])
