@@ -1,5 +1,5 @@
 // Advances trials of the model in cell.cuh from step `start` to before `stop`, on the state of
-// scatter.cu and with its results. A team of `blocks` blocks takes one trial at a time, and neuron n
+// scatter.cu and with its results. A team of `blocks` blocks takes one trial at a time. Neuron n
 // is cell n / blocks of block n % blocks, so that a run of busy neurons is shared by all.
 // A window is one delay. After each, a block posts its spikes, reads those of its team, and follows
 // only the edges that end in its own cells. That saves the grid barrier, and all traffic in global
@@ -109,7 +109,9 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
   unsigned posted = 0, followed = 0;
   for (long long trial = blockIdx.x / blocks * neurons; trial < all_cells;
        trial += gridDim.x / blocks * neurons) {
-    const auto everywhere = [&](unsigned cell) { return unsigned(trial) + cell * blocks + own_block; };
+    const auto everywhere = [&](unsigned cell) {
+      return unsigned(trial) + cell * blocks + own_block;
+    };
     const auto record = [&](unsigned count, int first_step) {
       for (unsigned at = kBlock - 1 - thread; at < count; at += kHelpers)
         log.record(everywhere(cell_of(cells.spikes[at])), cells.spikes[at] & kSteps, first_step);
@@ -143,7 +145,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
       unsigned* const listed = shared.listed + turn;
       if (has_mail) {
         ++posted;
-        Mailbox{own_mail + posted % 2 * unsigned(room), int(page)}.post(posted, cells.spikes, fired);
+        const Mailbox own{own_mail + posted % 2 * unsigned(room), int(page)};
+        own.post(posted, cells.spikes, fired);
       }
 
       if (thread >= kFirstHelper) {
@@ -180,8 +183,10 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
         followed += volleys;
         const int shift = volleys <= kBlock / 16 ? 4 : volleys <= kBlock / 4 ? 2 : 0;
 #pragma unroll 1
-        for (unsigned task = thread; task >> shift < volleys; task += kBlock)
-          wiring.follow(shared.queue[task >> shift], task % (1 << shift), 1 << shift, cells, listed);
+        for (unsigned task = thread; task >> shift < volleys; task += kBlock) {
+          const unsigned lanes = 1 << shift;
+          wiring.follow(shared.queue[task >> shift], task % lanes, lanes, cells, listed);
+        }
         __syncthreads();
       }
 
@@ -201,14 +206,15 @@ extern "C" __global__ void __launch_bounds__(kBlock, 1)
 #pragma unroll 1
     for (int cell = thread; cell < owned; cell += kBlock) {
       const unsigned at = everywhere(cell);
-      vs[at] = cells.v(turn, cell), gs[at] = cells.g(turn, cell), statuses[at] = cells.statuses[cell];
+      vs[at] = cells.v(turn, cell), gs[at] = cells.g(turn, cell);
+      statuses[at] = cells.statuses[cell];
     }
     __syncthreads();
   }
 }
 
-// Orders each neuron's edges by the block that owns their target. A block for each neuron, with more
-// threads than the team has blocks.
+// Orders each neuron's edges by the block that owns their target. A block for each neuron, with a
+// thread more than the team has blocks.
 extern "C" __global__ void deal(const long long* starts, const int* targets, const int* counts,
                                 long long team_size, unsigned* cuts, int* edges) {
   __shared__ unsigned places[1024];

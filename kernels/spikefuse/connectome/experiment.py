@@ -74,9 +74,9 @@ def stimuli(
         )
         driven, listed = np.unique(np.array(first + second, np.int32), return_index=True)
         rates = ((first, experiment.rate_hz), (second, experiment.rate2_hz))
-        odds = [np.int64(kick_odds(rate_hz, model) if ids else 0) for ids, rate_hz in rates]
+        odds = np.array([kick_odds(rate_hz, model) if ids else 0 for ids, rate_hz in rates])
         return Stimulus(
-            driven, np.where(listed < len(first), *odds), np.array(sorted(silenced), np.int32)
+            driven, odds[(listed >= len(first)).astype(int)], np.array(sorted(silenced), np.int32)
         )
 
     try:

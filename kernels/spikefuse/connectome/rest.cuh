@@ -3,7 +3,7 @@
 #pragma once
 #include "cell.cuh"
 
-// The place of the first row that is not below `cell`. A row is WORDS long, and begins with its cell.
+// The place of the first row that is not below `cell`. A row is WORDS long, its cell first.
 template <int WORDS>
 __device__ long long first_from(const void* table, long long rows, long long cell) {
   long long low = 0;

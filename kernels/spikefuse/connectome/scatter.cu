@@ -116,7 +116,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, RESIDENT)
         return coast(k, input, length, v, g, vs + cell, gs + cell);
       };
       // With a constant length, the compiler drops the test on each step.
-      if (!(resting(status) | kicks) && (steps == kWindow ? coasts(kWindow) : coasts(steps))) continue;
+      const bool quiet = !(resting(status) | kicks);
+      if (quiet && (steps == kWindow ? coasts(kWindow) : coasts(steps))) continue;
 
       Volley volley = volley_of(starts, unsigned(neurons), cell, status);
       const auto spikes_in = [&](int length) {

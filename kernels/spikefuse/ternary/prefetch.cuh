@@ -26,7 +26,7 @@ __device__ __forceinline__ void prefetch_and_wait(Product& p) {
     fetch_share(p.scales, p.rows * ((columns + size - 1) / size) * 4, blocks);
   }
   await_earlier_kernels();
-  // Each address depends on `columns`, so the compiler cannot move a read-only load before the wait.
+  // Each address depends on `columns`, so the compiler cannot move a read-only load above.
   asm volatile("" : "+l"(p.columns)::"memory");
 }
 #else

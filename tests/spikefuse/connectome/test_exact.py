@@ -87,8 +87,14 @@ def test_a_gpu_writes_the_cpus_bytes(tmp_path, gpu, precision, cells, edges, ste
         )
         assert found == expected
     assert ours.keys() == theirs.keys() and (ours["device"], theirs["gpu"]) == ("cuda:0", None)
-    assert ours["peak_reserved_vram_bytes"] >= ours["peak_allocated_vram_bytes"] > steps * cells
     assert [*ours["build"]["sources"]] == ["stepper.cu"]
+
+
+@pytest.mark.pooled
+def test_a_gpu_reports_its_memory(tmp_path, gpu):
+    case = write_case(tmp_path / "case", *random_case(3, 33, 900, 300))
+    ours = diagnose(case, tmp_path / "out", "float32", device=gpu)
+    assert ours["peak_reserved_vram_bytes"] >= ours["peak_allocated_vram_bytes"] > 33 * 300
 
 
 @pytest.mark.parametrize(("precision", "atol"), [("float32", 1e-6), ("float64", 1e-15)])

@@ -7,7 +7,8 @@ using Long = long long;
 constexpr int kBlock = 1024, kUnrolled = 64, kChains = 8;  // as in gpu_ceilings.py
 
 // A turn reads kChains vectors. Blocks start far apart, so that L1 serves none of them.
-extern "C" __global__ void __launch_bounds__(kBlock) read_table(int4* table, Long size, Long turns) {
+extern "C" __global__ void __launch_bounds__(kBlock)
+    read_table(int4* table, Long size, Long turns) {
   const unsigned last = size - 1;
   unsigned at = unsigned(size / gridDim.x) / kBlock * kBlock * blockIdx.x + threadIdx.x;
   int seen = 0;
@@ -34,11 +35,13 @@ template <class Add> __device__ void scatter(Long size, Long turns, Add add) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kBlock) add_floats(float* table, Long size, Long turns) {
+extern "C" __global__ void __launch_bounds__(kBlock)
+    add_floats(float* table, Long size, Long turns) {
   scatter(size, turns, [=](unsigned at) { atomicAdd(table + at, 1.f); });
 }
 
-extern "C" __global__ void __launch_bounds__(kBlock) add_vectors(float4* table, Long size, Long turns) {
+extern "C" __global__ void __launch_bounds__(kBlock)
+    add_vectors(float4* table, Long size, Long turns) {
   scatter(size, turns, [=](unsigned at) {
 #if __CUDA_ARCH__ >= 900
     atomicAdd(table + at, make_float4(1, 1, 1, 1));

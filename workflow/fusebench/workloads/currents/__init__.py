@@ -2,10 +2,8 @@
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads._networks import NETWORK_FILES
+from fusebench.workloads._rounding import HALF_RTOL
 from fusebench.workloads.currents.parameters import Parameters, check
-
-# Outputs are rounded once to the compute dtype; this allows twice that rounding error.
-_HALF_RTOL = {"float16": 2**-10, "bfloat16": 2**-7}
 
 
 def _outputs_in_dtype(parameters: Parameters) -> list[str]:
@@ -15,7 +13,7 @@ def _outputs_in_dtype(parameters: Parameters) -> list[str]:
 
 
 def _tolerances(parameters: Parameters) -> dict[str, Tolerance]:
-    tolerance = Tolerance(rtol=_HALF_RTOL.get(parameters.dtype))
+    tolerance = Tolerance(rtol=HALF_RTOL.get(parameters.dtype))
     return dict.fromkeys(_outputs_in_dtype(parameters), tolerance)
 
 
