@@ -19,28 +19,31 @@ control: true
 require_speedup: null
 slice: {}
 connectome:
+  rounds: 4
   warmups: 2
   calls: 1
   timeout_seconds: 1200.0
   arms:
-  - {name: eager, warmups: 1}
-  - {name: graph}
-  - {name: brian2, probes: false, warmups: 0}
+  - {name: graph, warmups: 1}
+  - {name: compiled, warmups: 1}
   - {name: brian2cuda, probes: false, warmups: 0}
   - {name: fused}
   cases:
   - {label: brain}
   - label: brain-30
     trials: 30
-    arms: [graph, fused]
+    arms: [compiled, fused]
+    control: false
   - label: busy
     scattered: 3000
-    arms: [graph, brian2cuda, fused]
+    arms: [compiled, fused]
+    control: false
   - label: flywire-left
     network: data/left_synaptic_matrix.npz
     network_neurons: data/left_root_id_to_index.csv
     network_signs: data/neurons.csv.gz
-    arms: [graph, fused]
+    arms: [compiled, fused]
+    control: false
     optional: true
     note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
       Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
