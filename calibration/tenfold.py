@@ -2,15 +2,18 @@
 
     python calibration/tenfold.py [WORKLOAD ...]
 
-There is no gate, since most references would take far too long at these sizes. It needs a GPU of
-80 GB, and 100 GB each of memory and temporary disk.
+There is no gate, since most references would take far too long at these sizes. The sizes are meant
+for a GPU of 80 GB. All fixtures are drawn at once, into a temporary folder, so name fewer workloads
+where memory or disk is short.
 """
 
+import argparse
 import gc
 import statistics
-import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +49,8 @@ def _parameters(name: str, changes: Changes) -> Changes:
     return dict(settings(**changes).model_dump())
 
 
-def draw(name: str, changes: Changes, folder: Path) -> Path:
-    workload = load_workload(name)
+def draw(name: str, changes: Changes, scratch: str) -> Path:
+    workload, folder = load_workload(name), Path(tempfile.mkdtemp(dir=scratch), name)
     scope = Scope(workload, _parameters(name, changes), files={})
     save_arrays(folder, scope.evaluate(workload.fixture), scope.evaluate(workload.dtypes))
     return folder
@@ -76,19 +79,29 @@ def _free_gpu_memory() -> None:
     cupy.get_default_memory_pool().free_all_blocks()
 
 
-def main(names: list[str]) -> None:
-    cases = [(name, changes) for name in names for changes in ({}, TENFOLD[name])]
+def rows(sizes: dict[str, tuple[Changes, Changes]], device: str) -> Iterator[str]:
+    """Of a Markdown table: a workload, its time at both sizes, and their ratio."""
     with tempfile.TemporaryDirectory() as scratch:
-        with ProcessPoolExecutor() as pool:
-            folders = [Path(scratch, str(number)) for number in range(len(cases))]
-            list(pool.map(draw, *zip(*cases, strict=True), folders))
-        times = []
-        for case, folder in zip(cases, folders, strict=True):
-            times.append(seconds(*case, folder, "cuda"))
-            _free_gpu_memory()
-    for name, default, tenfold in zip(names, times[::2], times[1::2], strict=True):
-        print(f"| `{name}` | {duration(default)} | {duration(tenfold)} | {tenfold / default:.1f} |")
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            folders = {
+                name: [pool.submit(draw, name, changes, scratch) for changes in both]
+                for name, both in sizes.items()
+            }
+        for name, both in sizes.items():
+            times = []
+            for changes, folder in zip(both, folders[name], strict=True):
+                times.append(seconds(name, changes, folder.result(), device))
+                if device == "cuda":
+                    _free_gpu_memory()
+            small, large = times
+            yield f"| `{name}` | {duration(small)} | {duration(large)} | {large / small:.1f} |"
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(TENFOLD))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", default=list(TENFOLD))
+    names = parser.parse_args().names
+    if unknown := set(names) - set(TENFOLD):
+        parser.error(f"no workload is called {min(unknown)}; choose from {', '.join(TENFOLD)}")
+    for row in rows({name: ({}, TENFOLD[name]) for name in names}, "cuda"):
+        print(row, flush=True)
