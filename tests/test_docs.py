@@ -15,6 +15,7 @@ from tests.support.dipole import stamps
 from tests.support.project import QUICK, ROOT, Project, default_config
 
 from fusebench.archive.schema import TABLES
+from fusebench.loading import builtin_names
 from fusebench.plan import Plan
 from spikefuse.cli import main
 
@@ -37,6 +38,7 @@ PYTHON = {
     "sat": lambda solution, **_: solution.assignment[[0, 1, 3]].all(),
     "ternary": lambda x, y, weights, **_: torch.allclose(y, x @ weights.unpacked().T, atol=1e-4),
     "sonata": lambda circuit, rates_hz, **_: rates_hz.shape == (1, 2) and circuit.notes,
+    "floors": lambda needs, **_: needs(np.zeros(4, np.float32), steps=3).bytes_moved == 32,
     "gate": lambda gate, **_: gate.statistics(np.arange(2)) == {"rate": 0.5},
 }
 # By page: what its commands must print.
@@ -48,6 +50,7 @@ SHELL = {
     "networks": '{"neurons": 3, "connections": 2, "synapses": 140}',
     "sonata": "Wrote spikes.parquet",
 }
+PAGES = ["README.md", "config/README.md", *(f"docs/{x.name}" for x in ROOT.glob("docs/*.md"))]
 
 
 def examples(page, language):
@@ -106,11 +109,44 @@ def test_the_experiments_example_runs(small_files):
 
 def test_no_example_is_left_out():
     """`example` refuses a page that has a second one."""
-    pages = ["README.md", "config/README.md", *(f"docs/{x.name}" for x in ROOT.glob("docs/*.md"))]
-    with_python = {x for x in pages if examples(x, "python")}
+    with_python = {x for x in PAGES if examples(x, "python")}
     assert with_python == {f"docs/{x}.md" for x in [*PYTHON, "workloads"]}
     library = {*PYTHON, *SHELL, "catalogue", "runtime"}
     assert {x for x in library if examples(f"docs/{x}.md", "sh")} == set(SHELL)
+
+
+def prose(path):
+    return re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
+
+
+def anchors(path):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.M)
+    return {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings}
+
+
+def links(page):
+    """The file and the anchor of each link that stays in the repository."""
+    for link in re.findall(r"\]\((?!https?:)(.*?)\)", prose(ROOT / page)):
+        file, _, anchor = link.partition("#")
+        yield ((ROOT / page).parent / file if file else ROOT / page).resolve(), anchor
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_every_link_leads_somewhere(page):
+    for path, anchor in links(page):
+        assert path.exists() and (not anchor or anchor in anchors(path)), (path, anchor)
+
+
+def test_the_readme_links_to_every_page():
+    assert {ROOT / x for x in PAGES[1:]} <= {path for path, _ in links("README.md")}
+
+
+def test_the_readme_repeats_only_published_speedups():
+    headlines = (ROOT / "docs/results.md").read_text()
+    rows = re.findall(r"\| ([\d.]+x) \((.*?)\) \|", (ROOT / "README.md").read_text())
+    assert len(rows) == len(builtin_names())
+    assert [x for x in rows if "| {} | {} |".format(*x) not in headlines] == []
 
 
 def test_the_catalogue_maps_22_kernels_to_functions_that_exist():
