@@ -45,7 +45,8 @@ def read_signs(column: Column, name: str, options: ReadOptions) -> tuple[NDArray
                 f"`inhibitory` has {listed(sorted(slips))}, but `{name}` has only {listed(cells)}"
             )
     negative = sorted(cell for cell in cells if _word(cell) in inhibitory)
-    note = f"signs from `{name}`, negative for {listed(negative) or 'none'}"
+    meaning = f"negative for {listed(negative)}" if negative else "all of them positive"
+    note = f"signs from `{name}`, {meaning}"
     if blank := int(np.array([not word for word in words])[places].sum()):
         note += f"; {blank:,} of its {len(places):,} rows have no value"
     return np.array([-1 if word in inhibitory else 1 for word in words], np.int8)[places], note

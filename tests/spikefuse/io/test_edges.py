@@ -194,6 +194,20 @@ def test_the_size_limit_holds_for_the_unpacked_file(tmp_path, monkeypatch, name)
         read_network(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("second", "weight", "meaning"),
+    [
+        ("GABA", -7, "negative for `GABA`"),
+        ("DA", 7, "all of them positive"),
+        ("", 7, "all of them positive; 1 of its 2 rows have no value"),
+    ],
+)
+def test_a_note_says_which_transmitters_inhibit(tmp_path, second, weight, meaning):
+    network = read_text(tmp_path, f"pre,post,weight,nt_type\n{A},{B},5,ACH\n{B},{C},7,{second}\n")
+    assert named(network) == {(A, B): 5, (B, C): weight}
+    assert network.notes[-1] == f"signs from `nt_type`, {meaning}"
+
+
 def test_inspect_counts_by_name(tmp_path, capsys):
     assert main(["inspect", str(written(tmp_path, "a.csv", CLEAN + f"{C},{C},-4\n"))]) == 0
     out, err = capsys.readouterr()
