@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kTile = 256;               // neurons whose draws stay in the first cache
 constexpr int kNeuronsPerThread = 2048;  // fewer would not pay for the barriers
+constexpr int kAhead = 64;               // synapses from a count's prefetch to its increment
 
 struct Spike {
   unsigned neuron;
@@ -66,7 +67,12 @@ void receive(const Job job, Spike spike, unsigned first, unsigned last) {
                  *to = job.synapses + job.starts[spike.neuron + 1];
   if (first > 0) from = std::lower_bound(from, to, first, before);
   const int slot = (spike.step + 1) % job.ring.slots;
-  for (; from < to && before(*from, last); ++from) ++*job.ring.place(slot, *from);
+  for (; from < to && before(*from, last); ++from) {
+    // A large network's ring outgrows L2. Another thread's counts are left in that thread's cache.
+    if (to - from > kAhead && before(from[kAhead], last))
+      __builtin_prefetch(job.ring.place(slot, from[kAhead]), 1);
+    ++*job.ring.place(slot, *from);
+  }
 }
 
 }  // namespace
