@@ -1,4 +1,4 @@
-"""Launches of events.cu and spike_gradient.cu, on torch's current stream."""
+"""Both passes on a GPU, on torch's current stream."""
 
 import functools
 import weakref
@@ -9,25 +9,14 @@ from torch import Tensor
 
 from spikefuse.currents.backend import Operands
 from spikefuse.currents.connectivity import Connectivity
-from spikefuse.currents.tiles import Tiles, build_tiles
-from spikefuse.runtime import Gpu, Source, Stream, load_cuda
+from spikefuse.currents.dense import DenseKernels, blocks, width_for
+from spikefuse.runtime import Source, Stream, load_cuda
 
 # As in the kernels.
 _THREADS = 256
 _SPAN = 1024
-_TILE_THREADS = 768
-_WIDEST = 8
-
-# Larger tiles leave too little of Hopper's L1 for the loads in flight.
-_TILE_BYTES = 192 * 1024
-_SUM_BYTES_IN_L2 = 12 << 20
 
 _stream_with_handle = functools.cache(Stream)
-
-
-def tile_pairs(gpu: Gpu) -> int:
-    """How many pairs fit shared memory beside the padding row."""
-    return min(_TILE_BYTES, gpu.shared_bytes_per_block) // (4 * _WIDEST) - 8
 
 
 class CudaBackend:
@@ -38,15 +27,10 @@ class CudaBackend:
     ) -> None:
         self._index = connectivity.device.index
         self._events = load_cuda(events, self._index)
-        self._dense = load_cuda(dense, self._index)
         # It owns this backend; a cycle would keep device memory until the next collection.
-        self._connectivity: Connectivity = weakref.proxy(connectivity)
+        self._dense = DenseKernels(weakref.proxy(connectivity), load_cuda(dense, self._index))
         self._forward = self._events.kernel("currents_forward")
         self._finish_backward = self._events.kernel("currents_finish_backward")
-        self._spike_gradients = {
-            width: self._dense.kernel(f"currents_spike_gradient_{width}")
-            for width in (1, 4, _WIDEST)
-        }
         self._dtype = dtype
         self._csr_layout, self._tile_layout = ("csr", dtype), ("tiles", dtype)
         self._neurons, self._edges = connectivity.neuron_count, connectivity.edge_count
@@ -59,8 +43,8 @@ class CudaBackend:
             connectivity.neuron_count,
             connectivity.column_count,
         )
-        self._spans = _blocks(connectivity.column_count, _SPAN)
-        self._most_splits = _blocks(connectivity.edge_count, self._spans * _SPAN)
+        self._spans = blocks(connectivity.column_count, _SPAN)
+        self._most_splits = blocks(connectivity.edge_count, self._spans * _SPAN)
         self._blocks_to_fill_gpu = 2 * self._events.gpu.multiprocessors
 
     def forward(self, operands: Operands) -> Tensor:
@@ -97,8 +81,8 @@ class CudaBackend:
             spike_gradient = sums = self._sum_tiles(operands, upstream, width, stream)
             if width > 1 or self._dtype is not torch.float32:
                 spike_gradient = torch.empty_like(spikes)
-                blocks = _blocks(batch, width) * _blocks(columns, _THREADS)
-                untile = (blocks, width, batch, sums.data_ptr(), spike_gradient.data_ptr())
+                count = blocks(batch, width) * blocks(columns, _THREADS)
+                untile = (count, width, batch, sums.data_ptr(), spike_gradient.data_ptr())
             elif for_weights:
                 untile = (1, 0, 0, 0, 0)  # so that later work finds both kernels done
             launch = self._finish_backward.launch_early
@@ -121,20 +105,20 @@ class CudaBackend:
         return copy
 
     def width(self, batch: int) -> int:
-        return 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
+        return width_for(batch)
 
     def spike_gradient_adder(
         self, masters: Tensor, basis: Tensor, upstream: Tensor, sums: Tensor
     ) -> Callable[[], None]:
-        weights = masters.new_empty(self._tiles()[0].rows.numel(), dtype=self._dtype)
+        weights = masters.new_empty(self._dense.tiles.rows.numel(), dtype=self._dtype)
         self._fill_tiles(masters, weights)
         operands = (weights, upstream, basis, len(upstream), sums)
-        return functools.partial(self._add_tiles, *operands, self.stream())
+        return functools.partial(self._dense.add, *operands, self.stream())
 
     def walk_grid(self, batch: int) -> tuple[int, int, int]:
         """For a kernel that walks the active edges as walk.cuh does."""
-        blocks = batch * self._spans
-        return blocks, self._splits(blocks), 1
+        walkers = batch * self._spans
+        return walkers, self._splits(walkers), 1
 
     def stream(self) -> Stream:
         # torch.cuda.current_stream builds a Python object, which takes as long as a launch.
@@ -145,92 +129,35 @@ class CudaBackend:
     ) -> Tensor:
         """The spike gradient before it is untiled."""
         batch, columns = operands.spikes.shape
-        tiles, _ = self._tiles()
         weights = operands.reordered(
             self._tile_layout,
-            tiles.rows.numel(),
+            self._dense.tiles.rows.numel(),
             self._dtype,
             self._fill_tiles,
             _capture_id(stream),
         )
-        sums = operands.weights.new_empty((_blocks(batch, width) * width, columns))
+        sums = operands.weights.new_empty((blocks(batch, width) * width, columns))
         stream.zero(sums.data_ptr(), sums.nbytes)
-        self._add_tiles(weights, upstream, operands.basis, batch, sums, stream)
+        self._dense.add(weights, upstream, operands.basis, batch, sums, stream)
         return sums
-
-    def _add_tiles(
-        self,
-        weights: Tensor,
-        upstream: Tensor,
-        basis: Tensor,
-        batch: int,
-        sums: Tensor,
-        stream: Stream,
-    ) -> None:
-        tiles, layout = self._tiles()
-        width = self.width(batch)
-        pointers = (weights.data_ptr(), upstream.data_ptr(), basis.data_ptr())
-        self._spike_gradients[width].launch(
-            (_blocks(batch, width) * tiles.part_tiles.numel(), 1, 1),
-            _TILE_THREADS,
-            (*layout, *pointers, batch, sums.data_ptr()),
-            stream.handle,
-            4 * width * (tiles.tile_pairs + 1),
-        )
-
-    def _tiles(self) -> tuple[Tiles, tuple[int, ...]]:
-        return self._connectivity.derived("tiles", self._build_tiles)
-
-    def _build_tiles(self) -> tuple[Tiles, tuple[int, ...]]:
-        """The tiles, and the kernel's `Layout` structure that points at them."""
-        if torch.cuda.is_current_stream_capturing():
-            raise RuntimeError("run one backward pass before capturing a CUDA graph")
-        gpu = self._dense.gpu
-        # With more parts the blocks move through the source groups together, whose sums fit L2.
-        rounds = _blocks(4 * _WIDEST * self._connectivity.column_count, _SUM_BYTES_IN_L2)
-        tiles = build_tiles(self._csr, tile_pairs(gpu), rounds * gpu.multiprocessors)
-        tensors = (
-            tiles.pair_words,
-            tiles.rows,
-            tiles.segment_columns,
-            tiles.chunk_slices,
-            tiles.tile_chunks,
-            tiles.part_chunks,
-            tiles.part_tiles,
-        )
-        sizes = (len(tiles.part_tiles), len(tiles.pair_words), tiles.tile_pairs)
-        return tiles, (*[tensor.data_ptr() for tensor in tensors], *sizes, *self._network[3:])
 
     def _fill_csr(self, masters: Tensor, copy: Tensor) -> None:
         self._events.kernel("currents_csr_shadow").launch(
-            (_blocks(len(copy), _THREADS), 1, 1),
+            (blocks(len(copy), _THREADS), 1, 1),
             _THREADS,
             (self._csr.edge_ids.data_ptr(), len(copy), masters.data_ptr(), copy.data_ptr()),
             self.stream().handle,
         )
 
     def _fill_tiles(self, masters: Tensor, copy: Tensor) -> None:
-        tiles, _ = self._tiles()
-        segments = tiles.segment_slots.numel()
-        layout = [x.data_ptr() for x in (tiles.rows, tiles.slice_steps, tiles.segment_slots)]
-        weights = [x.data_ptr() for x in (self._csr.edge_ids, masters, copy)]
-        self._dense.kernel("currents_tile_shadow").launch(
-            (_blocks(segments, _THREADS), 1, 1),
-            _THREADS,
-            (*layout, segments, tiles.tile_pairs, *weights),
-            self.stream().handle,
-        )
+        self._dense.fill_shadow(masters, copy, self.stream())
 
-    def _splits(self, blocks: int) -> int:
+    def _splits(self, walkers: int) -> int:
         """Few columns with many edges each, as in an input population, share a span's work."""
-        if not 0 < blocks < self._blocks_to_fill_gpu:
+        if not 0 < walkers < self._blocks_to_fill_gpu:
             return 1
-        return min(self._most_splits, _blocks(self._blocks_to_fill_gpu, blocks))
+        return min(self._most_splits, blocks(self._blocks_to_fill_gpu, walkers))
 
 
 def _capture_id(stream: Stream) -> int:
     return stream.capture_id() if torch._C._cuda_isCurrentStreamCapturing() else 0
-
-
-def _blocks(items: int, per_block: int) -> int:
-    return -(-items // per_block)

@@ -6,16 +6,16 @@
 // Sums go to float [groups, columns, WIDTH], zero at launch, by one atomic per segment.
 // Grid: parts * groups, where groups = ceil(batch / WIDTH).
 // Saves the table h in device memory, and turns a random L2 read per edge into a shared one.
+// A network too large for that takes the kernels of gather.cuh.
 #include "../tensors/early.cuh"
-#include "types.cuh"
+#include "gather.cuh"
+#include "segments.cuh"
 
 constexpr int THREADS = 768;
 constexpr int CHUNKS_IN_FLIGHT = 2;
-constexpr int STEPS = 4;                  // per chunk
-constexpr unsigned LAST_STEP = 1u << 15;  // of a slice; the lower bits are a row of the tile
 
+using Row = unsigned short;  // of the tile
 using Rows = Pack<unsigned, STEPS / 2>;  // as halves, the compiler would wait to unpack a prefetch
-using Weights = Pack<Scalar, STEPS>;
 
 struct Layout {
     const Index* pair_words;
@@ -25,24 +25,9 @@ struct Layout {
     i64 parts, pairs, tile_pairs, type_bits, neurons, columns;
 };
 
-// The edge stream is read once, so it should not push the sums out of L2.
-template <typename T>
-__device__ T load_once(const T* address) {
-    static_assert(sizeof(T) == 8 || sizeof(T) == 16, "one vector load");
-    T value;
-    if constexpr (sizeof(T) == 8) {
-        reinterpret_cast<uint2&>(value) = __ldcs(reinterpret_cast<const uint2*>(address));
-    } else {
-        reinterpret_cast<uint4&>(value) = __ldcs(reinterpret_cast<const uint4*>(address));
-    }
-    return value;
-}
-
 template <int WIDTH>
 struct Tile {
-    static constexpr int PACK = WIDTH < 4 ? WIDTH : 4;
-    static constexpr int HALVES = WIDTH / PACK;
-    static_assert(HALVES == 1 || HALVES == 2, "a row is one or two 16-byte packs");
+    static constexpr int PACK = PairRow<WIDTH>::PACK, HALVES = PairRow<WIDTH>::HALVES;
     using Values = Pack<float, PACK>;
 
     Values* h;
@@ -55,15 +40,8 @@ struct Tile {
         for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
             const Synapse synapse(word, layout.type_bits);
             if (pair + THREADS < pairs) word = layout.pair_words[first + pair + THREADS];
-            Values row[HALVES];
-#pragma unroll
-            for (int b = 0; b < WIDTH; ++b) {
-                // Rows past the batch repeat its last one: a branch would serialise the loads.
-                const i64 source = min(b, batch_rows - 1) * layout.neurons + synapse.target;
-                row[b / PACK].at[b % PACK] = project(upstream, source, basis, synapse.type);
-            }
-#pragma unroll
-            for (int half = 0; half < HALVES; ++half) h[pair * HALVES + half] = row[half];
+            PairRow<WIDTH>::write(h + pair * HALVES, synapse, upstream, basis, layout.neurons,
+                                  batch_rows);
         }
         // Padding reads this row, so that a NaN elsewhere cannot leak through a zero weight.
         if (threadIdx.x < HALVES) h[layout.tile_pairs * HALVES + threadIdx.x] = Values{};
@@ -126,8 +104,8 @@ struct Tile {
 #pragma unroll
                 for (int step = 0; step < STEPS; ++step) {
                     const unsigned own = row.at[step / 2] >> step % 2 * 16;
-                    accumulate(sum, own % LAST_STEP, float(weight.at[step]));
-                    if (own & LAST_STEP) {
+                    accumulate(sum, own % LAST_STEP<Row>, float(weight.at[step]));
+                    if (own & LAST_STEP<Row>) {
                         flush(sum, column, sums);
                         column = __ldcs(columns += WARP);
 #pragma unroll
@@ -178,20 +156,4 @@ KERNEL_OF_WIDTH(1)
 KERNEL_OF_WIDTH(4)
 KERNEL_OF_WIDTH(8)
 
-// The masters, rounded, in the order of `rows`. One thread per segment.
-extern "C" __global__ void currents_tile_shadow(
-    const unsigned short* __restrict__ rows, const i64* __restrict__ slice_steps,
-    const Index* __restrict__ segment_slots, i64 segments, i64 padding_row,
-    const Index* __restrict__ edge_ids, const float* __restrict__ masters,
-    Scalar* __restrict__ shadow) {
-    const i64 segment = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (segment >= segments) return;
-    const i64 end = slice_steps[segment / WARP + 1];
-    i64 slot = segment_slots[segment];
-#pragma unroll 4
-    for (i64 step = slice_steps[segment / WARP]; step < end; ++step, ++slot) {
-        const i64 position = (step / STEPS * WARP + segment % WARP) * STEPS + step % STEPS;
-        const bool padding = rows[position] % LAST_STEP == padding_row;
-        shadow[position] = Scalar(padding ? 0.f : masters[edge_ids[slot]]);
-    }
-}
+SHADOW_KERNEL(currents_tile_shadow, Row)

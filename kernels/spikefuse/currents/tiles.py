@@ -8,6 +8,7 @@
 
 Every segment costs an atomic, so pairs that share their source columns share tiles. Where the
 type follows from the two cell classes, as in real models, segments are then several edges long.
+In a large network they are not, and tiles are instead as many pairs as fit L2, for gather.cuh.
 """
 
 from dataclasses import dataclass
@@ -20,16 +21,18 @@ from spikefuse.currents.pairs import number_pairs
 
 LANES = 32
 STEPS_PER_CHUNK = 4
-LAST_STEP = -(2**15)  # the top bit of an int16 row
 _LONGEST_SEGMENT = 32  # bounds the padding beside a hub's segment
 _PAIRS_PER_CHUNK_TIME = 15  # pairs that a block fills in the time it streams one chunk
+_READS_PER_ATOMIC = 3  # of L2, in the time of an atomic that misses it
 
 
 @dataclass(frozen=True)
 class Tiles:
-    tile_pairs: int  # also the row that padding points at
+    tile_pairs: int
     pair_words: Tensor  # [pairs], in tile order
-    rows: Tensor  # [chunks, lanes, steps] int16: each edge's pair within its tile
+    # Each edge's pair: int16 within its tile or, for tiles in L2, int32 among all pairs.
+    rows: Tensor  # [chunks, lanes, steps]; the sign bit marks a slice's last step
+    padding_row: int
     segment_columns: Tensor  # [slices + 1, lanes]; the kernel reads one slice ahead
     segment_slots: Tensor  # [slices, lanes]: the CSR slot of each segment's first edge
     slice_steps: Tensor  # [slices + 1]: first step of each slice
@@ -38,11 +41,18 @@ class Tiles:
     part_chunks: Tensor  # [parts + 1]: first chunk of each part
     part_tiles: Tensor  # [parts]: first tile of each part
 
+    @property
+    def in_l2(self) -> bool:
+        return self.rows.dtype is torch.int32
 
-def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
-    """`csr` must have at least one edge."""
+
+def build_tiles(csr: Csr, tile_pairs: int, parts: int, l2_pairs: int | None = None) -> Tiles:
+    """Tiles of `l2_pairs` instead, if those are faster. `csr` must have at least one edge."""
     columns = csr.slot_columns()
     pair_words, pairs, _ = number_pairs(csr, columns)
+    row_dtype, padding_row = torch.int16, tile_pairs
+    if l2_pairs and len(pair_words) < 2**31 and _l2_is_faster(columns, pairs, tile_pairs, l2_pairs):
+        row_dtype, padding_row, tile_pairs = torch.int32, len(pair_words), l2_pairs
     tiles = pairs // tile_pairs
     slots, lengths = _cut_segments(columns, tiles)
     places, slice_lengths, tile_slices = _deal_slices(tiles[slots], lengths)
@@ -50,13 +60,13 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
     chunk_count = int(slice_steps[-1]) // STEPS_PER_CHUNK
 
     rows = torch.full(
-        (chunk_count * STEPS_PER_CHUNK, LANES), tile_pairs, dtype=torch.int16, device=slots.device
+        (chunk_count * STEPS_PER_CHUNK, LANES), padding_row, dtype=row_dtype, device=slots.device
     )
     steps = _count_to(len(pairs), slots) + (slice_steps[places // LANES] - slots).repeat_interleave(
         lengths
     )
-    rows[steps, (places % LANES).repeat_interleave(lengths)] = (pairs % tile_pairs).short()
-    rows[slice_steps[1:] - 1] |= LAST_STEP
+    rows[steps, (places % LANES).repeat_interleave(lengths)] = (pairs % padding_row).to(row_dtype)
+    rows[slice_steps[1:] - 1] |= torch.iinfo(row_dtype).min
 
     def by_place(values: Tensor, slices: int) -> Tensor:
         table = values.new_zeros(slices * LANES).index_copy_(0, places, values)
@@ -71,6 +81,7 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
         tile_pairs=tile_pairs,
         pair_words=pair_words.to(csr.words.dtype),
         rows=rows.view(chunk_count, STEPS_PER_CHUNK, LANES).transpose(1, 2).contiguous(),
+        padding_row=padding_row,
         segment_columns=by_place(columns[slots], len(slice_lengths) + 1),
         segment_slots=by_place(slots, len(slice_lengths)),
         slice_steps=slice_steps,
@@ -79,6 +90,11 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int) -> Tiles:
         part_chunks=part_chunks,
         part_tiles=torch.searchsorted(tile_chunks, part_chunks[:-1], right=True) - 1,
     )
+
+
+def _l2_is_faster(columns: Tensor, pairs: Tensor, tile_pairs: int, l2_pairs: int) -> bool:
+    small, large = (len(_cut_segments(columns, pairs // n)[0]) for n in (tile_pairs, l2_pairs))
+    return _READS_PER_ATOMIC * (small - large) > len(pairs)
 
 
 def _cut_segments(columns: Tensor, tiles: Tensor) -> tuple[Tensor, Tensor]:

@@ -132,3 +132,12 @@ def test_flat_offsets_beyond_32_bits():
     assert by_weight.item() == 12
     del spikes, currents, by_spike
     torch.cuda.empty_cache()
+
+
+def test_a_network_whose_sums_outgrow_l2():
+    problem = random_problem(neurons=200_003, columns=500_009, edges=8_000_001, batch=2, types=1)
+    problem.targets = torch.randperm(8_000_001, generator=torch.manual_seed(0)) % 200_003
+    problem.columns = torch.arange(8_000_001) % 500_009
+    step = Step(problem)
+    assert_agree(step(), problem.answers())
+    assert step.connectivity.derived("tiles", None)[0].in_l2

@@ -30,7 +30,7 @@ def test_a_small_network_runs_the_cuda_driver_on_several_tiles():
     with emulated():
         backend = fused_backend(connectivity, torch.float32)
         assert isinstance(backend, CudaBackend)
-        tiles, _ = backend._tiles()
+        tiles = backend._dense.tiles
     assert len(tiles.tile_chunks) - 1 > len(tiles.part_tiles) > 1
 
 
