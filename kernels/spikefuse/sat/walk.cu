@@ -90,6 +90,7 @@ struct Walker : State {
         if (Index(fewer)) cells[clause] = fewer + (gains ? share : 0);
         if (Index(fewer) == 1) atomicAdd(breaks + (fewer >> kHalf), gains ? -1 : 1);
       }
+      __syncwarp();  // a removal rewrites a cell that another lane has just read
       // One at a time, since a removal moves the last of the list, which may be the next to go.
       const unsigned made_true = __ballot_sync(kAllLanes, gains && !Index(fewer));
       for (unsigned going = made_true; going; going &= going - 1) {
