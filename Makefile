@@ -22,10 +22,10 @@ test-slow:
 
 sanitize: sanitize-memcheck sanitize-racecheck
 
-# Without memory pools, each array has bounds of its own.
+# Without memory pools, each array has bounds of its own. Host backtraces would keep Python's frames alive.
 sanitize-%: setup
 	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $* --error-exitcode 1 --report-api-errors no \
-		--kernel-name-exclude kns=at6native --kernel-name-exclude kns=cub \
+		--show-backtrace device --kernel-name-exclude kns=at6native --kernel-name-exclude kns=cub \
 		$(BIN)/python -m pytest -q -m "gpu and not pooled" $(or $(ARGS),tests/spikefuse)
 
 # The plugin needs a newer NumPy than the pins, so it is layered over them.
