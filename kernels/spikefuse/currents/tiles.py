@@ -23,7 +23,7 @@ LANES = 32
 STEPS_PER_CHUNK = 4
 _LONGEST_SEGMENT = 32  # bounds the padding beside a hub's segment
 _PAIRS_PER_CHUNK_TIME = 15  # pairs that a block fills in the time it streams one chunk
-_READS_PER_ATOMIC = 3  # of L2, in the time of an atomic that misses it
+_READS_PER_ATOMIC = 2  # of L2, in the time of an atomic that misses it
 
 
 @dataclass(frozen=True)

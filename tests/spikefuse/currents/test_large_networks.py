@@ -4,7 +4,7 @@ import pytest
 import torch
 from tests.support.currents import assert_agree, random_problem
 
-from spikefuse.currents import dense
+from spikefuse.currents import dense, tiles
 from spikefuse.currents.selection import select_backend
 
 pytestmark = pytest.mark.parametrize(
@@ -18,6 +18,7 @@ def small_caches(monkeypatch):
     monkeypatch.setattr(dense, "_TILE_BYTES", 512)
     monkeypatch.setattr(dense, "_SUM_BYTES_IN_L2", 512)
     monkeypatch.setattr(dense, "_TILE_BYTES_IN_L2", 8192)
+    monkeypatch.setattr(tiles, "_READS_PER_ATOMIC", 100)
 
 
 def backend_in_l2(connectivity, dtype=torch.float32):

@@ -53,4 +53,4 @@ def test_every_edge_is_streamed_exactly_once(
 )
 def test_tiles_move_to_l2_only_where_that_saves_many_atomics(edges, l2_pairs, in_l2):
     csr = random_problem(1000, 100, edges, types=1).connectivity().csr
-    assert build_tiles(csr, 16, 7, l2_pairs).in_l2 == in_l2
+    assert build_tiles(csr, 4, 7, l2_pairs).in_l2 == in_l2
