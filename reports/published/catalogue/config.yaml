@@ -1,4 +1,4 @@
-workloads: [plasticity, similarity, sat, ternary]
+workloads: [lif, plasticity, similarity, sat, ternary]
 device: cuda
 gpus: [0]
 allow_busy_gpu: false
@@ -18,6 +18,24 @@ margin: 0.02
 control: true
 require_speedup: null
 slice: {}
+lif:
+  rounds: 4
+  control: false
+  cases:
+  - label: headline
+    arms: [steps, compiled, fused]
+  - label: currents
+    input: currents
+    decay: 0.5
+    refractory_steps: 0
+    arms: [spikingjelly, fused]
+  - label: currents-backward
+    input: currents
+    decay: 0.5
+    refractory_steps: 0
+    arms: [spikingjelly, fused]
+    neurons: 1048576
+    backward: true
 plasticity:
   rounds: 4
   clock: device
