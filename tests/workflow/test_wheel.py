@@ -30,5 +30,6 @@ def test_init_writes_an_example_that_runs(tmp_path, device):
     assert provenance["commit"] is None, "the checkout ran, not the wheel"
     kernels = provenance["comparisons"][0]["kernels"]
     assert [kernel["flags"][-1] for kernel in kernels] == ["-DBLOCK=256", "-DBLOCK=64"]
-    assert set(summary.ceiling) == {"bandwidth"} and summary.ceiling_share.notna().all()
+    ceiling = {"cpu": "bandwidth", "cuda": "L2 bandwidth"}[device]  # so few values fit L2
+    assert set(summary.ceiling) == {ceiling} and summary.ceiling_share.notna().all()
     assert list(summary.compile_seconds > 0) == [False, True, True]
