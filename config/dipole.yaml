@@ -4,3 +4,6 @@ device: cpu
 
 dipole:
   arms: [plain, cuphoton_numpy, fused, fused_jacobian]
+  cases:
+    - {label: "b{batch}", batch: [16, 256, 4096]}
+    - {label: noisy, noise: 0.2}
