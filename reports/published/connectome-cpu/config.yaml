@@ -17,6 +17,7 @@ atol: 5.0e-05
 margin: 0.02
 control: true
 require_speedup: null
+slice: {}
 connectome:
   warmups: 1
   calls: 1

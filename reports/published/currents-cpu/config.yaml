@@ -1,5 +1,5 @@
 workloads: [currents]
-device: auto
+device: cpu
 gpus: [0]
 allow_busy_gpu: false
 rounds: 6
@@ -17,22 +17,15 @@ atol: 5.0e-05
 margin: 0.02
 control: true
 require_speedup: null
+slice: {}
 currents:
   arms:
   - {name: gather}
   - {name: sparse}
   - {name: fused}
   cases:
-  - label: v1-b{batch}
-    device: cuda
-    batch: [1, 8, 32]
-  - label: v1-forward-b{batch}
-    device: cuda
-    batch: [1, 8, 32]
-    backward: false
   - label: small-b{batch}
-    device: cpu
     neurons: 10000
     edges: 1000000
     batch: [1, 8, 32]
-  - {label: small-forward-b8, device: cpu, neurons: 10000, edges: 1000000, backward: false}
+  - {label: small-forward-b8, neurons: 10000, edges: 1000000, backward: false}
