@@ -3,13 +3,12 @@
 import pytest
 import torch
 from tests.support.currents import assert_agree, random_problem
+from tests.support.emulator import GPUS
 
 from spikefuse.currents import dense, tiles
 from spikefuse.currents.selection import select_backend
 
-pytestmark = pytest.mark.parametrize(
-    "torch_kernels", ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True
-)
+pytestmark = pytest.mark.parametrize("torch_kernels", GPUS, indirect=True)
 
 
 @pytest.fixture
