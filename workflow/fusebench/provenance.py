@@ -2,8 +2,10 @@
 
 import os
 import platform
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from itertools import takewhile
 from pathlib import Path
 
 from fusebench import git
@@ -27,14 +29,26 @@ def circumstances(spec: Record, device: Device, workload_file: Path) -> Record:
     }
 
 
-def named_sources(digests: Mapping[Path, str], *folders: Path) -> dict[str, str]:
-    """Named from the nearest root that says nothing of this machine."""
+def named_sources(
+    planned: Mapping[str, str], loaded: Mapping[Path, str], *folders: Path
+) -> dict[str, str]:
+    """Every file's hash, under a name that says nothing of this machine."""
     roots = (REVISIONS.resolve(), HARNESS.parent, HARNESS.parents[1] / "kernels", *folders)
-    named = {}
-    for path, digest in digests.items():
-        inside = (path.relative_to(root) for root in roots if path.is_relative_to(root))
-        named[str(next(inside, Path(*path.parts[-2:])))] = digest
-    return dict(sorted(named.items()))
+    files = {*planned.items(), *((_name(path, roots), digest) for path, digest in loaded.items())}
+    namesakes = Counter(name for name, _ in files)
+    return {
+        name if namesakes[name] == 1 else f"{name} ({digest[:12]})": digest
+        for name, digest in sorted(files)
+    }
+
+
+def _name(path: Path, roots: Iterable[Path]) -> str:
+    """From the first root that holds it, else from its outermost package, else from its folder."""
+    for root in roots:
+        if path.is_relative_to(root):
+            return str(path.relative_to(root))
+    packages = takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents)
+    return str(path.relative_to([path.parent, *packages][-1].parent))
 
 
 def _packages_of(arms: Mapping[str, Record]) -> set[str]:

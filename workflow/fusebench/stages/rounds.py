@@ -88,8 +88,9 @@ class _Comparison:
         every = [*screens, *samples, *profiles]
         ran_with = {x["arm"]: {"options": x["options"]} for x in every if "options" in x}
         provenance["arms"] = {x: arm | ran_with.get(x, {}) for x, arm in spec["arms"].items()}
-        own = named_sources(self._fingerprints.own, self._file.parent, Path(spec["folder"]))
-        provenance["sources"] = spec["code"] | own
+        provenance["sources"] = named_sources(
+            spec["code"], self._fingerprints.own, self._file.parent, Path(spec["folder"])
+        )
         return {
             "provenance": provenance,
             "samples": samples,
