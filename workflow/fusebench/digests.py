@@ -4,6 +4,7 @@ import ast
 import functools
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib.util import resolve_name
 from pathlib import Path
@@ -21,6 +22,16 @@ def data_digest(data: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def by_name(digests: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Hashes by their names. Namesakes are told apart by the start of their hash."""
+    pairs = sorted(set(digests))
+    namesakes = Counter(name for name, _ in pairs)
+    return {
+        name if namesakes[name] == 1 else f"{name} ({digest[:12]})": digest
+        for name, digest in pairs
+    }
 
 
 def code_digests(modules: Iterable[str], beside: tuple[str, ...] = ()) -> dict[str, str]:

@@ -2,13 +2,13 @@
 
 import os
 import platform
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
 
 from fusebench import git
+from fusebench.digests import by_name
 from fusebench.hardware import Device, cpu_model
 from fusebench.launch import Record
 from fusebench.places import HARNESS, REVISIONS
@@ -34,12 +34,8 @@ def named_sources(
 ) -> dict[str, str]:
     """Every file's hash, under a name that says nothing of this machine."""
     roots = (REVISIONS.resolve(), HARNESS.parent, HARNESS.parents[1] / "kernels", *folders)
-    files = {*planned.items(), *((_name(path, roots), digest) for path, digest in loaded.items())}
-    namesakes = Counter(name for name, _ in files)
-    return {
-        name if namesakes[name] == 1 else f"{name} ({digest[:12]})": digest
-        for name, digest in sorted(files)
-    }
+    named = ((_name(path, roots), digest) for path, digest in loaded.items())
+    return by_name([*planned.items(), *named])
 
 
 def _name(path: Path, roots: Iterable[Path]) -> str:

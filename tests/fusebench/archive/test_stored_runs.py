@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tests.support.project import ROOT
 
-from fusebench.archive.comparing import side_by_side
+from fusebench.archive.comparing import provenance_differences, side_by_side
 from fusebench.archive.integrity import PAGES
 from fusebench.archive.reading import read_run
 from fusebench.archive.schema import FORMAT_VERSION, TABLES
@@ -108,6 +108,22 @@ def test_compare_names_what_differs_and_nothing_else(run, tmp_path, capsys):
     rows, _, differences = capsys.readouterr().out.partition("Provenance differs in:\n")
     assert rows.count(" 2.00x ") == (table.role != "control").sum()
     assert re.fullmatch(r"  \w+\.versions\.torch: 2\.13\S+ -> 9\.9\n", differences)
+
+
+@pytest.mark.parametrize("changed", [0, 1])
+def test_compare_sees_a_change_in_either_version_of_one_kernel(run, changed):
+    def with_kernels(digests):
+        kernels = [{"source": "k.cu", "flags": ["-O3"], "sha256": x * 64} for x in digests]
+        edit_provenance(run, lambda found: found["comparisons"][0].update(kernels=kernels))
+        return read_run(run)
+
+    first, second = with_kernels("ab"), with_kernels(["cb", "ac"][changed])
+    gone, new = "ab"[changed] * 12, "c" * 12
+    assert set(provenance_differences(first, second).values()) == {
+        (gone, "(none)"),
+        ("(none)", new),
+    }
+    assert not provenance_differences(first, with_kernels("ba"))
 
 
 def test_two_formats_can_be_compared(capsys):

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fusebench.archive.reading import Run
+from fusebench.digests import by_name
 from fusebench.report import formats
 from fusebench.report.content import Comparison, comparisons
 
@@ -88,9 +89,9 @@ def _facts(run: Run, left_out: set[str]) -> dict[str, str]:
             "fixtures": {
                 labels.get(key, key): x["sha256"] for key, x in record["fixtures"].items()
             },
-            "kernels": {
-                " ".join([k["source"], *k["flags"]]): k["sha256"] for k in record["kernels"]
-            },
+            "kernels": by_name(
+                (" ".join([k["source"], *k["flags"]]), k["sha256"]) for k in record["kernels"]
+            ),
             "loaded code": {row["arm"]: row["code_digest"] for row in comparison.rows},
         }
     return dict(_flat(facts))
