@@ -7,6 +7,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - cuda-pathfinder==1.10.2
       - cupy-cuda13x==14.2.0
       - filelock==4.7.0

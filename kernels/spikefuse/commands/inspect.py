@@ -32,8 +32,13 @@ def run(arguments: argparse.Namespace) -> None:
         }
         for name, count in counts.items():
             print(f"{name:<24}{count:>14,}")
+        for kind in network.kinds:
+            synapses = _shortest(kind.synapses)
+            print(f"{kind.column} = {kind.value}: {kind.rows:,} rows, {synapses:,} synapses")
     for note in network.notes:
         print(f"note: {note}", file=sys.stderr)
+    for question in network.unsettled:
+        print(f"not ready to simulate: {question}", file=sys.stderr)
 
 
 def _shortest(number: float) -> float:

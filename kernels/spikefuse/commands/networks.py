@@ -1,6 +1,7 @@
 """The arguments that name a network file and say how to read it."""
 
 import argparse
+import re
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,8 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
         ("source", "COLUMN", "the presynaptic id"),
         ("target", "COLUMN", "the postsynaptic id"),
         ("weight", "COLUMN", "the synapse count, or `none` for one a row"),
-        ("sign", "COLUMN", "the sign or transmitter, or `none`"),
+        ("delay", "COLUMN", "the delay in ms, or `none` to ignore the file's delays"),
+        ("sign", "COLUMN", "the sign or transmitter, or `none` to simulate without one"),
         ("signs", "TABLE", "a file with each neuron's sign or transmitter"),
         ("neurons", "TABLE", "a file that lists all neurons in order, such as Shiu's completeness"),
         ("id-column", "COLUMN", "the ids in those two files"),
@@ -27,7 +29,26 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
         type=comma_separated,
         action="extend",
         metavar="NAME,...",
-        help="the transmitters that inhibit (default: GABA,GLUT)",
+        help="all the values that inhibit, so that every other transmitter excites",
+    )
+    group.add_argument(
+        "--transmitter",
+        type=_transmitters,
+        action="extend",
+        default=[],
+        metavar="NAME=SIGN,...",
+        help="1, -1 or 0 for these alone (default: GABA, GLUT, HIST and GLY inhibit)",
+    )
+    group.add_argument(
+        "--unlabelled", type=_sign, metavar="SIGN", help="of neurons without a label (default: 1)"
+    )
+    group.add_argument(
+        "--only-listed", action="store_true", help="drop the neurons that --neurons lacks"
+    )
+    group.add_argument(
+        "--exact-ids",
+        action="store_true",
+        help="trust ids that look rounded, differ only in case, or read `Total`",
     )
     group.add_argument(
         "--where",
@@ -47,7 +68,7 @@ def network_from(arguments: argparse.Namespace, counts: bool = False) -> "Networ
     from spikefuse.io import ReadOptions, read_network
 
     given = {option.name: getattr(arguments, option.name) for option in fields(ReadOptions)}
-    given["where"] = {}
+    given["transmitter"], given["where"] = dict(arguments.transmitter), {}
     for column, values in arguments.where:
         given["where"].setdefault(column.casefold(), []).extend(values)
     return read_network(arguments.file, ReadOptions(**given), counts=counts)
@@ -55,6 +76,19 @@ def network_from(arguments: argparse.Namespace, counts: bool = False) -> "Networ
 
 def comma_separated(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _sign(text: str) -> int:
+    if text.strip() not in ("1", "+1", "-1", "0"):
+        raise argparse.ArgumentTypeError(f"a sign is 1, -1 or 0, not {text!r}")
+    return int(text)
+
+
+def _transmitters(text: str) -> list[tuple[str, int]]:
+    """A name may hold commas itself."""
+    if not re.fullmatch(r"([^=]+=[^=,]+,)+", f"{text},"):
+        raise argparse.ArgumentTypeError(f"expected NAME=SIGN, not {text!r}")
+    return [(name, _sign(sign)) for name, sign in re.findall(r"([^=]+)=([^=,]+),?", text)]
 
 
 def _condition(text: str) -> tuple[str, list[str]]:

@@ -1,7 +1,7 @@
 """Turn a table's cells into numbers and words."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spikefuse.io.errors import FileError
-from spikefuse.io.tables import Column, Table
+from spikefuse.io.tables import Batches, Column, Table, joined
 
 _DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+$"
+_SAMPLE_ROWS, _MOST_WORDS = 100_000, 1000
 
 
 def is_text(column: Column) -> bool:
@@ -31,17 +32,54 @@ def text(column: Column) -> Column:
     return pc.utf8_trim(column.cast(pa.string()), ' \t\r\n\xa0"').fill_null("")
 
 
-def filled_rows(table: Table, places: Sequence[int]) -> list[Column]:
-    """These columns, without empty rows, and without the header where joined files repeat it."""
-    columns = [plain(column) for column in table.read(places)]
-    blank = [pc.equal(x, "") if is_text(x) else pc.is_null(x, nan_is_null=True) for x in columns]
-    dropped = _all(blank)
-    if table.header and all(map(is_text, columns)):
-        named = [pc.equal(x, table.header[at]) for x, at in zip(columns, places, strict=True)]
-        dropped = pc.or_(dropped, _all(named))
-    if not pc.any(dropped).as_py():
-        return columns
-    return [column.filter(pc.invert(dropped)) for column in columns]
+def filled_rows(table: Table, places: Sequence[int], others: Sequence[int] = ()) -> list[Column]:
+    return joined(filled_batches(table, places, others))
+
+
+def filled_batches(table: Table, places: Sequence[int], others: Sequence[int] = ()) -> Batches:
+    """The columns `places` and `others`, less the rows in which all of `places` are empty, or
+    repeat the header as joined files do."""
+    for batch in table.batches([*places, *others]):
+        columns = [plain(column) for column in batch]
+        main = columns[: len(places)]
+        blank = [pc.equal(x, "") if is_text(x) else pc.is_null(x, nan_is_null=True) for x in main]
+        dropped = _all(blank)
+        if table.header and all(map(is_text, main)):
+            named = [pc.equal(x, table.header[at]) for x, at in zip(main, places, strict=True)]
+            dropped = pc.or_(dropped, _all(named))
+        if pc.any(dropped).as_py():
+            columns = [column.filter(pc.invert(dropped)) for column in columns]
+        yield columns
+
+
+def word_columns(table: Table, taken: Collection[int | None]) -> list[int]:
+    """The other columns whose first rows hold a few different words, as categories do."""
+    places = [place for place in range(table.width) if place not in taken]
+    first = (plain(x[:_SAMPLE_ROWS]) for x in next(table.batches(places))) if places else ()
+    return [
+        place
+        for place, cells in zip(places, first, strict=True)
+        if is_text(cells)
+        and len(words := pc.unique(cells)) <= _MOST_WORDS
+        and not is_numeric(words)
+    ]
+
+
+class Words(NamedTuple):
+    """A column as its different values, and each row's place among them."""
+
+    name: str
+    values: list[str]
+    places: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, name: str, column: Column) -> "Words":
+        values, places = distinct(column)
+        return cls(name, text(values).to_pylist(), places)
+
+    def rows_by_value(self) -> list[int]:
+        rows: list[int] = np.bincount(self.places, minlength=len(self.values)).tolist()
+        return rows
 
 
 def is_numeric(column: Column) -> bool:

@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from spikefuse.io import names
-from spikefuse.io.cells import filled_rows, is_numeric, numbers, text
+from spikefuse.io.cells import Words, filled_rows, is_numeric, numbers, word_columns
+from spikefuse.io.delays import delay_columns, with_delay_columns
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.ids import numbered
+from spikefuse.io.kinds import is_named_for_kinds, with_kinds
+from spikefuse.io.network import Ids
 from spikefuse.io.options import ReadOptions, is_none
+from spikefuse.io.rounding import require_unrounded
 from spikefuse.io.rows import Rows, require_limits
-from spikefuse.io.signs import read_signs, sign_column
+from spikefuse.io.selection import filters, selected_rows
 from spikefuse.io.tables import Column, Table, counts_up, key
+from spikefuse.io.totals import total_rows
+from spikefuse.io.transmitters import SignColumn, chosen_signs, is_of_the_target, places_of_signs
 
 _SOURCES, _TARGETS = zip(*names.ENDS, *names.POSITION_ENDS, strict=True)
 
@@ -28,64 +33,99 @@ def names_both_ends(cells: Sequence[str], options: ReadOptions) -> bool:
     )
 
 
-def read_edges(table: Table, options: ReadOptions) -> Rows:
-    source, target = ends = _ends(table, options)
+def has_segments(table: Table) -> bool:
+    return all(table.among([end]) for end in names.SEGMENT_ENDS)
+
+
+def read_edges(table: Table, options: ReadOptions, listed_ids: Ids | None) -> Rows:
+    """With `listed_ids`, most rows of other neurons are dropped already."""
+    ends, name = _ends(table, options), table.names
     weight = _weight(table, options, ends)
-    asks_for_signs = bool(options.sign or options.inhibitory)
-    has_signs = weight in table.among(names.SIGNED_WEIGHTS) and not asks_for_signs
-    sign = None if has_signs or options.signs else sign_column(table, options)
-    wanted = [place for place in (*ends, weight, sign) if place is not None]
-    columns = _kept_rows(table, wanted, options)
-    name = table.names
+    main = [*ends] if weight is None else [*ends, weight]
+    where, delays = filters(table, options.where), delay_columns(table, options, main)
+    words = word_columns(table, main + delays)
+    signs = places_of_signs(table, options, [x for x in words if not is_of_the_target(name[x])])
+    signs = [] if options.signs and options.sign else signs  # `sign` is then in that table
+    kinds = {*words, *(x for x in range(table.width) if is_named_for_kinds(name[x]))}
+    kinds -= {*main, *(place for place, _ in where)}
+
+    columns, unlisted = selected_rows(table, main, [*signs, *kinds, *delays], where, listed_ids)
+    rows, columns = _connections(table, columns, ends, weight, options)
+    if weight is None and options.weight is None:
+        _refuse_unknown_weight(table, [*main, *signs, *delays])
+    if table.header is None and not options.source:
+        _refuse_numbering(rows, weight is not None)
+    if unlisted:
+        rows = rows.noting(f"dropped {unlisted:,} rows with an end that `--neurons` does not list")
+
+    found = {x: Words.of(name[x], columns[x]) for x in {*signs, *kinds} - {weight}}
+    labels = chosen_signs([found[x] for x in signs if x != weight], options)
+    sign_columns = [SignColumn.of(column, options) for column in labels]
+    if weight in signs:
+        sign_columns.append(SignColumn.of_weights(rows.weight_name, rows.weights))
+    rows = replace(rows, sign_columns=tuple(sign_columns))
+    rows = with_kinds(rows, [found[place] for place in sorted(kinds)])
+    return with_delay_columns(rows, {name[x]: columns[x] for x in delays}, table.separator, options)
+
+
+def _connections(
+    table: Table,
+    columns: dict[int, Column],
+    ends: tuple[int, int],
+    weight: int | None,
+    options: ReadOptions,
+) -> tuple[Rows, dict[int, Column]]:
+    """And the columns again, without any row of totals."""
+    (source, target), name = ends, table.names
+    counted = "each row is one synapse" if weight is None else f"weight `{name[weight]}`"
+    notes = [f"source `{name[source]}`, target `{name[target]}`, {counted}"]
+    if not options.exact_ids:
+        cells = None if weight is None else columns[weight]
+        if (totals := total_rows([columns[end] for end in ends], cells, table.separator)).any():
+            columns = {place: column.filter(~totals) for place, column in columns.items()}
+            notes.append(f"dropped {totals.sum():,} row(s) of totals")
 
     ids, (sources, targets) = numbered([(name[end], columns[end]) for end in ends])
     require_limits(len(ids), len(sources))
-    if weight is None:
-        weights, counted = np.ones(len(sources)), "each row is one synapse"
-    else:
+    require_unrounded(ids, options, sources, targets)
+    weights = np.ones(len(sources))
+    if weight is not None:
         weights = numbers(columns[weight], name[weight], table.separator)
-        counted = f"weight `{name[weight]}`"
     rows = Rows(
         ids,
         sources,
         targets,
         weights,
-        notes=(f"source `{name[source]}`, target `{name[target]}`, {counted}",),
+        notes=tuple(notes),
         by_position=(key(name[source]), key(name[target])) in names.POSITION_ENDS,
-        signed=has_signs,
+        signed=weight in table.among(names.SIGNED_WEIGHTS),
+        weight_name="" if weight is None else name[weight],
     )
-    if weight is None and options.weight is None:
-        _refuse_unknown_weight(table, wanted)
-    if table.header is None and not options.source:
-        _refuse_numbering(rows, weight is not None)
-    if sign is None or (not asks_for_signs and (weights < 0).any()):
-        return rows
-    signs, note = read_signs(columns[sign], name[sign], options)
-    return rows.with_signs(signs, note)
+    return rows, columns
 
 
 def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:
-    source = table.find(options.source, "source") if options.source else None
-    target = table.find(options.target, "target") if options.target else None
+    source = table.find(options.source, "--source") if options.source else None
+    target = table.find(options.target, "--target") if options.target else None
     if table.header is None:
         if None in (source, target) and (width := len(_filled(table))) not in (2, 3):
             raise FileError(
                 f"it has {width} column(s) and no header, and is no square matrix; "
-                "set `source`, `target` and `weight` to the columns' numbers, from 1"
+                "set `--source`, `--target` and `--weight` to the columns' numbers, from 1"
             )
         sources, targets = [0], [1]
     else:
         sources, targets = _recognised_ends(table)
-    source = table.only(sources, "source") if source is None else source
-    target = table.only(targets, "target") if target is None else target
+    source = table.only(sources, "--source") if source is None else source
+    target = table.only(targets, "--target") if target is None else target
     if source is None or target is None:
         raise FileError(
-            f"set `source` and `target`, since they are not recognised among {listed(table.names)}"
-            "; if that row is data, set them to 1 and 2; if it is a matrix whose axes have "
-            "different ids, set `layout`"
+            "set `--source` and `--target`, since they are not recognised among "
+            f"{listed(table.names)}; if that row is data, set them to 1 and 2; if it is a matrix "
+            "whose axes have different ids, set `--layout`"
         )
     if source == target:
-        raise FileError(f"`source` and `target` are both `{table.names[source]}`")
+        raise FileError(f"`--source` and `--target` are both `{table.names[source]}`")
     return source, target
 
 
@@ -101,44 +141,19 @@ def _weight(table: Table, options: ReadOptions, ends: tuple[int, int]) -> int | 
     if is_none(options.weight):
         return None
     if options.weight:
-        if (weight := table.find(options.weight, "weight")) in ends:
-            raise FileError(f"`weight` is `{table.names[weight]}`, which holds ids")
+        if (weight := table.find(options.weight, "--weight")) in ends:
+            raise FileError(f"`--weight` is `{table.names[weight]}`, which holds ids")
         return weight
     if table.header is None:
-        return table.only([place for place in _filled(table) if place not in ends], "weight")
+        return table.only([place for place in _filled(table) if place not in ends], "--weight")
     choices = [names.SIGNED_WEIGHTS, names.WEIGHTS][:: -1 if is_none(options.sign) else 1]
-    return table.only(table.among(choices[0]) or table.among(choices[1]), "weight")
+    return table.only(table.among(choices[0]) or table.among(choices[1]), "--weight")
 
 
 def _filled(table: Table) -> list[int]:
     """The columns of a table without a header, less the empty one after a spare separator."""
     last = table.width - 1
     return list(range(last if last > 1 and not len(filled_rows(table, [last])[0]) else last + 1))
-
-
-def _kept_rows(table: Table, wanted: list[int], options: ReadOptions) -> dict[int, Column]:
-    filters = [(table.find(name, "where"), values) for name, values in options.where.items()]
-    places = [*wanted, *(place for place, _ in filters)]
-    columns = dict(zip(places, filled_rows(table, places), strict=True))
-    if not len(columns[wanted[0]]):
-        raise FileError("it has a header but no rows")
-    masks = [_matching(text(columns[x]), values, table.names[x]) for x, values in filters]
-    if not masks:
-        return columns
-    if not (keep := np.logical_and.reduce(masks)).any():
-        raise FileError("no row meets all of `where`")
-    return {place: column.filter(keep) for place, column in columns.items()}
-
-
-def _matching(cells: Column, values: Sequence[str], name: str) -> Column:
-    """A value that no row has is a slip, which would silently lose the rows that were meant."""
-    present = pc.unique(cells).to_pylist()
-    chosen: list[str] = []
-    for value in (str(value).strip() for value in values):
-        if not (same := [cell for cell in present if cell.casefold() == value.casefold()]):
-            raise FileError(f"no row has `{value}` in `{name}`, only {listed(present)}")
-        chosen += same
-    return pc.is_in(cells, pa.array(chosen, pa.string())).to_numpy()
 
 
 def _refuse_unknown_weight(table: Table, used: Sequence[int]) -> None:
@@ -151,7 +166,7 @@ def _refuse_unknown_weight(table: Table, used: Sequence[int]) -> None:
     columns = filled_rows(table, others) if others else []
     if numeric := [table.names[x] for x, y in zip(others, columns, strict=True) if is_numeric(y)]:
         raise FileError(
-            f"the weight is ambiguous: set `weight` to one of {listed(numeric)}, "
+            f"the weight is ambiguous: set `--weight` to one of {listed(numeric)}, "
             "or to `none` if each row is one synapse"
         )
 
@@ -170,4 +185,4 @@ def _refuse_numbering(rows: Rows, has_weights: bool) -> None:
         doubt = "its first column may be the numbers of the rows"
     else:
         return
-    raise FileError(f"{doubt}; add a header, or set `source` and `target` to numbers")
+    raise FileError(f"{doubt}; add a header, or set `--source` and `--target` to numbers")

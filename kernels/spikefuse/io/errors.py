@@ -11,6 +11,11 @@ import pyarrow as pa
 
 from spikefuse.errors import InputError
 
+_DAMAGED = (
+    *(EOFError, UnicodeDecodeError, lzma.LZMAError),
+    *(pa.ArrowException, zipfile.BadZipFile, zlib.error),
+)
+
 
 class FileError(InputError):
     """A file cannot be read as what it should be; the message says which, and why."""
@@ -26,9 +31,7 @@ def naming(path: str | Path, *faults: type[Exception]) -> Iterator[None]:
         raise FileError(f"{path}: {error}") from None
     except OSError as error:
         raise FileError(f"{path}: {error.strerror or error}") from None
-    except UnicodeDecodeError:
-        raise FileError(f"{path}: not UTF-8 text; save it as CSV in UTF-8") from None
-    except (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
+    except _DAMAGED as error:
         raise FileError(f"{path}: cannot be read: {error}") from None
 
 

@@ -1,4 +1,4 @@
-"""The bytes of a file that may be compressed, or lie in a zip archive."""
+"""The bytes or the text of a file that may be compressed, or lie in a zip archive."""
 
 import bz2
 import gzip
@@ -6,18 +6,20 @@ import lzma
 import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import charset_normalizer
 import pyarrow as pa
 
 from spikefuse.io.errors import FileError, listed
 
 MAX_BYTES = 8 << 30
-_OPENERS: dict[str, Callable[[Path], Any]] = {
+_KEPT_BYTES = 256 << 20  # more than this is first counted, and unpacked again if it fits
+_OPENERS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": pa.input_stream,
+    ".zst": lambda file: pa.input_stream(file, "zstd"),
 }
 
 
@@ -32,20 +34,51 @@ def read_content(path: Path, member: str | None = None, most_bytes: int | None =
     if suffix == ".zip":
         return _unzipped(path, member, most_bytes)
     if member:
-        raise FileError("`member` is for a .zip file")
+        raise FileError("`--member` is for a .zip file")
     if suffix not in _OPENERS:
         return Content(suffix, path.read_bytes())
-    with _OPENERS[suffix](path) as stream:
-        parts, size = [], 0
-        while part := stream.read(1 << 26):
-            parts.append(part)
-            require_size(size := size + len(part), most_bytes)
-    return Content(PurePath(path.stem).suffix.lower(), b"".join(parts))
+    data = _unpacked(path, _OPENERS[suffix], most_bytes or MAX_BYTES)
+    return Content(PurePath(path.stem).suffix.lower(), data)
+
+
+def decoded(data: bytes) -> str:
+    """From UTF-8, or from UTF-16 or Windows-1252 as Excel saves them."""
+    # Without a sample to judge, the library takes the first of these that fits every byte.
+    match = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise FileError("it is not text in UTF-8, UTF-16 or Windows-1252; save it in UTF-8")
+    return text
 
 
 def require_size(size_bytes: int, most_bytes: int | None = None) -> None:
     if size_bytes > (limit := most_bytes or MAX_BYTES):
         raise FileError(f"it holds more than {limit / 2**30:g} GiB, which is the limit")
+
+
+def _unpacked(path: Path, opener: Callable[[BinaryIO], Any], limit: int) -> bytes:
+    """These formats state no size. It is projected once an eighth of the limit is unpacked."""
+    parts, size, packed_size = [], 0, path.stat().st_size
+    with path.open("rb") as packed, opener(packed) as stream:
+        while part := stream.read(1 << 22):
+            if (size := size + len(part)) <= _KEPT_BYTES:
+                parts.append(part)
+            if size > limit // 8 and (whole := size * packed_size / packed.tell()) > limit:
+                raise FileError(
+                    f"it would unpack to about {whole / 2**30:.3g} GiB, more than "
+                    f"{limit / 2**30:g} GiB, which is the limit"
+                )
+    if size <= _KEPT_BYTES:
+        return b"".join(parts)
+    parts.clear()
+    with path.open("rb") as packed, opener(packed) as stream:
+        return bytes(stream.read(size))
 
 
 def _unzipped(path: Path, member: str | None, most_bytes: int | None) -> Content:
@@ -57,7 +90,7 @@ def _unzipped(path: Path, member: str | None, most_bytes: int | None) -> Content
         ]
         if len(chosen) != 1:
             names = [x.filename for x in chosen] if member and chosen else map(_base, files)
-            raise FileError(f"set `member` to one of its files: {listed(names) or 'none'}")
+            raise FileError(f"set `--member` to one of its files: {listed(names) or 'none'}")
         require_size(chosen[0].file_size, most_bytes)
         try:
             return Content(PurePath(chosen[0].filename).suffix.lower(), archive.read(chosen[0]))

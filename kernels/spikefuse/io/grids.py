@@ -12,10 +12,11 @@ from spikefuse.io.cells import filled_rows, is_numeric, is_text, numbers, text
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.ids import numbered
 from spikefuse.io.matrix import NOTE, matrix_rows
+from spikefuse.io.options import ReadOptions
+from spikefuse.io.rounding import require_unrounded
 from spikefuse.io.rows import Rows
 from spikefuse.io.tables import Column, Table, counts_up
-
-_TOTALS = ("all", "total", "sum", "grand total")
+from spikefuse.io.totals import names_a_total
 
 
 def is_grid(table: Table) -> bool:
@@ -37,15 +38,15 @@ def is_grid(table: Table) -> bool:
         return False
     raise FileError(
         f"{len(places)} rows of {len(places)} numbers are ambiguous: "
-        "set `layout` to `edges` or `matrix`"
+        "set `--layout` to `edges` or `matrix`"
     )
 
 
-def read_grid(table: Table, declared: bool) -> Rows:
+def read_grid(table: Table, options: ReadOptions) -> Rows:
     places = _places(table)
     columns, names = filled_rows(table, places), [table.names[place] for place in places]
     if not table.header:
-        return _unlabelled(_values(table, columns, names), declared)
+        return _unlabelled(_values(table, columns, names), bool(options.layout))
     # A header as long as the columns names both axes, unless the rows have labels too.
     has_labels = places[0] == table.index or not (
         names[0] and len(columns[0]) == len(names) and is_numeric(columns[0])
@@ -54,11 +55,16 @@ def read_grid(table: Table, declared: bool) -> Rows:
         (labels, *columns), names = columns, names[1:]
     values, header = _values(table, columns, names), pa.chunked_array([names], pa.string())
     ids, ends = numbered([("1", labels if has_labels else header), ("the header", header)])
+    require_unrounded(ids, options, *ends)
     for axis in ends:
         if len(repeated := ids[np.bincount(axis, minlength=len(ids)) > 1]):
             raise FileError(f"the matrix has the label `{repeated[0]}` twice on one axis")
-        if len(axis) and str(last := ids[axis[-1]]).casefold() in _TOTALS:
-            raise FileError(f"`{last}` holds totals, not a neuron; save it without them")
+        for outer in (*ids[axis[:1]], *ids[axis[-1:]]):
+            if names_a_total(str(outer)) and not options.exact_ids:
+                raise FileError(
+                    f"`{outer}` holds totals; save it without them, "
+                    "or add `--exact-ids` if that is a neuron"
+                )
     notes = [NOTE]
     if lone := len(np.setxor1d(ends[0], ends[1])):
         notes.append(f"{lone:,} of its {len(ids):,} ids are on only one axis")
@@ -80,7 +86,7 @@ def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
     if down & across and len(down & across) * 2 >= len(across):
         raise FileError(
             f"the matrix has {listed(sorted(down ^ across), 5)} on only one axis; "
-            "if that is meant, set `layout` to `matrix`"
+            "if that is meant, set `--layout` to `matrix`"
         )
     return len(first[0]) == len(header) > 3 and bool(header[0]) and all(map(is_numeric, first))
 
@@ -93,7 +99,7 @@ def _unlabelled(values: NDArray[Any], declared: bool) -> Rows:
         if np.array_equal(top, left) and len(set(top)) == len(top) and not (top % 1).any():
             raise FileError(
                 "its first row and column may be ids: if so, empty the corner cell, "
-                "and if not, set `layout` to `matrix`"
+                "and if not, set `--layout` to `matrix`"
             )
     return matrix_rows(values)
 

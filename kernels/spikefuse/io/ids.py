@@ -16,7 +16,7 @@ from spikefuse.io.tables import Column
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"  # 007 is a name
 _FLOAT = r"^-?\d+([.,]\d*|([.,]\d*)?[eE][-+]\d{1,3})$"
-_MISSING = r"^(nan|na|n/a|<na>|null|none|#.*)$"
+_MISSING = r"^(nan|na|n/a|<na>|null|none|[#%].*)$"
 _ADVICE = "export the ids again as integers or text"
 
 
@@ -43,21 +43,19 @@ def numbered(columns: Sequence[tuple[str, Column]]) -> tuple[Ids, list[NDArray[n
 def positions(wanted: Ids, among: Ids) -> NDArray[np.int32]:
     """Where each wanted id is, or -1. `among` has no id twice."""
     if among.dtype.kind == "i" != wanted.dtype.kind:  # hashing all ids as text takes far longer
-        wanted = _narrowest(pa.array(wanted))
+        wanted = narrowest(pa.array(wanted))
     kind = pa.int64() if wanted.dtype.kind == among.dtype.kind == "i" else pa.string()
     found = pc.index_in(pa.array(wanted).cast(kind), pa.array(among).cast(kind))
     places: NDArray[np.int32] = found.fill_null(-1).to_numpy()
     return places
 
 
-def doubts(ids: Ids) -> list[str]:
-    """Signs of damage that prove nothing."""
+def case_twins(ids: Ids) -> list[str]:
+    """Those that differ from another only in letter case."""
     if ids.dtype.kind == "i":
-        long = ids[ids > 2**53]
-        rounded = len(long) > 3 and not (long % 1000).any()
-        return ["every long id ends in 000, as if a spreadsheet had rounded it"] * rounded
-    twins = len(ids) - len(np.unique(np.char.lower(ids)))
-    return [f"{twins:,} ids differ from another only in case, and are kept apart"] * bool(twins)
+        return []
+    _, places, counts = np.unique(np.char.lower(ids), return_inverse=True, return_counts=True)
+    return sorted(ids[counts[places] > 1].tolist(), key=str.lower)
 
 
 class _BadId(Exception):
@@ -68,6 +66,8 @@ class _BadId(Exception):
 
 def _exact(values: Any) -> Ids:
     _refuse(pc.is_null(values, nan_is_null=True), values, "an id is missing")
+    if pa.types.is_signed_integer(values.type):
+        return np.asarray(values, np.int64)
     if pa.types.is_floating(values.type):
         floats = values.to_numpy(zero_copy_only=False)
         bits = np.finfo(floats.dtype).nmant + 1
@@ -97,11 +97,11 @@ def _from_text(values: Any) -> Ids:
         cells = values.to_pylist()
         for place in np.flatnonzero(floating):
             cells[place] = _whole(cells[place], int(place))
-        return _narrowest(pa.array(cells))
-    return _narrowest(values)
+        return narrowest(pa.array(cells))
+    return narrowest(values)
 
 
-def _narrowest(values: Any) -> Ids:
+def narrowest(values: Any) -> Ids:
     if pc.all(pc.match_substring_regex(values, _INTEGER), min_count=0).as_py():
         try:
             return np.asarray(values.cast(pa.int64()))

@@ -2,9 +2,8 @@
 
 import csv
 import io
-import itertools
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -76,7 +75,7 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
     known = [line for line in lines if is_header(rows[line])]
     known.sort(key=lambda line: line.is_comment)
     for line in known:
-        if fits(line) and (not line.is_comment or line.start < body[0].start):
+        if fits(line):
             return layout(line, (rows[line] + [""] * width)[:width])
     if known and not known[0].is_comment:
         raise FileError(
@@ -90,15 +89,19 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
 
 
 def _sample(data: bytes) -> list[_Line]:
-    lines, start = [], 0
+    """The first rows, and the comments just above them, which may hold the header."""
+    lines, start, rows = deque[_Line](), 0, 0
     with io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="") as stream:
-        for raw in itertools.islice(stream, _SAMPLE_LINES):
-            end = start + len(raw.encode())
-            text = raw.removeprefix("\ufeff").strip(" \r\n")
-            if text.strip('\t;,| "'):
-                lines.append(_Line(start, end, text))
-            start = end
-    return lines
+        for raw in stream:
+            line = _Line(start, start := start + len(raw.encode()), raw.strip(" \r\n"))
+            if not line.text.strip('\t;,| "') or (rows and line.is_comment):
+                continue
+            if line.is_comment and len(lines) == _SAMPLE_LINES:
+                lines.popleft()
+            lines.append(line)
+            if (rows := rows + (not line.is_comment)) == _SAMPLE_LINES:
+                break
+    return list(lines)
 
 
 def _separator(lines: Sequence[_Line]) -> tuple[str, int]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.io import mminfo, mmread
 
 from spikefuse.io.errors import FileError
 from spikefuse.io.files import Content, require_size
+from spikefuse.io.matrix_market import read_matrix_market
 from spikefuse.io.rows import Rows, require_limits
 
 NOTE = "a matrix, with sources as rows"
@@ -62,9 +62,7 @@ def _load(content: Content) -> Any:
     if content.suffix == ".npy":
         return np.lib.format.read_array(stream)
     if content.suffix == ".mtx":
-        rows, _, entries, *_ = mminfo(io.BytesIO(content.data))
-        require_limits(rows, entries)
-        return mmread(stream, spmatrix=False)
+        return read_matrix_market(content.data)
     with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
         require_size(sum(member.file_size for member in archive.infolist()))
     return sparse.load_npz(stream)

@@ -9,6 +9,8 @@ ENDS = (
     *(("pre", "post"), ("preid", "postid"), ("preneuron", "postneuron"), ("neuron1", "neuron2")),
     ("fromnodeid", "tonodeid"),
 )
+# Janelia's flat export has a row for every fragment of the segmentation, and few are neurons.
+SEGMENT_ENDS = ("bodypre", "bodypost")
 # These hold places in a list of neurons, and count only where no ids are given.
 POSITION_ENDS = (
     *(("presynapticindex", "postsynapticindex"), ("preindex", "postindex")),
@@ -19,24 +21,24 @@ WEIGHTS = (
     *("weight", "weights", "w", "count", "connectivity", "nbr", "nsyn", "nsyns", "nsynapses"),
     *("numsynapses", "syncount", "synapsecount", "synapses", "synapseweight", "synweight"),
 )
+# Columns of other names are known by their values.
 SIGNS = (
-    *(
-        "sign",
-        "excitatory",
-        "inhibitory",
-        "nt",
-        "nttype",
-        "neurotransmitter",
-        "transmitter",
-        "topnt",
-    ),
-    *("consensusnt", "predictednt"),
+    *("sign", "excitatory", "inhibitory", "isexcitatory", "isinhibitory", "presign", "signpre"),
+    *("nt", "nttype", "neurotransmitter", "transmitter", "topnt", "consensusnt", "predictednt"),
+    *("synapsesign", "synsign"),
 )
+# These say what kind of connection a row is, in whatever words.
+KINDS = r"(syn(apse|aptic)?|conn(ection)?|edge|link|junction)(type|kind|class)"
+GAP_JUNCTION_FLAG = r"(is)?(gap|gapjunction|electric|electrical)"
+DELAYS = r".*(delay|latenc).*"
+# On the name as it is written, since `delay_s` is not `delays`.
+DELAYS_IN_MS = r"(syn|synapse|synaptic|axonal|conduction)?[ _.]?(delays?|latency)[\W_]*(ms\W?)?"
 # A table with such a column has a row for each synapse.
 OF_ONE_SYNAPSE = r".*(supervoxel|position|cleftscore|synapseid).*|(pre|post|ctr)?[xyz](pre|post)?"
 # A neuron table's id, from the most telling names to the least.
 IDS = (
     ("rootid", "ptrootid", "flywireid", "bodyid", "neuronid", "cellid", "nodeid"),
+    ("body",),
     ("id", "neuron", "cell", "node"),
     ("name",),
 )

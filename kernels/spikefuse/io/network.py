@@ -1,7 +1,7 @@
 """What every reader returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,15 @@ MAX_NEURONS = 100_000_000
 MAX_CONNECTIONS = 500_000_000
 
 Ids = NDArray[Any]  # int64, or text
+
+
+class Kind(NamedTuple):
+    """The rows of one kind, in a file that has more than chemical synapses."""
+
+    column: str
+    value: str
+    rows: int
+    synapses: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,9 @@ class Network:
     rows: int | None = None  # that were kept of a file, before repeated pairs were summed
     synapses: float | None = None  # of those rows: their `nsyns`, or else their unsigned weights
     notes: tuple[str, ...] = ()  # how the file was understood
+    delay_ms: float | None = None  # of every connection, if the file gives one
+    kinds: tuple[Kind, ...] = ()
+    unsettled: tuple[str, ...] = ()  # what the user must decide before it can be simulated
 
     @property
     def connections(self) -> int:

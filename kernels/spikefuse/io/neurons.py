@@ -8,95 +8,138 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io import names
-from spikefuse.io.cells import filled_rows, is_numeric, numbers
+from spikefuse.io.cells import Words, filled_rows, is_numeric, numbers, word_columns
+from spikefuse.io.delays import IGNORE, delay_columns
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.files import read_content
 from spikefuse.io.ids import numbered, positions
 from spikefuse.io.network import Ids
 from spikefuse.io.options import ReadOptions
+from spikefuse.io.rounding import require_unrounded
 from spikefuse.io.rows import Rows
-from spikefuse.io.signs import read_signs, sign_column
-from spikefuse.io.tables import Table, key, open_table
+from spikefuse.io.tables import Column, Table, key, open_table
+from spikefuse.io.totals import total_rows
+from spikefuse.io.transmitters import UNLABELLED, SignColumn, chosen_signs, places_of_signs
 
 
 @dataclass(frozen=True)
 class NeuronTable:
-    table: Table
-    id_place: int
+    ids: Ids  # the different ones, ascending
+    codes: NDArray[np.int32]  # each row's place in `ids`
+    order: tuple[str, NDArray[np.float64]] | None  # a column such as `index`
+    signs: list[Words]
+    delays: list[str]  # the names of such columns
+    names: list[str]  # of all columns
 
     @classmethod
-    def open(cls, path: Path, options: ReadOptions) -> "NeuronTable":
-        given = options.id_column or ""
-        known = {"completed", *(name for tier in names.IDS for name in tier)}
+    def read(cls, path: Path, options: ReadOptions, as_list: bool) -> "NeuronTable":
+        table, id_place = _opened(path, options.id_column or "")
+        order = [x for x in table.among(names.POSITIONS) if x != id_place][: int(as_list)]
+        signs = []
+        if not (as_list and options.signs and options.sign):  # `sign` is then in the other table
+            signs = places_of_signs(table, options, word_columns(table, [id_place]))
+        columns: list[Column] = filled_rows(table, [id_place], [*signs, *order])
+        if not options.exact_ids and (totals := total_rows(columns[:1], None, ",")).any():
+            columns = [column.filter(~totals) for column in columns]
+        if not len(columns[0]):
+            raise FileError("it has a header but no rows")
+        ids, (codes,) = numbered([(table.names[id_place], columns[0])])
+        require_unrounded(ids, options)
+        words = [Words.of(table.names[x], y) for x, y in zip(signs, columns[1:], strict=False)]
+        index = [
+            (table.names[x], numbers(columns[-1], table.names[x], table.separator)) for x in order
+        ]
+        delays = [] if options.delay else delay_columns(table, options, [id_place])
+        return cls(
+            ids,
+            codes,
+            index[0] if index else None,
+            chosen_signs(words, options),
+            [table.names[place] for place in delays],
+            table.names,
+        )
 
-        def is_header(cells: Sequence[str]) -> bool:
-            wanted = {key(given)} if given and not given.isdecimal() else known
-            return not wanted.isdisjoint(map(key, cells))
-
-        table = open_table(read_content(path), is_header, given.isdecimal())
-        return cls(table, _id_place(table, given))
-
-    def applied_as_list(self, rows: Rows) -> Rows:
+    def applied_as_list(self, rows: Rows, only_listed: bool) -> Rows:
         ids = self._ordered_ids()
         if rows.by_position and rows.complete and len(rows.ids) != len(ids):
             raise FileError(f"it lists {len(ids):,} neurons; the matrix has {len(rows.ids):,}")
         places = positions(rows.ids, np.arange(len(ids)) if rows.by_position else ids)
         if len(absent := rows.ids[places < 0]):
-            what = "positions" if rows.by_position else "ids"
-            raise FileError(f"it lacks {what} that the network has: {listed(absent, 5)}")
+            if rows.by_position:
+                raise FileError(f"it lacks positions that the network has: {listed(absent, 5)}")
+            if not only_listed:
+                raise FileError(
+                    f"it lacks ids that the network has: {listed(absent, 5)}; ids change between "
+                    "releases, so check that both files are of one, or add `--only-listed` to drop "
+                    "those neurons"
+                )
+            rows = rows.kept((places[rows.sources] >= 0) & (places[rows.targets] >= 0))
+            if not len(rows.weights):
+                raise FileError("the network has no connection between two of its neurons")
+        if self.delays:
+            rows = rows.asking(
+                f"`--neurons` has delays in {listed(self.delays)}, which are not read; {IGNORE}"
+            )
         return replace(rows.renumbered(places, ids), by_position=False, complete=True)
 
-    def applied_as_signs(self, rows: Rows, options: ReadOptions) -> Rows:
-        if (place := sign_column(self.table, options)) is None:
-            raise FileError(f"set `sign` to one of its columns: {listed(self.table.names)}")
-        id_cells, cells = filled_rows(self.table, [self.id_place, place])
-        ids, codes = self._numbered(id_cells)
-        signs, note = read_signs(cells, self.table.names[place], options)
-        by_id = np.ones(len(ids), np.int8)
-        by_id[codes] = signs
-        if len(torn := ids[codes[by_id[codes] != signs]]):
-            raise FileError(f"it gives both signs to {listed(np.unique(torn), 5)}")
-        places = positions(rows.ids, ids)
+    def labelling(self, rows: Rows, options: ReadOptions, origin: str) -> Rows:
+        """Adds its columns of signs to those of the rows. `origin` is the option that gave it."""
+        places = positions(rows.ids, self.ids)
         if (places < 0).all():
-            advice = "; set `neurons` to give it ids" if rows.by_position else ""
+            advice = "; set `--neurons` to give it ids" if rows.by_position else ""
             raise FileError(f"it has none of the network's {listed(rows.ids, 3)}{advice}")
-        if absent := np.count_nonzero(places < 0):
-            note += f"; {absent:,} neurons are not in that table, and excite"
-        return rows.with_signs(np.where(places < 0, 1, by_id[places])[rows.sources], note)
+        columns = []
+        for words in self.signs:
+            column = SignColumn.of(words._replace(values=[*words.values, ""]), options, origin)
+            columns.append(column._replace(places=self._by_id(column)[places][rows.sources]))
+        return replace(rows, sign_columns=(*rows.sign_columns, *columns))
+
+    def _by_id(self, column: SignColumn) -> NDArray[np.int32]:
+        """Each id's value. A further one at the end, for ids that the table lacks, is blank."""
+        by_id = np.full(len(self.ids) + 1, len(column.values) - 1, np.int32)
+        labelled = column.signs[column.places] != UNLABELLED
+        codes, places = self.codes[labelled], column.places[labelled]
+        by_id[codes] = places
+        if len(torn := self.ids[codes[column.signs[by_id[codes]] != column.signs[places]]]):
+            raise FileError(f"`{column.name}` gives both signs to {listed(np.unique(torn), 5)}")
+        return by_id
 
     def _ordered_ids(self) -> Ids:
         """In the order of an `index` column, or else of the rows."""
-        order = [x for x in self.table.among(names.POSITIONS) if x != self.id_place][:1]
-        id_cells, *index_cells = filled_rows(self.table, [self.id_place, *order])
-        ids, codes = self._numbered(id_cells)
-        if len(repeated := ids[np.bincount(codes) > 1]):
+        if len(repeated := self.ids[np.bincount(self.codes) > 1]):
             raise FileError(f"it lists {listed(repeated, 5)} more than once")
-        if order:
-            name = self.table.names[order[0]]
-            index = numbers(index_cells[0], name, self.table.separator)
-            if not np.array_equal(np.sort(index), np.arange(len(ids))):
-                raise FileError(f"`{name}` must hold 0 to {len(ids) - 1:,}, once each")
-            codes = codes[np.argsort(index)]
-        return ids[codes]
+        if self.order is None:
+            return self.ids[self.codes]
+        name, index = self.order
+        if not np.array_equal(np.sort(index), np.arange(len(self.ids))):
+            raise FileError(f"`{name}` must hold 0 to {len(self.ids) - 1:,}, once each")
+        return self.ids[self.codes[np.argsort(index)]]
 
-    def _numbered(self, cells: Sequence[object]) -> tuple[Ids, NDArray[np.int32]]:
-        if not len(cells):
-            raise FileError("it has a header but no rows")
-        ids, (codes,) = numbered([(self.table.names[self.id_place], cells)])
-        return ids, codes
+
+def _opened(path: Path, id_column: str) -> tuple[Table, int]:
+    known = {"completed", *(name for tier in names.IDS for name in tier)}
+
+    def is_header(cells: Sequence[str]) -> bool:
+        wanted = {key(id_column)} if id_column and not id_column.isdecimal() else known
+        return not wanted.isdisjoint(map(key, cells))
+
+    table = open_table(read_content(path), is_header, id_column.isdecimal())
+    return table, _id_place(table, id_column)
 
 
 def _id_place(table: Table, given: str) -> int:
     if given:
-        return table.find(given, "id_column")
+        return table.find(given, "--id-column")
     for tier in names.IDS:
-        if (place := table.only(table.among(tier), "id_column")) is not None:
+        if (place := table.only(table.among(tier), "--id-column")) is not None:
             return place
     first = key(table.header[0]) if table.header else ""
     unnamed = 0 if first in ("", "unnamed0") else table.index  # as Shiu's id column is
     if unnamed is not None and not _may_number_the_rows(table, unnamed):
         return unnamed
-    raise FileError(f"set `id_column` to one of {listed(table.names)}, or to 1 if that row is data")
+    raise FileError(
+        f"set `--id-column` to one of {listed(table.names)}, or to 1 if that row is data"
+    )
 
 
 def _may_number_the_rows(table: Table, place: int) -> bool:

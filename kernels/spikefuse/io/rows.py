@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spikefuse.io.errors import FileError
-from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Ids, Network
+from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Ids, Kind, Network
+from spikefuse.io.transmitters import SignColumn
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,13 @@ class Rows:
     notes: tuple[str, ...] = ()
     by_position: bool = False  # `ids` are places in a list of neurons, not names
     complete: bool = False  # `ids` are all the neurons, with or without a connection
-    signed: bool = False
+    signed: bool = False  # the weights carry signs, even if none is negative
+    weight_name: str = ""  # of their column, if they have one
+    sign_columns: tuple[SignColumn, ...] = ()  # not yet applied
     counts: NDArray[np.float64] | None = None  # of synapses, if the weights are something else
+    delay_ms: float | None = None
+    kinds: tuple[Kind, ...] = ()
+    unsettled: tuple[str, ...] = ()
 
     @property
     def synapses(self) -> NDArray[np.float64]:
@@ -34,8 +40,8 @@ class Rows:
         new = places.astype(np.int32)
         return replace(self, ids=ids, sources=new[self.sources], targets=new[self.targets])
 
-    def with_signs(self, signs: NDArray[np.int8], note: str) -> Self:
-        return replace(self, weights=np.abs(self.weights) * signs, signed=True).noting(note)
+    def asking(self, *questions: str) -> Self:
+        return replace(self, unsettled=(*self.unsettled, *questions))
 
     def at_least(self, synapses: float) -> Self:
         """The rows of pairs with this many synapses in all."""
@@ -43,17 +49,20 @@ class Rows:
         pair_of_row = np.unique(pairs, return_inverse=True)[1]
         keep = np.bincount(pair_of_row, self.synapses)[pair_of_row] >= synapses
         if not keep.any():
-            raise FileError(f"no pair has {synapses:g} synapses, as `min_synapses` asks")
-        kept = replace(
+            raise FileError(f"no pair has {synapses:g} synapses, as `--min-synapses` asks")
+        kept, used = self.kept(keep), np.full(len(self.ids), self.complete)
+        used[kept.sources] = used[kept.targets] = True
+        return kept.renumbered(np.cumsum(used) - 1, self.ids[used])
+
+    def kept(self, keep: NDArray[np.bool_]) -> Self:
+        return replace(
             self,
             sources=self.sources[keep],
             targets=self.targets[keep],
             weights=self.weights[keep],
             counts=None if self.counts is None else self.counts[keep],
+            sign_columns=tuple(x._replace(places=x.places[keep]) for x in self.sign_columns),
         )
-        used = np.full(len(self.ids), self.complete)
-        used[kept.sources] = used[kept.targets] = True
-        return kept.renumbered(np.cumsum(used) - 1, self.ids[used])
 
     def summed(self) -> Network:
         neurons = len(self.ids)
@@ -72,6 +81,9 @@ class Rows:
             rows=len(self.weights),
             synapses=synapses,
             notes=self.notes,
+            delay_ms=self.delay_ms,
+            kinds=self.kinds,
+            unsettled=self.unsettled,
         )
 
 

@@ -1,19 +1,23 @@
 """A table in a text, Parquet or Feather file, whose columns are read on demand."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv, ipc, parquet
 
 from spikefuse.io.errors import FileError, listed
-from spikefuse.io.files import Content
+from spikefuse.io.files import Content, decoded
 from spikefuse.io.layout import COMMENT_MARKS, SPACES, HeaderTest, Layout, find_layout
 from spikefuse.io.network import MAX_CONNECTIONS
+from spikefuse.io.networkx import as_columns
 
 Column = Any  # a pyarrow ChunkedArray
+Batches = Iterator[list[Column]]  # at least one, which may have no rows
+_BATCH_ROWS = 1 << 20
 _END = "\x03"
 _NOT_TABLES = (".xls", ".xlsx", ".ods", ".h5", ".hdf5", ".json", ".mat", ".pkl", ".tar", ".tgz")
 
@@ -22,7 +26,7 @@ _NOT_TABLES = (".xls", ".xlsx", ".ods", ".h5", ".hdf5", ".json", ".mat", ".pkl",
 class Table:
     header: list[str] | None
     width: int
-    read: Callable[[Sequence[int]], list[Column]]  # by position; a text file's cells stay text
+    batches: Callable[[Sequence[int]], Batches]  # by position; a text file's cells stay text
     separator: str = ","
     index: int | None = None  # the column in which pandas stored its row labels
     notes: tuple[str, ...] = ()
@@ -31,17 +35,22 @@ class Table:
     def names(self) -> list[str]:
         return self.header or [str(number + 1) for number in range(self.width)]
 
+    def read(self, places: Sequence[int]) -> list[Column]:
+        return joined(self.batches(places))
+
     def among(self, keys: Sequence[str]) -> list[int]:
         return [place for place, name in enumerate(self.header or []) if key(name) in keys]
 
     def find(self, name: str, option: str) -> int:
         """The column that an option names."""
+        if (found := self.only(self.called(name), option)) is None:
+            raise FileError(f"`{option}` is `{name}`, but the columns are {listed(self.names)}")
+        return found
+
+    def called(self, name: str) -> list[int]:
         exact = [place for place, own in enumerate(self.names) if own == name]
-        if (found := self.only(exact or self.among([key(name) or name]), option)) is not None:
-            return found
-        if name.isdecimal() and 0 < int(name) <= self.width:
-            return int(name) - 1
-        raise FileError(f"`{option}` is `{name}`, but the columns are {listed(self.names)}")
+        numbered = [int(name) - 1] if name.isdecimal() and 0 < int(name) <= self.width else []
+        return exact or self.among([key(name) or name]) or numbered
 
     def only(self, places: Sequence[int], option: str) -> int | None:
         if len(places) > 1:
@@ -60,53 +69,85 @@ def counts_up(cells: Sequence[object], first: int = 0) -> bool:
     return all(str(cell) == str(number) for number, cell in enumerate(cells, first))
 
 
+def joined(batches: Batches) -> list[Column]:
+    return [
+        pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+        for parts in zip(*batches, strict=True)
+    ]
+
+
 def open_table(content: Content, is_header: HeaderTest, by_number: bool = False) -> Table:
     suffix, data = content
     if suffix in _NOT_TABLES:
         raise FileError(f"{suffix} files are not read; save it as CSV or Parquet")
     if suffix in (".parquet", ".pq") or data.startswith(b"PAR1\x15"):
         return _parquet(parquet.ParquetFile(pa.BufferReader(data)))
-    if suffix in (".feather", ".arrow"):
-        whole = ipc.open_file(data).read_all()
-        return _typed(whole.schema, lambda places: [whole[place] for place in places])
+    if suffix in (".feather", ".ftr", ".arrow") or data.startswith(b"ARROW1\0"):
+        return _feather(data)
+    data = as_columns(decoded(data)).encode()
     layout = find_layout(data, is_header, by_number)
+    body: bytes | memoryview = memoryview(data)[layout.start :]
+    if layout.separator == SPACES:
+        body = re.sub(rb"(?m)^ | (?=\r|$)", b"", re.sub(rb"[ \t]+", b" ", body))
+    last_row = layout.separator.join([_END] * layout.width)  # an open quote would swallow it
+    rows = b"".join([body, b"\n", last_row.encode(), b"\n"])
     return Table(
         layout.header,
         layout.width,
-        lambda places: _text_columns(data[layout.start :], layout, places),
+        lambda places: _text_batches(rows, layout, places),
         separator=layout.separator,
         notes=(f"skipped above the table: {listed(layout.skipped)}",) if layout.skipped else (),
     )
 
 
 def _parquet(file: Any) -> Table:
-    names = file.schema_arrow.names
-    if (rows := file.metadata.num_rows) > MAX_CONNECTIONS:
-        raise FileError(f"it has {rows:,} rows; the limit is {MAX_CONNECTIONS:,}")
+    _require_rows(file.metadata.num_rows)
+    return _typed(file.schema_arrow, lambda names: file.iter_batches(_BATCH_ROWS, columns=names))
+
+
+def _feather(data: bytes) -> Table:
+    schema = ipc.open_file(data).schema
+
+    def record_batches(names: list[str]) -> Iterator[Any]:
+        wanted = ipc.IpcReadOptions(included_fields=sorted(map(schema.names.index, names)))
+        file = ipc.open_file(data, options=wanted)
+        return map(file.get_batch, range(file.num_record_batches))
+
+    return _typed(schema, record_batches)
+
+
+def _typed(schema: Any, record_batches: Callable[[list[str]], Iterator[Any]]) -> Table:
+    if not (names := schema.names):
+        raise FileError("it is empty")
     if len(set(names)) < len(names):
         raise FileError(f"two columns have the same name: {listed(names)}")
 
-    def read(places: Sequence[int]) -> list[Column]:
-        table = file.read([names[place] for place in set(places)])
-        return [table[names[place]] for place in places]
+    def batches(places: Sequence[int]) -> Batches:
+        wanted, parts, rows = [names[place] for place in places], list[Any](), 0
 
-    return _typed(file.schema_arrow, read)
+        def columns() -> list[Column]:
+            return [pa.chunked_array([x[n] for x in parts], schema.field(n).type) for n in wanted]
 
+        for part in record_batches(list(set(wanted))):
+            _require_rows(rows := rows + len(part))
+            parts.append(part)
+            if sum(map(len, parts)) >= _BATCH_ROWS:
+                yield columns()
+                parts.clear()
+        yield columns()
 
-def _typed(schema: Any, read: Callable[[Sequence[int]], list[Column]]) -> Table:
-    if not (names := schema.names):
-        raise FileError("it is empty")
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
     index = names.index(stored[0]) if len(stored) == 1 and stored[0] in names else None
-    return Table(None if counts_up(names) else names, len(names), read, index=index)
+    return Table(None if counts_up(names) else names, len(names), batches, index=index)
 
 
-def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Column]:
-    if layout.separator == SPACES:
-        body = re.sub(rb"(?m)^ | (?=\r|$)", b"", re.sub(rb"[ \t]+", b" ", body))
+def _require_rows(rows: int) -> None:
+    if rows > MAX_CONNECTIONS:
+        raise FileError(f"it has more than {MAX_CONNECTIONS:,} rows, which is the limit")
+
+
+def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches:
     names, misfits = [str(place) for place in range(layout.width)], []
-
-    last_row = layout.separator.join([_END] * layout.width)  # an open quote would swallow it
 
     def misfit(row: Any) -> str:
         if not row.text.strip("\t;,| \x1a") or row.text.lstrip().startswith(COMMENT_MARKS):
@@ -114,18 +155,26 @@ def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Co
         misfits.append(row)
         return "error"
 
+    rows, is_closed = 0, False
     try:
-        table = csv.read_csv(
-            pa.BufferReader(b"".join([body, b"\n", last_row.encode(), b"\n"])),
+        for part in csv.open_csv(
+            pa.BufferReader(body),
             csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
             csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=misfit
             ),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                include_columns=[names[place] for place in set(places)],
+                include_columns=[names[place] for place in sorted({0, *places})],
             ),
-        )
+        ):
+            if is_closed := part[0][-1:].to_pylist() == [_END]:
+                part = part[:-1]
+            _require_rows(rows := rows + len(part))
+            # A comment may happen to have as many separators as a row.
+            comments = pc.or_(*(pc.starts_with(part[0], f"{mark} ") for mark in COMMENT_MARKS))
+            part = part.filter(pc.invert(comments)) if pc.any(comments).as_py() else part
+            yield [pa.chunked_array([part[names[place]]]) for place in places]
     except pa.ArrowInvalid:
         if not misfits:
             raise
@@ -133,6 +182,5 @@ def _text_columns(body: bytes, layout: Layout, places: Sequence[int]) -> list[Co
             f"the row `{misfits[0].text:.80}` has {misfits[0].actual_columns} columns, "
             f"and the others {layout.width}"
         ) from None
-    if table[0][-1].as_py() != _END:
-        raise FileError(f"a quote in data row {len(table):,} is never closed")
-    return [table[names[place]][:-1] for place in places]
+    if not is_closed:
+        raise FileError(f"a quote in data row {rows:,} is never closed")

@@ -1,8 +1,12 @@
+import re
+import tracemalloc
 import zipfile
 from collections import Counter
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +45,19 @@ SAVED = {
     "index": FRAME.to_csv(),
     "reordered": FRAME[["weight", "post", "pre"]].to_csv(index=False),
     "other cells": FRAME.assign(note='a;b,"c"\nd').to_csv(index=False),
+    "Windows-1252": ("Größe – 5 µm\n" + CLEAN).encode("cp1252"),  # noqa: RUF001
+    "UTF-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "many comments": "# a, b, c\n" * 250 + CLEAN + "% d, e, f\n",
+    "many comments, then the header": "% a\n\n" * 5000 + "% pre,post,weight\n" + ROWS,
+    "many comments below the header": CLEAN.replace("\n", "\n" + "# a\n" * 250, 1),
+    "NetworkX": "#made by us\n" + re.sub(r",(\d+)\n", r" {'weight': \1}\n", ROWS).replace(",", " "),
+    "total": CLEAN + "Total,,15\n",
+    "total twice": CLEAN + "TOTAL,TOTAL,15\n",
+    "total with a count": CLEAN + "Grand Total,4,15\n",
+    "total first": CLEAN.replace("\n", "\nSum:,,15\n", 1),
+    "subtotals": CLEAN.replace(",7\n", f",7\n{B} Total,,7\n") + "All,All,15\nMean,,3.75\n",
+    "total in another language": CLEAN + "Razem,-,15\n",
     "synapses": FRAME.loc[FRAME.index.repeat(FRAME.weight), ["pre", "post"]].to_csv(),
 }
 
@@ -99,6 +116,13 @@ def test_any_list_is_summed_by_pair(tmp_path_factory, rows, separator):
         ("x,Y,n\n1,2,3\n", {"source": "X", "target": "y", "weight": "n"}, {(1, 2): 3}),
         ("pre,post,size\n1,2,3\n", {"weight": "none"}, {(1, 2): 1}),
         ("pre;post;w\n1;2;0,5\n2;3;1,250\n", {}, {(1, 2): 0.5, (2, 3): 1.25}),
+        ("a b {}\nb c {}\n", {}, {("a", "b"): 1, ("b", "c"): 1}),
+        ("1,2,{'w': np.int64(-3), 'x': (1, 2)}\n", {}, {(1, 2): -3}),
+        ("1 2 {'nt': np.str_('GABA'), 'weight': np.float64(2.0)}\n", {}, {(1, 2): -2}),
+        ("pre,post,w\na,b,1\nb,a,2\nTotal,,3\n", {}, {("a", "b"): 1, ("b", "a"): 2}),
+        ("pre,post,w\na,b,1\nb,a,2\nAll,All,3\n", {}, {("a", "b"): 1, ("b", "a"): 2}),
+        ("pre,post,w\nin,SUM,1\nSUM,out,2\n", {}, {("in", "SUM"): 1, ("SUM", "out"): 2}),
+        ("pre,post\na,total\n", {"exact_ids": True}, {("a", "total"): 1}),
         (CLEAN, {"min_synapses": 6}, {(A, B): 6, (B, C): 7}),
         (CLEAN, {"where": {"pre": [A, C], "post": [B]}}, {(A, B): 6}),
     ],
@@ -112,16 +136,16 @@ def test_ids_and_options(tmp_path, text, options, expected):
     [
         ("", {}, "it is empty"),
         ("pre,post,weight\n,,\n", {}, "a header but no rows"),
-        (CLEAN.encode("utf-16"), {}, "not UTF-8"),
-        ("a,b,c\n1,2,3\n", {}, "set `source` and `target`"),
+        (CLEAN.encode("utf-16-le"), {}, "not text in UTF-8, UTF-16 or Windows-1252"),
+        ("a,b,c\n1,2,3\n", {}, "set `--source` and `--target`"),
         ("a,b\nc,d\n", {}, "if that row is data"),
         ("1,2,3,4\n", {}, "4 column.* no header"),
-        ("pre,post,from,to\n1,2,3,4\n", {}, "ambiguous: set `source` to `pre` .* or `from`"),
-        ("pre,post,weight,count\n1,2,3,4\n", {}, "ambiguous: set `weight` to `weight`"),
-        ("pre,post,strength\n1,2,3\n1,2,4\n", {}, "ambiguous: set `weight` to one of `strength`"),
-        ("pre,post,roi,n\n1,2,AL,3\n", {}, "ambiguous: set `weight` to one of `n`"),
+        ("pre,post,from,to\n1,2,3,4\n", {}, "ambiguous: set `--source` to `pre` .* or `from`"),
+        ("pre,post,weight,count\n1,2,3,4\n", {}, "ambiguous: set `--weight` to `weight`"),
+        ("pre,post,strength\n1,2,3\n1,2,4\n", {}, "ambiguous: set `--weight` to one of `strength`"),
+        ("pre,post,roi,n\n1,2,AL,3\n", {}, "ambiguous: set `--weight` to one of `n`"),
         ("pre,post,weight\n0,1,2,3\n", {}, "over rows of 4 columns"),
-        ("pre,post,roi,n\n1,2,AL,10\n1,2,MB,5\n", {}, "ambiguous: set `weight` to one of `n`"),
+        ("pre,post,roi,n\n1,2,AL,10\n1,2,MB,5\n", {}, "ambiguous: set `--weight` to one of `n`"),
         ("0,1,2\n10,20,3\n20,30,4\n30,10,5\n", {}, "may be the numbers of the columns"),
         ("0,10,20\n1,20,30\n2,30,40\n3,10,40\n", {}, "may be the numbers of the rows"),
         ('"V1" "V2"\n"1" 10 20\n"2" 20 30\n', {}, "not recognised among ``, `V1`, `V2`"),
@@ -135,14 +159,19 @@ def test_ids_and_options(tmp_path, text, options, expected):
         (CLEAN + "1,2,inf\n", {}, "`inf` is not a plain, finite"),
         (CLEAN + "1,2,\n", {}, "a value is missing .column `weight`"),
         ("pre;post;w\n1;2;1,250\n", {}, "`1,250` is not a plain"),
-        (CLEAN + "Total,,15\n", {}, "an id is missing .column `post`, data row 5"),
+        (CLEAN + "1,,15\n", {}, "an id is missing .column `post`, data row 5"),
+        ("pre,post,w\na,b,1\na,Total,1\n", {}, "`a`, `Total` may hold totals"),
+        (CLEAN + "input,1,15\n", {}, "may hold totals; delete it, or add `--exact-ids`"),
+        ("1 2 {}\n2 3 {'weight': 4}\n", {}, "a value is missing"),
+        ("1 2 {}\nan id 3 {}\n", {}, "line 2 is not two ids and a dictionary"),
+        ("1 2 {'weight': print(1)}\n", {}, "`print.1.` is not a plain"),
         (CLEAN + "NaN,1,1\n", {}, "an id is missing: it reads `NaN`"),
         (CLEAN + "#N/A,1,1\n", {}, "an id is missing"),
         (CLEAN + "7.20575940600000E+17,1,1\n", {}, "has lost digits"),
         (CLEAN + f"{A}.0,1,1\n", {}, "has lost digits"),
         (CLEAN + "1.54745e+09,1,1\n", {}, "has lost digits"),
         (CLEAN + "1.5,1,1\n", {}, "not a whole number"),
-        (CLEAN, {"weight": "wieght"}, "`weight` is `wieght`, but the columns are `pre`"),
+        (CLEAN, {"weight": "wieght"}, "`--weight` is `wieght`, but the columns are `pre`"),
         (CLEAN, {"source": "post"}, "both `post`"),
         (CLEAN, {"where": {"weight": ["5", "9"]}}, "no row has `9` in `weight`"),
         (CLEAN, {"where": {"weight": ["5"], "pre": [B]}}, "no row meets"),
@@ -194,18 +223,72 @@ def test_the_size_limit_holds_for_the_unpacked_file(tmp_path, monkeypatch, name)
         read_network(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("second", "weight", "meaning"),
-    [
-        ("GABA", -7, "negative for `GABA`"),
-        ("DA", 7, "all of them positive"),
-        ("", 7, "all of them positive; 1 of its 2 rows have no value"),
-    ],
+@pytest.mark.parametrize("suffix", ["gz", "xz"])
+def test_a_file_that_unpacks_past_the_limit_is_refused_early_in_little_memory(
+    tmp_path, monkeypatch, suffix
+):
+    block = files._OPENERS[f".{suffix}"](path := tmp_path / f"a.csv.{suffix}", "wb")
+    with block:
+        block.write(np.random.default_rng(0).bytes(9000) + ROWS.encode() * 30_000)
+    path.write_bytes(path.read_bytes() * 100)  # 500 MB
+    monkeypatch.setattr(files, "MAX_BYTES", 200 << 20)
+    monkeypatch.setattr(files, "_KEPT_BYTES", 1 << 20)
+    tracemalloc.start()
+    with pytest.raises(FileError, match=r"would unpack to about 0\.[34]\d* GiB.* the limit"):
+        read_network(path)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 30 << 20
+
+
+@pytest.mark.parametrize("kept_bytes", [10, 10**6])
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "zst"])
+def test_a_large_file_is_unpacked_twice(tmp_path, monkeypatch, suffix, kept_bytes):
+    with pa.output_stream(path := tmp_path / f"a.csv.{suffix}") as file:
+        file.write(CLEAN.encode())
+    monkeypatch.setattr(files, "_KEPT_BYTES", kept_bytes)
+    assert named(read_network(path)) == EXPECTED
+
+
+@given(
+    st.text("aZ1,; \n\tµäÉß€°", min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
-def test_a_note_says_which_transmitters_inhibit(tmp_path, second, weight, meaning):
-    network = read_text(tmp_path, f"pre,post,weight,nt_type\n{A},{B},5,ACH\n{B},{C},7,{second}\n")
-    assert named(network) == {(A, B): 5, (B, C): weight}
-    assert network.notes[-1] == f"signs from `nt_type`, {meaning}"
+def test_text_comes_back_from_each_encoding(text, encoding):
+    assert files.decoded(f"{text} é".encode(encoding)) == f"{text} é"
+
+
+LONG_IDS = 720575940600000000 + np.random.default_rng(0).choice(10**7, (2, 300), replace=False)
+ROUNDINGS = {
+    "cut to 15 digits": lambda x: x // 1000 * 1000,
+    "rounded to 15 digits": lambda x: (x + 500) // 1000 * 1000,
+    "a float": lambda x: x.astype(float).astype(np.int64),
+    "JSON": lambda x: [int(Decimal(repr(float(value)))) for value in x],
+    "in part": lambda x: np.where(np.arange(300) < 40, x - x % 1000, x),
+}
+
+
+@pytest.mark.parametrize("how", ROUNDINGS)
+@pytest.mark.parametrize("damaged", [["pre", "post"], ["post"]])
+def test_rounded_ids_are_refused(tmp_path, how, damaged):
+    frame = pd.DataFrame(LONG_IDS.T, columns=["pre", "post"])
+    assert read_text(tmp_path, frame.to_csv(index=False)).neurons == 600
+    text = frame.assign(**{x: ROUNDINGS[how](frame[x].to_numpy()) for x in damaged}).to_csv()
+    with pytest.raises(FileError, match=r"look rounded.*`--exact-ids`"):
+        read_text(tmp_path, text)
+    assert read_text(tmp_path, text, exact_ids=True).rows == 300
+
+
+def test_rounded_ids_are_refused_in_every_kind_of_table(tmp_path):
+    first, second = LONG_IDS[:, 0] // 1000 * 1000
+    table = written(tmp_path, "n.csv", f"id,nt\n{first},GABA\n{second},ACH\n")
+    for text, options in (
+        (f"pre,post\n{first},{first}\n", {}),
+        (f",{first},{second}\n{first},0,1\n{second},1,0\n", {}),
+        (CLEAN, {"signs": table}),
+    ):
+        with pytest.raises(FileError, match="look rounded by a spreadsheet"):
+            read_text(tmp_path, text, **options)
 
 
 def test_inspect_counts_by_name(tmp_path, capsys):

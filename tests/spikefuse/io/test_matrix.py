@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,7 +113,7 @@ def test_labels_are_matched_by_name(tmp_path, end):
 
 def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
     text = ",x,y\na,1,0\nb,2,4\nc,0,0\n"
-    with pytest.raises(FileError, match="different ids, set `layout`"):
+    with pytest.raises(FileError, match="different ids, set `--layout`"):
         read_text(tmp_path, text)
     network = read_text(tmp_path, text, layout="matrix")
     assert named(network) == {("a", "x"): 1, ("b", "x"): 2, ("b", "y"): 4}
@@ -120,7 +122,7 @@ def test_a_matrix_with_other_rows_than_columns_must_be_declared(tmp_path):
 
 def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
     text = "0,1,5\n1,2,7\n2,0,2\n"
-    with pytest.raises(FileError, match="ambiguous: set `layout`"):
+    with pytest.raises(FileError, match="ambiguous: set `--layout`"):
         read_text(tmp_path, text)
     assert read_text(tmp_path, text, layout="edges").synapses == 14
     assert read_text(tmp_path, text, layout="matrix").synapses == 20
@@ -139,3 +141,41 @@ def test_three_rows_of_three_numbers_are_ambiguous(tmp_path):
 def test_doubtful_labels_are_refused(tmp_path, text, cause):
     with pytest.raises(FileError, match=cause):
         read_text(tmp_path, text)
+
+
+def market(field, *lines, symmetry="general"):
+    return "\n".join([f"%%MatrixMarket matrix coordinate {field} {symmetry}", *lines])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        market("integer", "2 2 1", "1 2 5 "),
+        market("integer", "% a", "", " 2 2 1 ", "% b", "1\t2\t+5.0\t", ""),
+        market("REAL", "2 2 1", "1 2 .5e+1\r").replace("\n", "\r\n"),
+        market("real", "2 2 1", "1 2 5").replace("\n", "\r"),
+        market("real", "2 2 1", "1 2 5").encode("utf-16"),
+    ],
+)
+def test_matrix_market_as_it_is_typed(tmp_path, text):
+    assert named(read_text(tmp_path, text)) == {(0, 1): 5}
+
+
+@pytest.mark.parametrize(
+    ("field", "line"),
+    [
+        *[("real", f"1 2 {x}") for x in ("2,5", "1.0D+01", "5x", "0x10", "nan", "5 6", "")],
+        *[("integer", x) for x in ("1 2 5.7", "1 2 1e3", "1.5 2 5", "1 2,5")],
+        ("pattern", "1 2 5"),
+    ],
+)
+def test_no_number_of_matrix_market_is_read_in_part(tmp_path, field, line):
+    with pytest.raises(FileError, match=f"the line `{re.escape(line.strip())}` must hold"):
+        read_text(tmp_path, market(field, "2 2 1", line))
+
+
+def test_a_symmetric_matrix_lists_each_pair_once(tmp_path):
+    text = market("real", "2 2 1", "2 1 5", symmetry="symmetric")
+    assert named(read_text(tmp_path, text)) == {(0, 1): 5, (1, 0): 5}
+    with pytest.raises(FileError, match="lists a pair twice"):
+        read_text(tmp_path, market("real", "2 2 2", "2 1 5", "1 2 5", symmetry="symmetric"))

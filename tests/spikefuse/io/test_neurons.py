@@ -55,19 +55,6 @@ def test_signs_from_a_column_or_from_a_table(tmp_path, column, values, options):
         assert named(read_text(tmp_path, EDGES, **options, **{key: table})) == SIGNED
 
 
-def test_signs_are_never_applied_twice(tmp_path):
-    text = "pre,post,weight,nt\n1,2,-3,GABA\n2,1,4,GABA\n"
-    assert named(read_text(tmp_path, text)) == {(1, 2): -3, (2, 1): 4}
-    assert named(read_text(tmp_path, text, sign="nt")) == {(1, 2): -3, (2, 1): -4}
-    assert named(read_text(tmp_path, text.replace("-", ""), sign="none"))[1, 2] == 3
-
-
-def test_a_neuron_that_the_sign_table_lacks_excites_and_is_counted(tmp_path):
-    network = read_text(tmp_path, EDGES, signs=written(tmp_path, "n.csv", f"id,nt\n{B},GABA\n"))
-    assert named(network) == SIGNED
-    assert "2 neurons are not in that table" in network.notes[-1]
-
-
 @pytest.mark.parametrize("text", [f"{C}\n{A}\n{B}\n", f"Ids\nroot_id;index\n{A};1\n{B};2\n{C};0\n"])
 def test_a_list_names_the_rows_of_a_matrix(tmp_path, text):
     np.save(tmp_path / "m.npy", [[0, 1, 0], [0, 0, 2], [0, 0, 0]])
@@ -81,16 +68,13 @@ def test_a_list_names_the_rows_of_a_matrix(tmp_path, text):
 @pytest.mark.parametrize(
     ("key", "text", "cause"),
     [
-        ("neurons", f"id\n{A}\n{B}\n", f"lacks ids that the network has: `{D}`"),
+        ("neurons", f"id\n{A}\n{B}\n", f"lacks ids that the network has: `{D}`.*`--only-listed`"),
         ("neurons", f"id\n{A}\n{B}\n{D}\n{A}\n", f"`{A}` more than once"),
         ("neurons", f"id,index\n{A},0\n{B},1\n{D},3\n", "must hold 0 to 2"),
         ("neurons", "root_id\n", "a header but no rows"),
-        ("neurons", "x,y\n1,2\n", "set `id_column`"),
-        ("neurons", f",body\n0,{A}\n1,{B}\n2,{D}\n", "set `id_column`"),
-        ("signs", f"id,sign\n{A},True\n", "`True`, whose sign is not known"),
-        ("signs", f"id,x\n{A},1\n", "set `sign` to one of"),
-        ("signs", f"id,sign\n{A},0\n", "`0`, whose sign is not known"),
-        ("signs", f"id,nt\n{A},histamine\n", "`histamine`, whose sign is not known"),
+        ("neurons", "x,y\n1,2\n", "set `--id-column`"),
+        ("neurons", f",key\n0,{A}\n1,{B}\n2,{D}\n", "set `--id-column`"),
+        ("signs", f"id,x\n{A},1\n", "set `--sign` to one of"),
         ("signs", f"id,nt\n{A},ACH\n{A},GABA\n", f"both signs to `{A}`"),
         ("signs", "id,nt\n1,ACH\n", "none of the network's"),
     ],
@@ -100,8 +84,41 @@ def test_a_bad_table_is_named_with_the_cause(tmp_path, key, text, cause):
         read_text(tmp_path, EDGES, **{key: written(tmp_path, "table.csv", text)})
 
 
-def test_an_option_for_signs_is_never_ignored(tmp_path):
-    with pytest.raises(FileError, match="need a column of signs"):
-        read_text(tmp_path, EDGES, inhibitory=["GABA"])
-    with pytest.raises(FileError, match="`inhibitory` has `gabba`"):
-        read_text(tmp_path, "pre,post,nt\n1,2,GABA\n", inhibitory=["gabba"])
+def test_a_row_of_totals_is_no_neuron(tmp_path):
+    table = written(tmp_path, "n.csv", f"id,size\n{A},1\n{B},1\n{D},1\nTotal,3\n")
+    assert read_text(tmp_path, EDGES, neurons=table).ids.tolist() == [A, B, D]
+
+
+def test_only_the_listed_neurons_are_kept_on_request(tmp_path):
+    options = {"neurons": written(tmp_path, "n.csv", f"id\n{B}\n{A}\n"), "only_listed": True}
+    for text in (EDGES, f",{A},{B},{D}\n{A},0,5,0\n{B},0,0,7\n{D},2,0,0\n"):
+        assert named(read_text(tmp_path, text, **options)) == {(A, B): 5}
+    with pytest.raises(FileError, match="no row connects two neurons"):
+        read_text(tmp_path, f"pre,post\n{A},{D}\n", **options)
+    with pytest.raises(FileError, match="needs the list"):
+        read_text(tmp_path, EDGES, only_listed=True)
+
+
+@pytest.mark.parametrize("suffix", ["feather", "parquet", "csv"])
+def test_the_male_cns_release_loses_its_fragments_batch_by_batch(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("spikefuse.io.tables._BATCH_ROWS", 64)
+    pre, post = np.random.default_rng(0).integers(10_000, 10_060, (2, 1000))
+    edges = pd.DataFrame({"body_pre": pre, "body_post": post, "weight": 3})
+    chunks = {"chunksize": 50} if suffix == "feather" else {}
+    getattr(edges, f"to_{suffix}")(path := tmp_path / f"weights.{suffix}", **chunks)
+    bodies = np.arange(10_000, 10_030)
+    annotations = {"bodyId": bodies, "somaLocation": [[1, 2, 3]] * 30, "somaSide": ["L", "R"] * 15}
+    pd.DataFrame(annotations).to_feather(tmp_path / "annotations.feather")
+    labels = ["histamine", "acetylcholine", "unclear"] * 20
+    pd.DataFrame(
+        {"body": np.arange(10_000, 10_060), "predicted_nt": labels, "consensus_nt": labels}
+    ).to_feather(tmp_path / "transmitters.feather")
+
+    tables = {
+        "neurons": tmp_path / "annotations.feather",
+        "signs": tmp_path / "transmitters.feather",
+    }
+    network = read_network(path, ReadOptions(**tables))
+    kept = edges[(pre < 10_030) & (post < 10_030)].groupby(["body_pre", "body_post"]).weight.sum()
+    assert named(network) == {pair: -x if pair[0] % 3 == 1 else x for pair, x in kept.items()}
+    assert network.ids.tolist() == bodies.tolist() and not network.unsettled

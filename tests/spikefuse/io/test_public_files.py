@@ -3,11 +3,12 @@
 import json
 import shlex
 
+import pandas as pd
 import pytest
 from tests.support.networks import PUBLIC, needs_public_data
 
 from spikefuse.cli import main
-from spikefuse.io import ReadOptions, read_network
+from spikefuse.io import FileError, ReadOptions, read_network
 
 pytestmark = needs_public_data
 LARVA = "larva/Supplementary-Data-S1.zip --member"
@@ -54,11 +55,34 @@ def test_transmitters_give_the_known_signed_sums():
     ("file", "cause"),
     [
         ("flywire/pn_to_kc_connectivity.csv", "a header but no rows"),
-        ("flywire/neurons.csv.gz", "set `source` and `target`"),
-        ("larva/Supplementary-Data-S1.zip", "set `member` to one of"),
+        ("flywire/neurons.csv.gz", "set `--source` and `--target`"),
+        ("larva/Supplementary-Data-S1.zip", "set `--member` to one of"),
     ],
 )
 def test_a_file_that_is_no_network_gets_one_message(file, cause, capsys):
     assert main(["inspect", file]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert file in line and cause in line
+
+
+@pytest.mark.parametrize(
+    ("file", "chemical"),
+    [
+        ("NeuronConnect.csv", "Type=S,Sp"),
+        ("herm_full_edgelist.csv", "Type=chemical"),
+        ("aconnectome_white_1986_whole.csv", "type=chemical"),
+    ],
+)
+def test_the_worm_is_simulated_once_its_kinds_are_chosen(tmp_path, capsys, file, chemical):
+    command = ["simulate", f"celegans/{file}", "--sign", "none", "--activate", "ASHL"]
+    command += ["--duration", "0.01", "--out", str(tmp_path / "s.parquet")]
+    assert main(command) == 2 and f"`--where {chemical}`" in capsys.readouterr().err
+    assert main([*command, "--where", chemical]) == 0
+
+
+def test_real_ids_that_a_spreadsheet_rounded_are_refused(tmp_path):
+    edges = pd.read_parquet("flywire/edges.parquet")
+    edges[["source_id", "target_id"]] -= edges[["source_id", "target_id"]] % 1000
+    edges.to_csv(tmp_path / "a.csv")
+    with pytest.raises(FileError, match="look rounded by a spreadsheet"):
+        read_network(tmp_path / "a.csv")

@@ -92,13 +92,34 @@ def test_an_entry_may_select_populations_and_declare_their_kind(files):
     networks["edges"][0]["populations"] = {"v1_v1": {"type": "electrical"}}
     files.edit("circuit.json", networks=networks)
     network = read_network(files.circuit)
-    assert network.neurons == 5 and "3 gap junctions are read as one-way synapses" in network.notes
+    assert network.neurons == 5 and [x[1:3] for x in network.kinds] == [
+        ("chemical", 2),
+        ("electrical", 3),
+    ]
+    assert "`--where kind=chemical`" in network.unsettled[0]
+    chemical = read_network(files.circuit, ReadOptions(where={"Kind": ["chemical"]}))
+    assert (chemical.connections, chemical.unsettled) == (2, ())
 
 
-def test_a_circuit_without_negative_weights_is_said_to_have_no_signs(files):
-    assert "no signs" not in str(read_network(files.circuit).notes)
+def test_one_delay_is_kept_and_several_must_be_ignored_on_request(files):
+    assert "range from 1 to 3 ms" in read_network(files.circuit).unsettled[0]
+    assert read_network(files.circuit, ReadOptions(delay="none")).unsettled == ()
+    files.write("net/edge_types.csv", EDGE_TYPES.replace("1.0", "2").replace("3.0", "2"))
+    network = read_network(files.circuit)
+    assert (network.delay_ms, network.unsettled) == (2, ())
+
+
+def test_conductances_take_the_sign_of_their_source(files):
+    def read(**options):
+        return read_network(files.circuit, ReadOptions(delay="none", **options))
+
     files.write("net/edge_types.csv", EDGE_TYPES.replace("-4", "4"))
-    assert "no signs" in str(read_network(files.circuit).notes)
+    assert not read().unsettled  # a positive current excites
+    table = "node_type_id model_type ei\n1 biophysical e\n2 biophysical i\n9 virtual e\n"
+    files.write("net/node_types.csv", table)
+    assert [pair for pair, x in named(read()).items() if x < 0] == [("v1:10", "v1:30")]
+    files.write("net/node_types.csv", table.replace(" i\n", " NULL\n"))
+    assert "1 edges have no sign" in read().unsettled[0] and not read(sign="none").unsettled
 
 
 def test_a_circuit_may_lack_type_tables_ids_groups_and_weights(tmp_path):
@@ -112,7 +133,7 @@ def test_a_circuit_may_lack_type_tables_ids_groups_and_weights(tmp_path):
     }
     network = read_network(Files(tmp_path).write("c.json", {"networks": networks}))
     assert named(network) == {(0, 1): 4, (2, 0): 6}
-    assert "2 edges have no `syn_weight`, and excite" in network.notes
+    assert "2 edges have no sign" in network.unsettled[0]
 
 
 @pytest.mark.parametrize(
@@ -187,8 +208,8 @@ def test_a_bad_dataset_is_named(files, capsys, dataset, values, cause):
 
 
 def test_other_mistakes_get_one_message(files, capsys):
-    assert "takes no `source`" in refusal(capsys, files.circuit, "--source", "1")
-    assert "`weight` is one of" in refusal(capsys, files.circuit, "--weight", "delay")
+    assert "takes no `--source`" in refusal(capsys, files.circuit, "--source", "1")
+    assert "`--weight` is one of" in refusal(capsys, files.circuit, "--weight", "delay")
     assert "name the config" in refusal(capsys, files.folder / EDGES[0])
     files.edges("tc", "v1", [0], [10], [1])
     assert "needs the nodes `tc`" in refusal(capsys, files.circuit)
@@ -218,6 +239,8 @@ def test_simulate_takes_synapse_counts_and_overwrites_no_table(files, capsys):
     files.replace("net/inputs.h5", "edges/lgn_v1/0/nsyns", [1, 500])
     command = ["simulate", str(files.circuit), "--activate", "lgn:5", "--device", "cpu"]
     command += ["--trials", "1", "--duration", "0.1", "--out", str(files.folder / "s.parquet")]
+    assert main(command) == 2 and "`--delay none`" in capsys.readouterr().err
+    command += ["--delay", "none"]
     assert main(command) == 0
     fired = parquet.read_table(files.folder / "s.parquet")["flywire_id"].to_pylist()
     assert set(fired) == {"lgn:5", "v1:20"}

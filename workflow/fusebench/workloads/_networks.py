@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NETWORK_FILES = ("network", "network_neurons", "network_signs")
 _ADDITIONS = (*NETWORK_FILES[1:], "network_options")
+_SPARSE = ("transmitter", "unlabelled", "delay", "only_listed", "exact_ids")
 _Values = Annotated[list[str], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
 
 
@@ -30,9 +31,20 @@ class NetworkOptions(Settings):
     where: dict[str, _Values] = {}  # noqa: RUF012
     min_synapses: Amount = 0
     inhibitory: _Values | None = None
+    transmitter: dict[str, Literal[1, -1, 0]] = {}  # noqa: RUF012
+    unlabelled: Literal[1, -1, 0] | None = None
+    delay: str | None = None
+    only_listed: bool = False
+    exact_ids: bool = False
     id_column: str | None = None
     member: str | None = None
     layout: Literal["edges", "matrix"] | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """A case is known by these values, so an option that it does not use must not show."""
+        unused = {key for key in _SPARSE if getattr(self, key) == getattr(NetworkOptions(), key)}
+        return {key: x for key, x in dump(self).items() if key not in unused}
 
 
 class NetworkParameters(Settings):

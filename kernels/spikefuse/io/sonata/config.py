@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io.errors import FileError, naming
+from spikefuse.io.files import decoded
 
 MAX_JSON_BYTES = 64 << 20
 _MAX_PATH = 4096
@@ -32,8 +33,9 @@ def read_json(path: Path) -> dict[str, Any]:
     with naming(path):
         if path.stat().st_size > MAX_JSON_BYTES:
             raise FileError(f"a JSON file may hold at most {MAX_JSON_BYTES >> 20} MiB")
+        text = decoded(path.read_bytes())
         try:
-            content = json.loads(path.read_bytes())
+            content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise FileError(f"not valid JSON: {error}") from None
         if not isinstance(content, dict):

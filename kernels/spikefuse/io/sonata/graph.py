@@ -96,10 +96,10 @@ class Graph:
         with naming(self.config.path):
             return list(dict.fromkeys(path for path in found if path and path.is_file()))
 
-    def cautions(self) -> list[str]:
+    def weight_functions(self) -> list[str]:
+        """Those that only the model's own Python code could apply."""
         named = {name for edges in self.edges for name in edges.vocabulary("weight_function")}
-        functions = sorted(named.difference(_PLAIN_WEIGHTS))
-        return [f"the `weight_function` {listed(functions)} is not applied"] * bool(functions)
+        return sorted(named.difference(_PLAIN_WEIGHTS))
 
     def _populations(self, kind: Literal["node", "edge"]) -> Iterator[Members]:
         seen: set[tuple[str, str]] = set()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spikefuse.io.cells import filled_rows, numbers, text
 from spikefuse.io.errors import FileError, listed, naming
-from spikefuse.io.files import Content, read_content
+from spikefuse.io.files import Content, decoded, read_content
 from spikefuse.io.ids import numbered, positions
 from spikefuse.io.layout import COMMENT_MARKS
 from spikefuse.io.tables import Column, key, open_table
@@ -94,7 +94,7 @@ def _with_tabs(content: Content, id_name: str) -> Content:
 
     Its cells may hold commas and bars. Two spaces may be padding, or else enclose an empty cell.
     """
-    lines = content.data.decode("utf-8-sig").splitlines()
+    lines = decoded(content.data).splitlines()
     lines = [line for line in lines if line.strip() and not line.lstrip().startswith(COMMENT_MARKS)]
     start = next((at for at, line in enumerate(lines) if id_name in line.split(" ")), None)
     if start is None or re.search(r"[\t,;|]", lines[start]):

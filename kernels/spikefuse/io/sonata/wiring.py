@@ -1,16 +1,24 @@
 """A circuit as weighted connections, for whatever needs no model of its cells."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.io.cells import Words
+from spikefuse.io.delays import with_delays
 from spikefuse.io.errors import FileError, listed, naming
-from spikefuse.io.options import NONE, ReadOptions
+from spikefuse.io.kinds import with_kinds
+from spikefuse.io.options import NONE, ReadOptions, is_none
 from spikefuse.io.rows import Rows
+from spikefuse.io.selection import is_among, require_present
 from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
+from spikefuse.io.sonata.members import Mask, Members
+from spikefuse.io.transmitters import SignColumn
 
+_KIND = "kind"
+_OPTIONS = ("weight", "min_synapses", "where", "sign", "delay")
 _WEIGHTS = {
     None: "`nsyns` x `syn_weight`",
     "nsyns": "`nsyns`, with the sign of `syn_weight`",
@@ -32,33 +40,77 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
         weight = "nsyns"
     if weight in (None, "syn_weight"):
         for edges, part in zip(graph.edges, strengths, strict=True):
-            edges.require("syn_weight", np.isnan(part), "; or set `weight` to `nsyns`")
+            edges.require("syn_weight", np.isnan(part), "; or set `--weight` to `nsyns`")
 
-    strength = np.concatenate(strengths)
+    strength, is_gap = np.concatenate(strengths), np.concatenate([*map(gap_junctions, graph.edges)])
     sizes = ", ".join(f"`{name}` {nodes.size:,}" for name, nodes in graph.nodes.items())
-    notes = [f"SONATA nodes: {sizes}", f"an edge's weight is {_WEIGHTS[weight]}", *graph.cautions()]
-    if unsigned := np.count_nonzero(np.isnan(strength)):
-        notes.append(f"{unsigned:,} edges have no `syn_weight`, and excite")
-    if gaps := sum(np.count_nonzero(gap_junctions(edges)) for edges in graph.edges):
-        notes.append(f"{gaps:,} gap junctions are read as one-way synapses")
-    return Rows(
+    rows = Rows(
         graph.ids(np.ones(graph.size, bool)),
         sources,
         targets,
         _weights(weight, synapses, strength),
-        notes=tuple(notes),
+        notes=(f"SONATA nodes: {sizes}", f"an edge's weight is {_WEIGHTS[weight]}"),
         complete=True,
-        signed=bool((strength < 0).any()),
         counts=synapses,
+    )
+    if (functions := graph.weight_functions()) and weight in (None, "syn_weight"):
+        rows = rows.asking(
+            f"the `weight_function` {listed(functions)} cannot be applied; add `--weight nsyns`"
+        )
+    kinds, keep = Words(_KIND, ["chemical", "electrical"], is_gap.astype(np.int32)), is_gap | True
+    for values in options.where.values():
+        with naming(path):
+            require_present(_KIND, [kinds.values[x] for x in np.unique(kinds.places)], values)
+        keep &= is_among(kinds, values)
+    if is_gap.any() and not options.where:
+        rows = with_kinds(rows, [kinds])
+    rows, strength = rows.kept(keep), strength[keep]
+    if not options.delay:
+        delays_ms = np.concatenate([edges.numbers("delay") for edges in graph.edges])
+        rows = with_delays(rows, delays_ms[keep & ~is_gap], "the circuit")
+    return rows if options.sign else _with_signs(rows, graph, strength, is_gap[keep])
+
+
+def _with_signs(rows: Rows, graph: Graph, strength: NDArray[np.float64], is_gap: Mask) -> Rows:
+    """A conductance is positive even where it inhibits, so there the source's `ei` decides."""
+    nodes = graph.nodes.values()
+    conducts = np.concatenate([_has_conductances(members) for members in nodes])
+    unsigned = ((conducts[rows.targets] & (strength > 0)) | np.isnan(strength)) & ~is_gap
+    ei = [SignColumn.of(Words("ei", *members.labels("ei")), ReadOptions()) for members in nodes]
+    signs = np.concatenate([column.signs[column.places] for column in ei])[rows.sources]
+    if not (strength < 0).any():
+        unsigned |= (signs == -1) & ~is_gap
+    if (labelled := unsigned & (np.abs(signs) == 1)).any():
+        rows = replace(rows, weights=np.where(labelled, signs * rows.weights, rows.weights))
+        rows = rows.noting(f"{labelled.sum():,} edges take their sign from their source's `ei`")
+    if not (count := np.count_nonzero(unsigned & ~labelled)):
+        return rows
+    return rows.asking(
+        f"{count:,} edges have no sign, since their `syn_weight` is missing or a conductance, and "
+        "their source has no `ei`; add that to the node types, or `--sign none` to let them excite"
     )
 
 
+def _has_conductances(nodes: Members) -> Mask:
+    types, templates = nodes.labels("model_type"), nodes.labels("model_template")
+    detailed = types.among(*(x for x in types.names if x.casefold() == "biophysical"))
+    by_template = templates.among(*(x for x in templates.names if "_cond" in x.casefold()))
+    return detailed | by_template | (nodes.declared == "biophysical")
+
+
 def _choice(options: ReadOptions) -> str | None:
-    given = [x.name for x in fields(options) if getattr(options, x.name)]
-    if others := [name for name in given if name not in ("weight", "min_synapses")]:
+    defaults = ReadOptions()
+    given = [
+        x.name for x in fields(options) if getattr(options, x.name) != getattr(defaults, x.name)
+    ]
+    if others := [f"--{name.replace('_', '-')}" for name in given if name not in _OPTIONS]:
         raise FileError(f"a SONATA network takes no {listed(others)}")
+    if any(x and not is_none(x) for x in (options.sign, options.delay)):
+        raise FileError("for SONATA, `--sign` and `--delay` can only be `none`")
+    if any(name.casefold() != _KIND for name in options.where):
+        raise FileError(f"for SONATA, `--where` chooses only the `{_KIND}`: chemical or electrical")
     if (weight := options.weight and options.weight.casefold()) not in _WEIGHTS:
-        raise FileError(f"`weight` is one of {listed(filter(None, _WEIGHTS))} for SONATA")
+        raise FileError(f"`--weight` is one of {listed(filter(None, _WEIGHTS))} for SONATA")
     return weight
 
 

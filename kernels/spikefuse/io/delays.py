@@ -1,0 +1,57 @@
+"""A file's delays. The connectome model has one for all connections, so only that is honoured."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.io import names
+from spikefuse.io.cells import Words, numbers
+from spikefuse.io.errors import FileError, listed
+from spikefuse.io.options import ReadOptions, is_none
+from spikefuse.io.rows import Rows
+from spikefuse.io.tables import Column, Table, key
+
+IGNORE = "add `--delay none` to ignore them"
+
+
+def delay_columns(table: Table, options: ReadOptions, taken: Collection[int | None]) -> list[int]:
+    if options.delay and not is_none(options.delay):
+        if (place := table.find(options.delay, "--delay")) in taken:
+            raise FileError(f"`--delay` names a column, and `{table.names[place]}` is in use")
+        return [place]
+    found = (x for x, name in enumerate(table.names) if re.fullmatch(names.DELAYS, key(name)))
+    return [place for place in found if place not in taken]
+
+
+def with_delay_columns(
+    rows: Rows, columns: dict[str, Column], separator: str, options: ReadOptions
+) -> Rows:
+    columns = {name: x for name, x in columns.items() if any(Words.of(name, x).values)}
+    if not columns or is_none(options.delay):
+        return rows
+    (name, cells), *others = columns.items()
+    if others or not (options.delay or re.fullmatch(names.DELAYS_IN_MS, name.casefold())):
+        return rows.asking(
+            f"it has delays in {listed(columns)}; set `--delay` to a column in ms, or {IGNORE}"
+        )
+    try:
+        return with_delays(rows, numbers(cells, name, separator), f"`{name}`")
+    except FileError as error:
+        return rows.asking(f"its delays cannot be used, since {error}; {IGNORE}")
+
+
+def with_delays(rows: Rows, delays_ms: NDArray[np.float64], origin: str) -> Rows:
+    """NaN is a connection without a delay."""
+    if (missing := np.isnan(delays_ms)).all():
+        return rows
+    # Six digits undo the storage of 1.8 as a float32.
+    least, most = (float(f"{extreme(delays_ms):.6g}") for extreme in (np.nanmin, np.nanmax))
+    if least == most and not missing.any():
+        return replace(rows, delay_ms=least).noting(f"every delay in {origin} is {least:g} ms")
+    found = f"range from {least:g} to {most:g} ms" if least < most else "are missing in places"
+    return rows.asking(
+        f"the delays in {origin} {found}, but the model has one for all connections; {IGNORE}"
+    )

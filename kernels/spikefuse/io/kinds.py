@@ -1,0 +1,67 @@
+"""Edge lists that mix chemical synapses with gap junctions, muscles or the receiver's copies."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spikefuse.io import names
+from spikefuse.io.cells import Words
+from spikefuse.io.errors import listed
+from spikefuse.io.network import Kind
+from spikefuse.io.rows import Rows
+from spikefuse.io.tables import key
+from spikefuse.io.transmitters import holds_signs
+
+_CHEMICAL = r"chem(ical)?(syn(apses?)?)?|syn(apses?|aptic)?|sen[dt](joint|poly)?|sp?|cs?"
+_OTHER = (
+    r"elec(tric(al)?)?(syn(apses?)?|junctions?)?|(generic)?gj|gap(junc(tions?)?|jn)?|ej|nmj"
+    r"|neuromuscular(junctions?)?|receive[ds]?(joint|poly)?|rp"
+)
+_OTHER_BESIDE_CHEMICAL = r"[egr]|es|muscle"  # alone, `R` may be a side and `E` a sign
+_FALSE = ("", "0", "00", "false", "no")
+_MOST_KINDS = 16
+
+
+def is_named_for_kinds(name: str) -> bool:
+    return bool(re.fullmatch(f"{names.KINDS}|{names.GAP_JUNCTION_FLAG}", key(name)))
+
+
+def with_kinds(rows: Rows, columns: Sequence[Words]) -> Rows:
+    """`columns` are those that the user has not chosen rows by."""
+    for column in columns:
+        if (chemical := _chemical_kinds(column)) is None:
+            continue
+        synapses = np.bincount(column.places, rows.synapses).tolist()
+        counts = zip(column.values, column.rows_by_value(), synapses, strict=True)
+        kinds = sorted(Kind(column.name, *count) for count in counts)
+        example = shlex.quote(f"{column.name}={','.join(chemical) or 'KIND,...'}")
+        rows = replace(rows, kinds=(*rows.kinds, *kinds)).asking(
+            f"`{column.name}` has the kinds {listed(x.value for x in kinds)}, but each row would "
+            f"act as a chemical synapse; choose the kinds to keep, as in `--where {example}`"
+        )
+    return rows
+
+
+def _chemical_kinds(column: Words) -> list[str] | None:
+    """None unless the column says that some rows are something else."""
+    values = sorted(column.values)
+
+    def matching(pattern: str) -> list[str]:
+        return [value for value in values if re.fullmatch(pattern, key(value))]
+
+    if re.fullmatch(names.GAP_JUNCTION_FLAG, key(column.name)):
+        chemical = [value for value in values if key(value) in _FALSE]
+        return None if chemical == values else chemical
+    chemical, filled = matching(_CHEMICAL), list(filter(None, values))
+    if len(filled) > _MOST_KINDS or chemical == filled:
+        return None
+    if matching(_OTHER):
+        return chemical
+    # Single letters serve many purposes, so they count only if they are all there is.
+    if chemical and len(chemical + matching(_OTHER_BESIDE_CHEMICAL)) == len(filled):
+        return chemical
+    is_named = is_named_for_kinds(column.name) and len(filled) > 1 and not holds_signs(column)
+    return chemical if is_named or matching("chemical.*") else None

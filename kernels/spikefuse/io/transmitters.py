@@ -1,0 +1,134 @@
+"""Which columns hold signs or transmitters, and what their values mean."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.io import names
+from spikefuse.io.cells import Words
+from spikefuse.io.options import ReadOptions, is_none
+from spikefuse.io.tables import Table, key
+
+UNLABELLED, UNKNOWN = 2, 3  # beside the signs 1, -1 and 0
+_SPELLINGS = {
+    "ach": ("acetylcholine", "cholinergic", "chol"),
+    "da": ("dopamine", "dopaminergic", "dop"),
+    "gaba": ("gabaergic",),
+    "glut": ("glutamate", "glutamatergic", "glu"),
+    "gly": ("glycine", "glycinergic"),
+    "hist": ("histamine", "histaminergic", "his", "ha"),
+    "oct": ("octopamine", "octopaminergic", "oa"),
+    "ser": ("serotonin", "serotonergic", "5ht", "5-ht"),
+    "tyr": ("tyramine", "tyraminergic"),
+    "excitatory": ("e", "exc", "ex", "excitation", "+"),
+    "inhibitory": ("i", "inh", "inhibition", "-"),
+    "": ("unknown", "unclear", "unk", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "?"),
+}
+_SHORT = {spelling: word for word, spellings in _SPELLINGS.items() for spelling in spellings}
+# Glutamate and histamine inhibit, as they do in the fly's brain.
+_TRANSMITTERS = dict.fromkeys(("ach", "da", "oct", "ser", "tyr"), 1)
+_TRANSMITTERS |= dict.fromkeys(("gaba", "glut", "gly", "hist"), -1)
+_SIGNS = {"excitatory": 1, "inhibitory": -1, "1": 1, "-1": -1, "0": 0}
+_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
+_OF_WEIGHTS = ["positive", "negative"]
+_OF_THE_TARGET = r"post.*|target|tgt|dst|to|receptor|receiver|downstream"
+
+
+class SignColumn(NamedTuple):
+    name: str
+    origin: str  # the option that gave its table; empty for the network's own file
+    values: list[str]
+    signs: NDArray[np.int8]  # of each value
+    places: NDArray[np.int32]  # of each row among the values
+
+    @classmethod
+    def of(cls, column: Words, options: ReadOptions, origin: str = "") -> "SignColumn":
+        meanings = _meanings(column.name, set(map(word, column.values)), options)
+        otherwise = UNKNOWN if options.inhibitory is None else 1
+        signs = [_sign(word(value), meanings, otherwise) for value in column.values]
+        return cls(column.name, origin, column.values, np.array(signs, np.int8), column.places)
+
+    @classmethod
+    def of_weights(cls, name: str, weights: NDArray[np.float64]) -> "SignColumn":
+        signs, places = np.array([1, -1], np.int8), (weights < 0).astype(np.int32)
+        return cls(name, "", _OF_WEIGHTS, signs, places)
+
+    @property
+    def is_of_weights(self) -> bool:
+        return self.values is _OF_WEIGHTS
+
+    @property
+    def title(self) -> str:
+        return f"`{self.name}` of `{self.origin}`" if self.origin else f"`{self.name}`"
+
+
+def word(value: object) -> str:
+    """One spelling for each transmitter and sign."""
+    text = str(value).strip().casefold().replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"^(?:\+|(-)(?=1)|-)?([01])(?:[.,]0*)?$", r"\1\2", text)
+    return _SHORT.get(text, text)
+
+
+def is_known(name: str) -> bool:
+    return word(name) in _TRANSMITTERS or word(name) in _SIGNS
+
+
+def places_of_signs(table: Table, options: ReadOptions, words: Iterable[int]) -> list[int]:
+    """The columns to read. `chosen_signs` then judges them by their values."""
+    if is_none(options.sign):
+        return []
+    if options.sign:
+        place = table.only(table.called(options.sign), "--sign")
+        return [] if place is None else [place]
+    return sorted({*table.among(names.SIGNS), *words})
+
+
+def chosen_signs(columns: Collection[Words], options: ReadOptions) -> list[Words]:
+    return [x for x in columns if options.sign or key(x.name) in names.SIGNS or holds_signs(x)]
+
+
+def is_of_the_target(name: str) -> bool:
+    """In an edge list. A connection's sign is that of its source."""
+    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return any(re.fullmatch(_OF_THE_TARGET, part) for part in parts)
+
+
+def holds_signs(column: Words) -> bool:
+    """Whether most of its labelled rows name a transmitter, or all of them excite or inhibit."""
+    counted = zip(column.values, column.rows_by_value(), strict=True)
+    labelled = [(value, rows) for value, rows in counted if rows and word(value)]
+    naming = sum(rows for x, rows in labelled if not _TRANSMITTERS.keys().isdisjoint(_parts(x)))
+    if naming and 2 * naming >= sum(rows for _, rows in labelled):
+        return True
+    words = {word(value) for value, _ in labelled}
+    spelt_out = any(len(value) > 2 for value, _ in labelled)  # a lone `E` or `-` proves nothing
+    return words <= {"excitatory", "inhibitory", "modulatory"} and (len(words) > 1 or spelt_out)
+
+
+def _parts(value: str) -> list[str]:
+    """A neuron may release several transmitters."""
+    return [word(part) for part in re.split(r"[,;/|+&]", value) if word(part)]
+
+
+def _meanings(name: str, words: set[str], options: ReadOptions) -> dict[str, int]:
+    meanings = {"": UNLABELLED} | _TRANSMITTERS | _SIGNS
+    says_inhibitory, says_excitatory = ("inh" in name.casefold()), ("exc" in name.casefold())
+    if says_inhibitory != says_excitatory and "-1" not in words:  # it answers its name
+        yes = 1 if says_excitatory else -1
+        meanings |= dict.fromkeys(_YES, yes) | dict.fromkeys(_NO, -yes)
+    if options.inhibitory is not None:
+        given = set(map(word, options.inhibitory))
+        are_codes = any(x.isdecimal() for x in given)
+        meanings |= dict.fromkeys([*_TRANSMITTERS, *(("0", "-1") if are_codes else ())], 1)
+        meanings |= dict.fromkeys(given, -1)
+    return meanings | {word(name): sign for name, sign in options.transmitter.items()}
+
+
+def _sign(value: str, meanings: dict[str, int], otherwise: int) -> int:
+    if value in meanings:
+        return meanings[value]
+    signs = {meanings.get(part, otherwise) for part in _parts(value)}
+    return signs.pop() if len(signs) == 1 else UNKNOWN
