@@ -1,13 +1,17 @@
 """Small GLIF3 networks, and a loss that reaches everything a model returns."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from spikefuse.glif import Cells, Model, Network, Population, State, Synapses
 
 
-def random_network(neurons=37, receptors=4, seed=0, longest_ms=5.4, dt_ms=1.0, degree=8):
-    """It fires at tens of Hz under `random_inputs`."""
+def random_network(
+    neurons=37, receptors=4, seed=0, longest_ms=5.4, dt_ms=1.0, degree=8, model="dpointnet"
+):
+    """It fires at tens of Hz under `random_inputs`. With NEST's cells, its inputs have delays."""
     random = np.random.default_rng(seed)
 
     def synapses(sources, edges, mean_pa):
@@ -16,7 +20,7 @@ def random_network(neurons=37, receptors=4, seed=0, longest_ms=5.4, dt_ms=1.0, d
             random.integers(neurons, size=edges),
             random.normal(mean_pa, 30, edges),
             random.integers(3, size=edges),
-            random.uniform(0, longest_ms, edges),
+            random.uniform(0, longest_ms, edges) * (not mean_pa or model == "nest"),
         )
 
     cells = Cells(
@@ -28,6 +32,9 @@ def random_network(neurons=37, receptors=4, seed=0, longest_ms=5.4, dt_ms=1.0, d
         asc_decay_per_ms=random.uniform(0.05, 0.4, (neurons, 2)),
         asc_amps_pa=random.normal(-20, 60, (neurons, 2)),
     )
+    if model == "nest":
+        reset_mv, initial_mv = random.uniform(-80, -60, (2, neurons))
+        cells = replace(cells, model=model, reset_mv=reset_mv, initial_mv=initial_mv)
     return Network(
         cells,
         synapses(neurons, degree * neurons, 0),
@@ -65,9 +72,13 @@ def outcome(model, inputs, state, forced=None, dtype=torch.float32):
     for leaf in leaves.values():
         leaf.requires_grad_()
     leaves |= {name: x for name, x in model.named_parameters() if x.requires_grad}
+    inputs = {
+        name: x.detach().to(device).requires_grad_(x.requires_grad) for name, x in inputs.items()
+    }
+    leaves |= {name: x for name, x in inputs.items() if x.requires_grad}
     with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
         activity = model(
-            {name: x.to(device) for name, x in inputs.items()},
+            inputs,
             State(*start),
             record=["spikes", "voltages"],
             forced=None if forced is None else forced.to(device),

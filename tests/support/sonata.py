@@ -12,6 +12,7 @@ SAMPLE = PUBLIC / "networks/sonata/point_450glifs"
 CELL = {
     **{"V_th": -45.0, "E_L": -70.0, "g": 5.0, "C_m": 60.0, "t_ref": 2.0},
     **{"asc_decay": [0.1, 0.3], "asc_amps": [-10.0, -50.0], "tau_syn": [2.0, 6.0]},
+    "after_spike_currents": True,
 }
 NODE_TYPES = """node_type_id model_type model_template dynamics_params
 1 point_neuron nest:glif_psc a.json

@@ -49,12 +49,14 @@ def recurrent_currents(
         spikes = _autocast(spikes, connectivity.device.type)
         basis = _autocast(basis, connectivity.device.type)
     check_kinds(spikes, weights, basis, connectivity.device)
+    if basis.requires_grad and is_grad_enabled():
+        raise InputError("`basis` is a constant, and can get no gradient; detach it")
     mode = parse_fused(fused)
     currents: Tensor
     if is_compiling():
         handles = (connectivity.handle, None if shadow is None else shadow.handle)
         options = (connectivity.neuron_count, None if mode == "auto" else mode)
-        currents = registered.currents(spikes, weights, basis.detach(), *handles, *options)
+        currents = registered.currents(spikes, weights, basis, *handles, *options)
         return currents
     if _on_another_gpu(spikes):
         with torch.cuda.device(connectivity.device):
@@ -62,7 +64,7 @@ def recurrent_currents(
 
     receptors = check_shapes(spikes, weights, basis, connectivity)
     choice = (connectivity, mode, spikes.dtype, weights.dtype, receptors)
-    basis = packed(basis.detach() if basis.requires_grad else basis)
+    basis = packed(basis)
     spikes, weights = stored(spikes), stored(weights)
     if is_grad_enabled() and (spikes.requires_grad or weights.requires_grad):
         currents = _Currents.apply(spikes, weights, basis, shadow, choice)
@@ -70,18 +72,7 @@ def recurrent_currents(
     return select_backend(*choice).forward(Operands(spikes, weights, basis, shadow))
 
 
-def input_currents(
-    counts: Tensor,
-    weights: Tensor | Shadow,
-    basis: Tensor,
-    connectivity: Connectivity,
-    *,
-    fused: Fused = False,
-) -> Tensor:
-    """As `recurrent_currents`, for an input population's spike counts, which get no gradient."""
-    if isinstance(counts, Tensor) and counts.requires_grad:
-        counts = counts.detach()
-    return recurrent_currents(counts, weights, basis, connectivity, fused=fused)
+input_currents = recurrent_currents  # for the spike counts of an input population
 
 
 class _Currents(torch.autograd.Function):

@@ -6,9 +6,17 @@
 //   adaptation' = asc_decay * adaptation + asc_jump * spike
 //   refractory' = max(refractory + refractory_steps * spike - 1, 0)
 //   spike'      = voltage' > 1 and refractory' = 0
+// With NEST set, a spike first sets voltage = reset and adaptation = asc_jump + asc_carry *
+// adaptation. Both then stand still while refractory' > 0, and otherwise
+//   voltage'    = leak * voltage + asc_gain . adaptation + from_rise . rise + from_current . current
+//   adaptation' = asc_decay * adaptation
 // Voltage is 0 at rest and 1 at threshold. Arrays are [batch, neurons] unless they say otherwise.
 // Every member of an argument structure is one 64-bit word; launches.py fills them in this order.
 #pragma once
+
+#ifndef NEST
+#define NEST 0
+#endif
 
 template <typename T>
 struct alignas(sizeof(T) * (RECEPTORS % 4 == 0 ? 4 : RECEPTORS % 2 == 0 ? 2 : 1)) ByReceptor {
@@ -22,7 +30,11 @@ struct alignas(8) Pair {
 
 struct alignas(16) Cell {
     Pair asc_decay, asc_jump;
-    float leak, gain, refractory_steps, unused;
+    float leak, gain, refractory_steps, reset;
+#if NEST
+    Pair asc_gain, asc_carry;
+    float from_rise[RECEPTORS], from_current[RECEPTORS];
+#endif
 };
 
 struct Settings {
@@ -73,20 +85,32 @@ struct Advance {
         const float old_voltage = voltage[i], old_penalty = penalty ? penalty[i] : 0.f;
         const int old_wait = refractory[i];
 
-        float total = 0;
-        for (int r = 0; r < RECEPTORS; ++r) {
-            total += y.at[r];
-            y.at[r] = settings.decay[r] * y.at[r] + settings.transfer[r] * x.at[r];
-            x.at[r] *= settings.decay[r];
+        const int owed = old_wait + (fired_last ? int(cell.refractory_steps) : 0);
+        const int wait = owed > 1 ? owed - 1 : 0;
+#if NEST
+        float v = cell.leak * (fired_last ? cell.reset : old_voltage);
+        for (int j = 0; j < 2; ++j) {
+            if (fired_last) a.at[j] = cell.asc_jump.at[j] + cell.asc_carry.at[j] * a.at[j];
+            v += cell.asc_gain.at[j] * a.at[j];
+            if (!wait) a.at[j] *= cell.asc_decay.at[j];
         }
+        for (int r = 0; r < RECEPTORS; ++r) {
+            v += cell.from_rise[r] * x.at[r] + cell.from_current[r] * y.at[r];
+        }
+#else
+        float total = 0;
+        for (int r = 0; r < RECEPTORS; ++r) total += y.at[r];
         total += a.at[0] + a.at[1];
         for (int j = 0; j < 2; ++j) {
             a.at[j] = cell.asc_decay.at[j] * a.at[j] + (fired_last ? cell.asc_jump.at[j] : 0.f);
         }
-        const int owed = old_wait + (fired_last ? int(cell.refractory_steps) : 0);
-        const int wait = owed > 1 ? owed - 1 : 0;
         float v = cell.leak * old_voltage + (cell.gain * total - fired_last);
-        if (wait && settings.hard_reset) v = 0;
+#endif
+        if (wait && settings.hard_reset) v = NEST ? cell.reset : 0;
+        for (int r = 0; r < RECEPTORS; ++r) {
+            y.at[r] = settings.decay[r] * y.at[r] + settings.transfer[r] * x.at[r];
+            x.at[r] *= settings.decay[r];
+        }
         const bool fires = forced ? forced[i] : v > 1 && !wait;
         const float outside = excess(settings, v);
 
@@ -147,8 +171,14 @@ struct StepBack {
         for (int r = 0; r < RECEPTORS; ++r) {
             of_arrivals.at[r] = Scalar(settings.drive[r] * x.at[r]);
             x.at[r] = settings.decay[r] * x.at[r] + settings.transfer[r] * y.at[r];
+#if NEST
+            x.at[r] += cell.from_rise[r] * of_voltage;
+            y.at[r] = settings.decay[r] * y.at[r] + cell.from_current[r] * of_voltage;
+#else
             y.at[r] = settings.decay[r] * y.at[r] + cell.gain * of_voltage;
+#endif
         }
+        if (NEST && bit_at(tape.fired, tape.bit(b, n) + tape.neurons)) of_voltage = 0;  // was reset
         voltage[i] = cell.leak * settings.voltage_share * of_voltage;
         arrivals[i] = of_arrivals, rise[i] = x, current[i] = y;
         shift(delayed, tape.neurons * width);

@@ -17,7 +17,7 @@ _FIELDS = len(State._fields)
 def run_fused(
     wiring: Wiring, weights: list[Tensor], sequence: Sequence, state: State, recompute: bool
 ) -> Totals:
-    operands = (*state._replace(adaptation=state.adaptation.detach()), *weights)
+    operands = (*state._replace(adaptation=state.adaptation.detach()), *weights, *sequence.counts)
     taping = torch.is_grad_enabled() and any(x.requires_grad for x in operands)
     outputs = _Sequence.apply(wiring, sequence, taping, taping and recompute, *operands)
     spikes, voltages, counts, penalty, *end = outputs
@@ -29,7 +29,10 @@ class _Sequence(torch.autograd.Function):
     def forward(
         ctx: Any, wiring: Wiring, sequence: Sequence, taping: bool, lean: bool, *operands: Tensor
     ) -> tuple[Tensor | None, ...]:
-        start, weights = State._make(operands[:_FIELDS]), list(operands[_FIELDS:])
+        start, weights = (
+            State._make(operands[:_FIELDS]),
+            list(operands[_FIELDS:][: len(wiring.pathways)]),
+        )
         # Not the launches: a graph that outlives `close` must not hold the edges.
         ctx.shape = (wiring, sequence.dtype, sequence.steps, len(start.voltage))
         launches = Launches(*ctx.shape)
@@ -39,7 +42,9 @@ class _Sequence(torch.autograd.Function):
         if taping:
             # The masters themselves, so that autograd notices an edit.
             tape = tape._replace(weights=weights)
-            ctx.save_for_backward(*(tape if tape.starts else _without_replays(tape)).flat())
+            ctx.save_for_backward(
+                *(tape if tape.starts else _without_replays(tape, sequence)).flat()
+            )
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(totals.state.adaptation, totals.state.refractory)
         return *totals[:-1], *totals.state
@@ -48,18 +53,25 @@ class _Sequence(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("a fused Model has no second derivative; leave out `create_graph`")
-        learning = ctx.needs_input_grad[4 + _FIELDS :]
+        wanted = ctx.needs_input_grad[4 + _FIELDS :]
+        learning, encoded = wanted[: len(wanted) // 2 + 1], wanted[len(wanted) // 2 + 1 :]
         tape = Tape.from_flat(ctx.saved_tensors, len(learning))
         ctx.maybe_clear_saved_tensors()  # unless the graph is retained, the tape now owns them
         with torch.cuda.device_of(tape.fired):
             gradients = passes.backward(
-                Launches(*ctx.shape), tape, Upstream._make(upstream[:-2]), ctx.stretches, learning
+                Launches(*ctx.shape),
+                tape,
+                Upstream._make(upstream[:-2]),
+                ctx.stretches,
+                learning,
+                encoded,
             )
         return None, None, None, None, *gradients[:4], None, None, *gradients[4:]
 
 
-def _without_replays(tape: Tape) -> Tape:
-    """Then the inputs' weights are not read again, nor the counts of those that are fixed."""
+def _without_replays(tape: Tape, sequence: Sequence) -> Tape:
+    """Then an input's weights serve only the gradient of its counts, and the reverse."""
     recurrent, *inputs = tape.weights
     counts = [x if w.requires_grad else None for x, w in zip(tape.counts, inputs, strict=True)]
-    return tape._replace(weights=[recurrent, *(None for _ in inputs)], counts=counts)
+    weights = [w if x.requires_grad else None for x, w in zip(sequence.counts, inputs, strict=True)]
+    return tape._replace(weights=[recurrent, *weights], counts=counts)

@@ -7,13 +7,16 @@ from typing import cast
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from spikefuse import currents, runtime
+from spikefuse.arguments import require_choice
 from spikefuse.choices import is_gpu
 from spikefuse.currents.backend import FusedBackend
 from spikefuse.currents.cuda import CudaBackend
 from spikefuse.currents.selection import select_backend
 from spikefuse.glif.constants import Constants
+from spikefuse.glif.network import CELL_MODELS
 from spikefuse.glif.options import PENALTIES
 from spikefuse.glif.wiring import Wiring
 from spikefuse.tensors import C_TYPES
@@ -24,18 +27,26 @@ Launch = Callable[..., None]  # takes the words of the kernel's argument structu
 
 
 def kernel_sources(
-    device: str, dtype: torch.dtype = torch.float32, receptors: int = 4, wide_index: bool = False
+    device: str,
+    dtype: torch.dtype = torch.float32,
+    receptors: int = 4,
+    wide_index: bool = False,
+    cell_model: str = "dpointnet",
 ) -> list[runtime.Source]:
     """The modules that a fused model loads, to build ahead of use."""
     shape = (dtype, receptors, wide_index)
-    return [_source(is_gpu(device), *shape), *currents.kernel_sources(device, *shape)]
+    require_choice("cell_model", cell_model, CELL_MODELS)
+    steps = _source(is_gpu(device), cell_model == "nest", *shape)
+    return [steps, *currents.kernel_sources(device, *shape)]
 
 
-def _source(on_gpu: bool, dtype: torch.dtype, receptors: int, wide_index: bool) -> runtime.Source:
+def _source(
+    on_gpu: bool, nest: bool, dtype: torch.dtype, receptors: int, wide_index: bool
+) -> runtime.Source:
     source = runtime.Source(Path(__file__).with_name("steps.cpp"))
     if on_gpu:
         source = runtime.Source(source.path.with_suffix(".cu")).specialised(SCALAR=C_TYPES[dtype])
-    return source.specialised(RECEPTORS=receptors, WIDE_INDEX=int(wide_index))
+    return source.specialised(RECEPTORS=receptors, WIDE_INDEX=int(wide_index), NEST=int(nest))
 
 
 class Kernels:
@@ -48,7 +59,7 @@ class Kernels:
         ]
         on_gpu = isinstance(self.backends[0], CudaBackend)
         self.storage = dtype if on_gpu else torch.float32  # what the source calls Scalar
-        shape = (on_gpu, dtype, wiring.receptors)
+        shape = (on_gpu, bool(wiring.constants.nest), dtype, wiring.receptors)
         sources = [_source(*shape, x.index_dtype == torch.int64) for x in wiring.pathways]
         self._modules = [
             runtime.load_cuda(x, wiring.device.index) if on_gpu else runtime.load_cpu(x)
@@ -95,7 +106,7 @@ def _settings(constants: Constants) -> Tensor:
         options.gauss_std**-2 if options.pseudo_gauss else 0,
         options.recurrent_dampening_factor,
         1 - options.voltage_gradient_dampening,
-        options.hard_reset,
+        bool(options.hard_reset or constants.nest),
         *PENALTIES[options.voltage_penalty],
     ]
     by_receptor = (constants.receptor_decay, constants.transfer, constants.drive)
@@ -104,6 +115,9 @@ def _settings(constants: Constants) -> Tensor:
 
 def _cells(constants: Constants) -> Tensor:
     """`Cell` of cell.h, for each neuron."""
-    wait = constants.refractory_steps.float()
-    columns = (constants.asc_decay, constants.asc_jump, constants.leak, constants.gain, wait, wait)
-    return torch.column_stack(columns).contiguous()
+    columns = [constants.asc_decay, constants.asc_jump, constants.leak, constants.gain]
+    columns.append(constants.refractory_steps.float())
+    if nest := constants.nest:
+        columns += [nest.reset, nest.asc_gain, nest.asc_carry, nest.from_rise, nest.from_current]
+    table = torch.column_stack(columns)
+    return pad(table, (0, -table.shape[1] % 4)).contiguous()

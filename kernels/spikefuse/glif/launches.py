@@ -41,6 +41,7 @@ class Gradients(NamedTuple):
     state: list[Tensor]  # of voltage, rise and current
     pending: Tensor  # of the spikes, as `StepBack` in cell.h has it
     by_slot: dict[int, Tensor]  # of the weights of each pathway that trains, in CSR order
+    of_counts: dict[int, Tensor]  # by pathway: [steps, batch / width, sources, width]
 
 
 class Launches:
@@ -99,7 +100,7 @@ class Launches:
         upstream: Upstream,
     ) -> None:
         kernels, neurons, slots = self.kernels, self.wiring.neurons, self.wiring.slots
-        (state, pending, by_slot), (sums, penalty, final) = gradients, upstream[2:5]
+        (state, pending, by_slot, of_counts), (sums, penalty, final) = gradients, upstream[2:5]
         groups, _, width = pending.shape
         arrivals = torch.empty_like(state[1], dtype=kernels.storage)
         step_back = kernels.bind("glif_step_back", (blocks(neurons * width), groups, 1))
@@ -108,6 +109,11 @@ class Launches:
         if len(tape.weights[0]):
             operands = (tape.weights[0], kernels.basis, arrivals, pending)
             add_spike_gradient = kernels.backends[0].spike_gradient_adder(*operands)
+        count_adders = [
+            self._count_gradient_adder(number, tape.weights[number], arrivals, gradient)
+            for number, gradient in of_counts.items()
+            if len(tape.weights[number])
+        ]
         lessons = [
             self._walker("glif_learn", number, (kernels.basis, arrivals, gradient), tape)
             for number, gradient in by_slot.items()
@@ -123,8 +129,22 @@ class Launches:
                 arrivals.copy_(arrivals.to(self.dtype))
             if add_spike_gradient:
                 add_spike_gradient()
-            for learn in lessons:
-                learn(step)
+            for of_step in (*count_adders, *lessons):
+                of_step(step)
+
+    def _count_gradient_adder(
+        self, number: int, masters: Tensor, arrivals: Tensor, gradient: Tensor
+    ) -> Callable[[int], None]:
+        """An input's counts get the same dense gradient as the recurrent spikes."""
+        sums, backend = torch.empty_like(gradient[0]), self.kernels.backends[number]
+        add = backend.spike_gradient_adder(masters, self.kernels.basis, arrivals, sums)
+
+        def write(step: int) -> None:
+            sums.zero_()
+            add()
+            gradient[step] = sums
+
+        return write
 
     def unsorted(self, number: int, by_slot: Tensor) -> Tensor:
         gradient = torch.empty_like(by_slot)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from spikefuse.arguments import require_instance
 from spikefuse.choices import Fused, parse_fused
 from spikefuse.errors import InputError
+from spikefuse.glif.delays import require_delays
 from spikefuse.glif.fused import run_fused
 from spikefuse.glif.kernels import Kernels
 from spikefuse.glif.network import Network, Synapses
@@ -16,7 +17,7 @@ from spikefuse.glif.options import Options
 from spikefuse.glif.plain import run_plain
 from spikefuse.glif.request import checked_request
 from spikefuse.glif.state import Activity, State
-from spikefuse.glif.wiring import Wiring, delay_slots, initial_weights
+from spikefuse.glif.wiring import Wiring, initial_weights
 from spikefuse.runtime import KernelError, record_fallback
 
 
@@ -41,12 +42,18 @@ class Model(nn.Module):
         options = Options() if options is None else options
         require_instance("network", network, Network)
         require_instance("options", options, Options)
+        options = options.over(network.options)
+        if network.cells.model == "nest" and options.hard_reset is False:
+            raise InputError(
+                "NEST's cells always have a hard reset; for DPointNet's, read the circuit with "
+                'cell_model="dpointnet"'
+            )
         require_instance("recompute", recompute, bool)
         self._network, self._options = network, options
         self.fused, self.recompute = parse_fused(fused), recompute
         self._wiring: Wiring | None = None
         self._closed = False
-        delay_slots(network, options)  # refuses too long a delay now, not on the first call
+        require_delays(network, options)  # now, and not on the first call
 
         self.recurrent_weights = self._masters(network.recurrent, True)
         self.input_weights = nn.ParameterDict()
@@ -82,10 +89,14 @@ class Model(nn.Module):
         wiring = self._placed()
         request = ({} if inputs is None else inputs, state, steps, record, forced)
         sequence, state = checked_request(self._network, wiring, *request)
+        sequence, state, in_flight = wiring.input_delays.applied(sequence, state)
         call = (wiring, self._weights(), sequence, state)
         fuses = self._fuses(wiring, sequence.dtype)
         with torch.autocast(wiring.device.type, enabled=False):
             totals = run_fused(*call, self.recompute) if fuses else run_plain(*call)
+        if in_flight:
+            spikes = torch.cat([totals.state.spikes, *in_flight], 1)
+            totals = totals._replace(state=totals.state._replace(spikes=spikes))
         return totals.means(sequence.steps, self._network.dt_ms)
 
     @torch.no_grad()

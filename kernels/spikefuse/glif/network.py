@@ -1,22 +1,30 @@
 """Cells and synapses in physical units, checked once and then read-only."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefuse.arguments import require_instance, require_integer, require_positive
+from spikefuse.arguments import require_choice, require_instance, require_integer, require_positive
 from spikefuse.currents.connectivity import checked_indices
 from spikefuse.errors import InputError
+from spikefuse.glif.options import Options
 
 MAX_NEURONS = 2**31 - 1
 MAX_RECEPTORS = 32
+CELL_MODELS = ("dpointnet", "nest")
 
 # ArrayLike when given, and a read-only NumPy array afterwards.
 Values = Any
 Floor = Literal["positive", "zero or more"] | None
+_PARAMETERS: dict[str, Floor] = {
+    **dict.fromkeys(("threshold_mv", "rest_mv", "asc_amps_pa")),
+    **dict.fromkeys(("conductance_ns", "capacitance_pf"), "positive"),
+    **dict.fromkeys(("refractory_ms", "asc_decay_per_ms"), "zero or more"),
+}
+_OF_NEST = ("reset_mv", "initial_mv", "resolution_ms")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +40,31 @@ class Cells:
     refractory_ms: Values = 1.55
     asc_decay_per_ms: Values = (0.1, 0.3)  # of the two after-spike currents
     asc_amps_pa: Values = (-110.6, 243.9)
+    _: KW_ONLY
+    model: Literal["dpointnet", "nest"] = "dpointnet"  # whose equations; the rest is for NEST's
+    reset_mv: Values = None  # by default, rest
+    initial_mv: Values = None  # the same
+    resolution_ms: float | None = None  # the step that the model was made for, if it is shorter
 
     def __post_init__(self) -> None:
-        count = require_integer("count", self.count, 1, MAX_NEURONS)
-        floors: dict[str, Floor] = {
-            "conductance_ns": "positive",
-            "capacitance_pf": "positive",
-            "refractory_ms": "zero or more",
-            "asc_decay_per_ms": "zero or more",
-        }
-        vars(self)["count"] = count
-        for name in (parameter.name for parameter in fields(self)[1:]):
+        vars(self)["count"] = count = require_integer("count", self.count, 1, MAX_NEURONS)
+        require_choice("model", self.model, CELL_MODELS)
+
+        def check(name: str, values: Values, floor: Floor = None) -> None:
             shape = (count, 2) if name.startswith("asc_") else (count,)
-            vars(self)[name] = _numbers(name, getattr(self, name), shape, floors.get(name))
+            vars(self)[name] = _numbers(name, values, shape, floor)
+
+        for name, floor in _PARAMETERS.items():
+            check(name, getattr(self, name), floor)
+        if self.model == "nest":
+            for name, given_mv in (("reset_mv", self.reset_mv), ("initial_mv", self.initial_mv)):
+                check(name, self.rest_mv if given_mv is None else given_mv)
+            if self.resolution_ms is not None:
+                require_positive("resolution_ms", self.resolution_ms)
+            if (self.reset_mv >= self.threshold_mv).any():
+                raise InputError("`reset_mv` must lie below `threshold_mv`")
+        elif given := [name for name in _OF_NEST if getattr(self, name) is not None]:
+            raise InputError(f'`{given[0]}` needs model="nest"')
         if len(flat := np.flatnonzero(self.threshold_mv <= self.rest_mv)):
             raise InputError(
                 f"`threshold_mv` must lie above `rest_mv`; for cell {flat[0]} it does not"
@@ -60,7 +80,7 @@ class Synapses:
     targets: Values = ()
     weights_pa: Values = ()
     types: Values = 0
-    delays_ms: Values = 1.0  # input populations have no delay
+    delays_ms: Values = None  # by default 1 for recurrent edges, and 0 for those of an input
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -86,10 +106,12 @@ class Network:
     basis: Values = field(kw_only=True)
     tau_ms: Values = field(kw_only=True)
     dt_ms: float = field(default=1.0, kw_only=True)
+    options: Options = field(default_factory=Options, kw_only=True)  # for what a Model is not given
 
     def __post_init__(self) -> None:
         require_instance("cells", self.cells, Cells)
         require_instance("inputs", self.inputs, Mapping)
+        require_instance("options", self.options, Options)
         basis = _numbers("basis", self.basis)
         if basis.ndim != 2 or not len(basis) or not 0 < basis.shape[1] <= MAX_RECEPTORS:
             raise InputError(
@@ -102,7 +124,7 @@ class Network:
             dt_ms=require_positive("dt_ms", self.dt_ms),
         )
         vars(self).update(
-            recurrent=self._checked("recurrent", self.recurrent, self.cells.count),
+            recurrent=self._checked("recurrent", self.recurrent, self.cells.count, 1),
             inputs={name: self._population(name, given) for name, given in self.inputs.items()},
         )
 
@@ -116,9 +138,9 @@ class Network:
         require_instance(place, given, Population)
         require_instance(f"{place}.trainable", given.trainable, bool)
         size = require_integer(f"{place}.size", given.size, 1, MAX_NEURONS)
-        return Population(size, self._checked(place, given.synapses, size), given.trainable)
+        return Population(size, self._checked(place, given.synapses, size, 0), given.trainable)
 
-    def _checked(self, place: str, given: Synapses, size: int) -> Synapses:
+    def _checked(self, place: str, given: Synapses, size: int, delay_ms: float) -> Synapses:
         require_instance(place, given, Synapses)
 
         def indices(name: str, values: ArrayLike, counted: str, limit: int) -> NDArray[Any]:
@@ -129,13 +151,13 @@ class Network:
         if len(targets) != len(sources):
             raise InputError(f"`{place}` has {len(sources):,} sources but {len(targets):,} targets")
         types = indices("types", np.atleast_1d(given.types), "the basis's length", len(self.basis))
-        shape = sources.shape
+        shape, delays_ms = sources.shape, delay_ms if given.delays_ms is None else given.delays_ms
         return Synapses(
             _spread(f"{place}.sources", sources, shape),
             _spread(f"{place}.targets", targets, shape),
             _numbers(f"{place}.weights_pa", given.weights_pa, shape),
             _spread(f"{place}.types", types, shape),
-            _numbers(f"{place}.delays_ms", given.delays_ms, shape, "zero or more"),
+            _numbers(f"{place}.delays_ms", delays_ms, shape, "zero or more"),
         )
 
 

@@ -1,7 +1,7 @@
 """How a network is discretised and differentiated."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,22 @@ PENALTIES = {"range": (0.0, 1.0), "threshold": (1.0, 1.0)}
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Names and defaults are those of BMTK's DPointNet, where it has them."""
+    """Names and defaults are those of BMTK's DPointNet, where it has them, but no delay is cut."""
 
     dampening_factor: float = 0.3  # the height of the surrogate derivative
     pseudo_gauss: bool = False  # its shape: a Gaussian, or else a triangle
     gauss_std: float = 0.5
     recurrent_dampening_factor: float = 0.5  # the share of the gradient through spikes that stays
     voltage_gradient_dampening: float = 0.5  # the share through the last voltage that goes
-    hard_reset: bool = False
-    max_delay_ms: float | None = 5.0  # longer delays are cut to it; None or 0 cuts none
+    hard_reset: bool | None = None  # by default only NEST's cells have one
+    max_delay_ms: float | None = None  # longer delays are cut to it; None or 0 cuts none
     weight_scale: float = 1.0
     lr_scale: float = 1.0
     voltage_penalty: Literal["range", "threshold"] = "range"
+
+    def __new__(cls, **given: Any) -> Self:
+        vars(options := super().__new__(cls))["_given"] = tuple(given)
+        return options
 
     def __post_init__(self) -> None:
         for name in ("gauss_std", "weight_scale", "lr_scale"):
@@ -39,17 +43,16 @@ class Options:
             vars(self)[name] = value = require_real(name, getattr(self, name))
             if not 0 <= value <= most:
                 raise InputError(f"`{name}` lies between 0 and {most}, not at {value:g}")
-        for name in ("pseudo_gauss", "hard_reset"):
-            require_instance(name, getattr(self, name), bool)
+        require_instance("pseudo_gauss", self.pseudo_gauss, bool)
+        if self.hard_reset is not None:
+            require_instance("hard_reset", self.hard_reset, bool)
         if self.max_delay_ms is not None:
             require_real("max_delay_ms", self.max_delay_ms)
         require_choice("voltage_penalty", self.voltage_penalty, list(PENALTIES))
 
-    def delay_steps(self, delays_ms: NDArray[np.float64], dt_ms: float) -> NDArray[np.float64]:
-        """The nearest whole step, ties to even, and at least one."""
-        capped = self.max_delay_ms is not None and self.max_delay_ms > 0
-        steps = in_steps(delays_ms.clip(0, self.max_delay_ms if capped else None), dt_ms)
-        return steps.round(out=steps).clip(min=1, out=steps)
+    def over(self, defaults: "Options") -> "Options":
+        """With the values of `defaults` for those that were not given."""
+        return replace(defaults, **{name: getattr(self, name) for name in vars(self)["_given"]})
 
 
 def in_steps(times_ms: NDArray[np.float64], dt_ms: float) -> NDArray[np.float64]:

@@ -58,11 +58,13 @@ def backward(
     upstream: Upstream,
     stretches: list[range],
     learning: tuple[bool, ...],
+    encoded: tuple[bool, ...],
 ) -> list[Tensor | None]:
-    """The gradients of the first four fields of the initial state, then of each pathway."""
+    """The gradients of the first four fields of the initial state, of the weights of each pathway
+    that is `learning`, and of the counts of each input that is `encoded`."""
     whole = (x if x is None else stored(x) for x in upstream[2:])
     upstream = Upstream(upstream.spikes, upstream.voltages, *whole)
-    gradients = _first_gradients(launches, upstream, learning)
+    gradients = _first_gradients(launches, upstream, learning, encoded)
     for stretch in reversed(stretches):
         launches.step_back(stretch, gradients, tape, _voltages(launches, tape, stretch), upstream)
 
@@ -75,25 +77,35 @@ def backward(
         launches.unsorted(number, gradients.by_slot.pop(number)) if wanted else None
         for number, wanted in enumerate(learning)
     )
-    return [of_spikes, *gradients.state, *of_weights]
+    of_counts = (
+        gradients.of_counts.pop(number).mT.flatten(1, 2)[:, : launches.batch] if wanted else None
+        for number, wanted in enumerate(encoded, 1)
+    )
+    return [of_spikes, *gradients.state, *of_weights, *of_counts]
 
 
 def _first_gradients(
-    launches: Launches, upstream: Upstream, learning: tuple[bool, ...]
+    launches: Launches, upstream: Upstream, learning: tuple[bool, ...], encoded: tuple[bool, ...]
 ) -> Gradients:
     wiring, batch, zeros = launches.wiring, launches.batch, launches.kernels.table.new_zeros
     shapes = State.shapes(batch, wiring.neurons, wiring.slots, wiring.receptors)
     width = launches.kernels.backends[0].width(batch)
+    groups = -(-batch // width)
     return Gradients(
         state=[
             zeros(shape) if given is None else given.clone()
             for given, shape in zip(upstream[5:], shapes[1:4], strict=True)
         ],
-        pending=zeros((-(-batch // width), wiring.slots * wiring.neurons, width)),
+        pending=zeros((groups, wiring.slots * wiring.neurons, width)),
         by_slot={
             number: zeros(pathway.edge_count)
             for number, pathway in enumerate(wiring.pathways)
             if learning[number]
+        },
+        of_counts={
+            number: zeros((launches.steps, groups, wiring.pathways[number].column_count, width))
+            for number, wanted in enumerate(encoded, 1)
+            if wanted
         },
     )
 

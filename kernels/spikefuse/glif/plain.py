@@ -59,27 +59,51 @@ def advance(
 ) -> tuple[State, Tensor, Tensor]:
     """One step of every cell: the new state, its spikes, and its voltage penalty."""
     options, neurons = constants.options, old.voltage.shape[1]
-    last_spikes, adaptation = old.spikes[:, :neurons].detach(), old.adaptation.detach()
-    voltage = torch.addcmul(-last_spikes, constants.gain, old.current.sum(2) + adaptation.sum(2))
-    kept = _keep(old.voltage, 1 - options.voltage_gradient_dampening)
-    voltage = torch.addcmul(voltage, constants.leak, kept)
+    last_spikes = old.spikes[:, :neurons].detach()
     refractory = (old.refractory + last_spikes.int() * constants.refractory_steps - 1).clamp(min=0)
     ready = refractory == 0
-    if options.hard_reset:
-        voltage = torch.where(ready, voltage, 0)
+    kept = _keep(old.voltage, 1 - options.voltage_gradient_dampening)
+    before = old._replace(voltage=kept, adaptation=old.adaptation.detach())
+    membrane = _nest_membrane if constants.nest else _dpointnet_membrane
+    voltage, adaptation = membrane(constants, before, last_spikes, ready)
     fired = _Spike.apply(voltage, ready, forced, options)
     new = State(
         spikes=torch.cat([fired, old.spikes[:, :-neurons]], 1),
         voltage=voltage,
         rise=torch.addcmul(constants.receptor_decay * old.rise, constants.drive, arrivals),
         current=torch.addcmul(constants.receptor_decay * old.current, constants.transfer, old.rise),
-        adaptation=torch.addcmul(
-            constants.asc_decay * adaptation, last_spikes[..., None], constants.asc_jump
-        ),
+        adaptation=adaptation,
         refractory=refractory,
     )
     excess = voltage - voltage.detach().clamp(*PENALTIES[options.voltage_penalty])
     return new, fired, excess.square()
+
+
+def _dpointnet_membrane(
+    constants: Constants, old: State, spikes: Tensor, ready: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The new voltage and after-spike currents."""
+    voltage = torch.addcmul(-spikes, constants.gain, old.current.sum(2) + old.adaptation.sum(2))
+    voltage = torch.addcmul(voltage, constants.leak, old.voltage)
+    if constants.options.hard_reset:
+        voltage = torch.where(ready, voltage, 0)
+    decayed = constants.asc_decay * old.adaptation
+    return voltage, torch.addcmul(decayed, spikes[..., None], constants.asc_jump)
+
+
+def _nest_membrane(
+    constants: Constants, old: State, spikes: Tensor, ready: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The same for NEST's cells, whose reset of the last step is applied first."""
+    nest = constants.nest
+    assert nest
+    jumped = torch.addcmul(constants.asc_jump, nest.asc_carry, old.adaptation)
+    adaptation = torch.where(spikes[..., None] > 0, jumped, old.adaptation)
+    voltage = constants.leak * torch.where(spikes > 0, nest.reset, old.voltage)
+    voltage = voltage + (nest.asc_gain * adaptation).sum(2)
+    voltage = voltage + (nest.from_rise * old.rise + nest.from_current * old.current).sum(2)
+    decayed = torch.where(ready[..., None], constants.asc_decay * adaptation, adaptation)
+    return torch.where(ready, voltage, nest.reset), decayed
 
 
 class _Spike(torch.autograd.Function):

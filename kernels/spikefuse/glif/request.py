@@ -41,8 +41,9 @@ def checked_request(
     steps = require_integer("steps", steps, 1, MAX_STEPS)
     batch = require_integer("the batch", 1 if batch is None else batch, 1, MAX_BATCH)
     shapes = State.shapes(batch, wiring.neurons, wiring.slots, wiring.receptors)
+    shapes[0] = (batch, shapes[0][1] + wiring.input_delays.in_flight)
     if state is None:
-        state = State.at_rest(shapes, wiring.constants.leak)
+        state = _first_state(shapes, wiring)
     for name, values, shape in zip(State._fields, state, shapes, strict=True):
         _require(f"state.{name}", values, wiring, *shape)
 
@@ -53,12 +54,24 @@ def checked_request(
     sequence = Sequence(
         steps,
         _compute_dtype(wiring),
-        counts=tuple(inputs[name].detach() for name in network.inputs),
+        counts=tuple(_counts(inputs[name]) for name in network.inputs),
         forced=None if forced is None else forced.detach().bool(),
         record_spikes="spikes" in record,
         record_voltages="voltages" in record,
     )
     return sequence, state.to(wiring.dtype)
+
+
+def _first_state(shapes: list[tuple[int, ...]], wiring: Wiring) -> State:
+    state = State.at_rest(shapes, wiring.constants.leak)
+    if nest := wiring.constants.nest:
+        return state._replace(voltage=nest.first_voltage.expand_as(state.voltage))
+    return state
+
+
+def _counts(given: Tensor) -> Tensor:
+    """Counts below zero have no effect, and so get no gradient. Those of zero get one."""
+    return given.masked_fill(given < 0, 0) if given.requires_grad else given
 
 
 def _compute_dtype(wiring: Wiring) -> torch.dtype:

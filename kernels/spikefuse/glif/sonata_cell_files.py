@@ -37,9 +37,14 @@ def _from_database(cell: Section) -> dict[str, Any]:
     if threshold not in (None, "inf"):
         return {"spike_dependent_threshold": True}
     reference_v = number(cell, "El_reference")
+    rest_mv = (number(cell, "El") + reference_v) * 1e3
+    has_currents = cell.section("AScurrent_dynamics_method").get("name", str) != "none"
     return {
+        "after_spike_currents": has_currents,
+        "V_m": rest_mv,
+        "V_reset": reference_v * 1e3,
         "V_th": (fitted("th_inf") + reference_v) * 1e3,
-        "E_L": (number(cell, "El") + reference_v) * 1e3,
+        "E_L": rest_mv,
         "g": number(cell.section("coeffs"), "G") / positive("R_input") * 1e9,
         "C_m": fitted("C") * 1e12,
         "t_ref": number(cell, "spike_cut_length") * number(cell, "dt") * 1e3,

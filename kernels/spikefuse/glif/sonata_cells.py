@@ -5,20 +5,23 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.glif.network import Cells
 from spikefuse.glif.sonata_cell_files import read_cell_file
+from spikefuse.glif.sonata_receptors import CellPorts, Ports
 from spikefuse.io.errors import FileError, naming
 from spikefuse.io.sonata.config import json_numbers
 from spikefuse.io.sonata.graph import Graph
 from spikefuse.io.sonata.members import Mask, Members
 
-# These differ only in their synapses, which the basis describes.
-_TEMPLATES = ("glif_psc", "glif_lif_asc_psc", "glif_psc_double_alpha")
+_DOUBLE_ALPHA = "glif_psc_double_alpha"
+_NEST_TEMPLATES = ("glif_psc", _DOUBLE_ALPHA)  # in which NEST fills what a file leaves out
+_NEST_REST_MV = -78.85  # its `V_m` and `V_reset`, whatever `E_L` is
+_TEMPLATES = (*_NEST_TEMPLATES, "glif_lif_asc_psc")
 _POINT_TYPES = ("", "point_neuron", "point_process", "point_soma", "point")
 _FIELDS = {
     "V_th": "threshold_mv",
@@ -29,6 +32,7 @@ _FIELDS = {
     "asc_decay": "asc_decay_per_ms",
     "asc_amps": "asc_amps_pa",
 }
+_NEST_FIELDS = {"V_reset": "reset_mv", "V_m": "initial_mv"}
 # Any other value makes the cell another of the five GLIF models.
 _FIXED = {"spike_dependent_threshold": 0, "adapting_threshold": 0, "asc_r": 1}
 _WITHOUT_CURRENTS = {"asc_decay": 0, "asc_amps": 0, "asc_r": 1}
@@ -38,26 +42,28 @@ _WITHOUT_CURRENTS = {"asc_decay": 0, "asc_amps": 0, "asc_r": 1}
 class ReadCells:
     cells: Cells
     chosen: Mask  # among all nodes
-    tau_syn_ms: NDArray[np.float64] | None  # if all cells have the same
+    ports: CellPorts
     notes: list[str]
 
 
-def read_cells(graph: Graph, glif_only: bool) -> ReadCells:
+def read_cells(
+    graph: Graph, glif_only: bool, cell_model: Literal["dpointnet", "nest"]
+) -> ReadCells:
     chosen, others = np.zeros(graph.size, bool), Counter[str]()
-    parts, taus = [], set[tuple[float, ...]]()
+    parts, kinds, port_codes = [], dict[Ports, int](), []
     for name, nodes in graph.nodes.items():
         glif = ~graph.is_input[graph.spans[name]]
         for model, members in _other_templates(nodes):
             others[model] += int((glif & members).sum())
             glif &= ~members
-        parameters = _Parameters(graph, nodes, glif)
+        parameters = _Parameters(graph, nodes, glif, cell_model == "nest")
         for key, usual in _FIXED.items():
             differs = parameters.differs(key, usual, glif)
             others[f"GLIF with {key}"] += int(differs.sum())
             glif &= ~differs
         chosen[graph.spans[name]] = glif
         parts.append(parameters.checked(glif))
-        taus |= parameters.tau_syn_ms(glif)
+        port_codes.append(parameters.port_codes(glif, kinds))
 
     named = ", ".join(f"{count:,} of `{model}`" for model, count in (+others).most_common(16))
     count = int(chosen.sum())
@@ -69,10 +75,19 @@ def read_cells(graph: Graph, glif_only: bool) -> ReadCells:
                 f"it has cells of models that cannot be simulated: {named}. "
                 f"Set `glif_only` to keep only its {count:,} GLIF3 cells"
             )
-    values = {field: np.concatenate([x[key] for x in parts]) for key, field in _FIELDS.items()}
-    shared = np.array(min(taus)) if len(taus) == 1 and all(taus) else None
+    names = _FIELDS | _NEST_FIELDS
+    values: dict[str, Any] = {
+        names[key]: np.concatenate([x[key] for x in parts]) for key in parts[0]
+    }
+    ports = CellPorts(list(kinds), np.concatenate(port_codes))
     notes = [f"left out cells: {named}"] * bool(named)
-    return ReadCells(Cells(count, **values), chosen, shared, notes)
+    return ReadCells(Cells(count, model=cell_model, **values), chosen, ports, notes)
+
+
+def _of_template(nodes: Members, *wanted: str) -> Mask:
+    templates = nodes.labels("model_template")
+    names = (x for x in templates.names if x.casefold().removeprefix("nest:") in wanted)
+    return templates.among(*names)
 
 
 def _other_templates(nodes: Members) -> Iterator[tuple[str, Mask]]:
@@ -86,11 +101,24 @@ def _other_templates(nodes: Members) -> Iterator[tuple[str, Mask]]:
             yield name, types.among(name) & templates.among("")
 
 
+def _ports(content: Mapping[str, Any], is_double: bool) -> Ports:
+    """None at all if the file does not describe them."""
+    if not is_double:
+        return tuple(((x, 1.0),) for x in json_numbers("tau_syn", content.get("tau_syn", [])))
+    keys = ("tau_syn_fast", "tau_syn_slow", "amp_slow")
+    if any(key not in content for key in keys):
+        return ()
+    count = len(json_numbers(keys[0], content[keys[0]]))
+    columns = zip(*(json_numbers(key, content[key], count) for key in keys), strict=True)
+    return tuple(((fast, 1.0), (slow, share)) for fast, slow, share in columns)
+
+
 class _Parameters:
     """Of one population: those in its cells' JSON files, under those of single nodes."""
 
-    def __init__(self, graph: Graph, nodes: Members, wanted: Mask) -> None:
-        self._nodes, self._labels = nodes, nodes.labels("dynamics_params")
+    def __init__(self, graph: Graph, nodes: Members, wanted: Mask, as_nest: bool) -> None:
+        self._nodes, self._labels, self._as_nest = nodes, nodes.labels("dynamics_params"), as_nest
+        self._has_nest_defaults = _of_template(nodes, *_NEST_TEMPLATES) & as_nest
         used = set(self._labels.used(wanted)) - {""}
         self._files: dict[int, tuple[Path, Mapping[str, Any]]] = {
             code: (path := graph.dynamics_file("node", name), read_cell_file(path))
@@ -105,30 +133,40 @@ class _Parameters:
 
     def checked(self, chosen: Mask) -> dict[str, NDArray[np.float64]]:
         values = {key: self._values(key, chosen) for key in _FIELDS}
+        if self._as_nest:
+            start_mv = np.where(self._has_nest_defaults, _NEST_REST_MV, values["E_L"])
+            for key in _NEST_FIELDS:
+                given = self._values(key, chosen)
+                values[key] = np.where(np.isnan(given), start_mv, given)
         faults = [(np.isnan(x), f"`{key}` is missing") for key, x in values.items()]
         faults += [(values[key] <= 0, f"`{key}` must be positive") for key in ("g", "C_m")]
         faults += [(values[key] < 0, f"`{key}` is negative") for key in ("t_ref", "asc_decay")]
         faults += [(values["V_th"] <= values["E_L"], "`V_th` must lie above `E_L`")]
+        if self._as_nest:
+            faults += [(values["V_reset"] >= values["V_th"], "`V_reset` must lie below `V_th`")]
         for wrong, problem in faults:
             if len(rows := np.nonzero(wrong.T & chosen)[-1]):
                 raise FileError(f"{self._origin(rows[0])}: {problem}")
         return {key: x[chosen] for key, x in values.items()}
 
-    def tau_syn_ms(self, chosen: Mask) -> set[tuple[float, ...]]:
-        """The different ones, with an empty one for cells that have none or their own."""
-        found: set[tuple[float, ...]] = set()
-        if chosen.any() and "tau_syn" in self._nodes.own_parameters():
-            return {()}
-        for _, path, content in self._files_of(chosen):
-            with naming(path):
-                found.add(tuple(json_numbers("tau_syn", content.get("tau_syn", []))))
-        return found
+    def port_codes(self, chosen: Mask, kinds: dict[Ports, int]) -> NDArray[np.int32]:
+        """Each chosen cell's place in `kinds`, which grows."""
+        codes = np.zeros(len(chosen), np.int32)
+        has_own = any(x.startswith(("tau_syn", "amp_slow")) for x in self._nodes.own_parameters())
+        is_double = _of_template(self._nodes, _DOUBLE_ALPHA)
+        for double, members in ((False, chosen & ~is_double), (True, chosen & is_double)):
+            for code, path, content in self._files_of(members):
+                with naming(path):
+                    ports = () if has_own else _ports(content, double)
+                codes[members & (self._labels.codes == code)] = kinds.setdefault(ports, len(kinds))
+        return codes[chosen]
 
     def _values(self, key: str, chosen: Mask) -> NDArray[np.float64]:
         """Of each node; NaN where it has none. Files that no chosen cell needs are not checked."""
         if key not in _WITHOUT_CURRENTS:
             return self._given(key, chosen, ())
-        without = self.differs("after_spike_currents", 1, chosen)
+        switch = self._given("after_spike_currents", chosen, ())
+        without = chosen & np.where(np.isnan(switch), self._has_nest_defaults, switch == 0)
         values = self._given(key, chosen & ~without, (2,))
         values[without] = _WITHOUT_CURRENTS[key]
         return values

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
-from spikefuse.glif.network import MAX_RECEPTORS
+from spikefuse.glif.network import MAX_RECEPTORS, Synapses
 from spikefuse.io.cells import distinct
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.sonata.basis_table import read_basis_table, synapse_name
@@ -22,6 +22,20 @@ from spikefuse.io.sonata.members import Mask, Members
 Receptor = int | Sequence[float]  # a port from 1, or a weight for each receptor
 Floats = NDArray[np.float64]
 NO_FILE = "none"  # names the synapses that have no `dynamics_params`
+# For each port of a cell, the time constant in ms and the height of each of its alpha currents.
+Ports = tuple[tuple[tuple[float, float], ...], ...]
+
+
+class CellPorts(NamedTuple):
+    kinds: list[Ports]
+    codes: NDArray[np.int32]  # each cell's place in `kinds`
+
+    @property
+    def shared_tau_ms(self) -> Floats | None:
+        """If all cells have the same ports, of one current each."""
+        if len(self.kinds) > 1 or {len(port) for port in self.kinds[0]} != {1}:
+            return None
+        return np.array([port[0][0] for port in self.kinds[0]])
 
 
 class _Choice(NamedTuple):
@@ -64,13 +78,18 @@ class SynapseTypes:
         return np.array(types, np.int32)[places]
 
     def basis(
-        self, tau_basis: Sequence[float] | None, tau_syn_ms: Floats | None
-    ) -> tuple[Floats, Floats]:
-        """A row for each type that has been met, and the time constants of its columns."""
+        self, edges: Synapses, tau_basis: Sequence[float] | None, cells: CellPorts
+    ) -> tuple[NDArray[np.int32], Floats, Floats]:
+        """The edges' rows in the basis, the basis, and the time constants of its columns."""
         choices = [self._choice(name) for name in self._numbers]
-        tau_ms = self._tau_ms(choices, tau_basis, tau_syn_ms)
+        configured = self._graph.config.cell_settings().values.get("tau_basis")
+        by_ports = tau_basis is None and configured is None and all(x.is_port for x in choices)
+        if by_ports and choices and cells.shared_tau_ms is None and all(cells.kinds):
+            with naming(self._graph.config.path):
+                return _basis_of_ports(edges, choices, cells)
+        tau_ms = self._tau_ms(choices, tau_basis, cells.shared_tau_ms)
         rows = [_row(choice, len(tau_ms)) for choice in choices]
-        return np.array(rows or [np.zeros(len(tau_ms))]), tau_ms
+        return edges.types, np.array(rows or [np.zeros(len(tau_ms))]), tau_ms
 
     def _choice(self, name: str) -> _Choice:
         stem = _stem(name)
@@ -109,7 +128,7 @@ class SynapseTypes:
             )
         elif tau_syn_ms is None:
             raise FileError(
-                f"{self._graph.config.path}: its cells do not share one `tau_syn`; "
+                f"{self._graph.config.path}: its cells' files do not give every `tau_syn`; "
                 "set `tau_basis` to the receptors' time constants in ms"
             )
         else:
@@ -117,6 +136,28 @@ class SynapseTypes:
         if not 0 < len(tau_ms) <= MAX_RECEPTORS or (tau_ms <= 0).any():
             raise FileError(f"{name} must hold 1 to {MAX_RECEPTORS} positive times")
         return tau_ms
+
+
+def _basis_of_ports(
+    edges: Synapses, choices: list[_Choice], cells: CellPorts
+) -> tuple[NDArray[np.int32], Floats, Floats]:
+    """Each time constant in use is a receptor, and a row pairs a synapse with a kind of cell."""
+    pairs = edges.types.astype(np.int64) * len(cells.kinds) + cells.codes[edges.targets]
+    met, types = distinct(pa.chunked_array([pairs]))
+    ports = []
+    for choice, kind in (divmod(pair, len(cells.kinds)) for pair in met.to_pylist()):
+        ports.append(cells.kinds[kind][_row(choices[choice], len(cells.kinds[kind])).argmax()])
+    tau_ms = sorted({tau for port in ports for tau, _ in port})
+    if len(tau_ms) > MAX_RECEPTORS or tau_ms[0] <= 0:
+        raise FileError(
+            f"its cells' ports have {len(tau_ms):,} time constants from {tau_ms[0]:g} ms, but "
+            f"there may be {MAX_RECEPTORS} positive ones; fit a basis to them, and set `tau_basis`"
+        )
+    basis = np.zeros((len(ports), len(tau_ms)))
+    for row, port in zip(basis, ports, strict=True):
+        for tau, height in port:
+            row[tau_ms.index(tau)] += height
+    return types, basis, np.array(tau_ms)
 
 
 def _configured_tau_ms(settings: Section) -> Floats:

@@ -10,7 +10,8 @@ from torch import Tensor
 class State(NamedTuple):
     """Float32 under any autocast, but for the int32 `refractory`. All zero is a network at rest."""
 
-    spikes: Tensor  # [batch, delay steps * neurons], 0 or 1, the latest step first
+    # [batch, delay steps * neurons], 0 or 1, the latest step first; then any delayed input counts
+    spikes: Tensor
     voltage: Tensor  # [batch, neurons]; rest is 0 and the threshold 1
     rise: Tensor  # [batch, neurons, receptors]
     current: Tensor  # [batch, neurons, receptors]

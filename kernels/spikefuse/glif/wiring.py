@@ -5,30 +5,10 @@ import torch
 from numpy.typing import NDArray
 
 from spikefuse.currents import Connectivity
-from spikefuse.errors import InputError
 from spikefuse.glif.constants import Constants
+from spikefuse.glif.delays import InputDelays, delay_slots, recurrent_columns
 from spikefuse.glif.network import Network, Synapses
 from spikefuse.glif.options import Options
-
-MAX_COLUMNS = 2**31 - 1
-
-
-def delay_slots(network: Network, options: Options) -> int:
-    longest_ms = network.recurrent.delays_ms.max(initial=0, keepdims=True)
-    slots = options.delay_steps(longest_ms, network.dt_ms).item()
-    if slots * network.cells.count > MAX_COLUMNS:
-        raise InputError(
-            f"the longest delay of {slots:,.0f} steps, times {network.cells.count:,} cells, is "
-            f"past the limit of {MAX_COLUMNS:,}; lower `max_delay_ms` or raise `dt_ms`"
-        )
-    return int(slots)
-
-
-def recurrent_columns(network: Network, options: Options) -> NDArray[np.int32]:
-    """Where in `State.spikes` each recurrent edge reads its source."""
-    steps = options.delay_steps(network.recurrent.delays_ms, network.dt_ms).astype(np.int32)
-    columns: NDArray[np.int32] = network.recurrent.sources + network.cells.count * (steps - 1)
-    return columns
 
 
 def initial_weights(network: Network, options: Options, synapses: Synapses) -> torch.Tensor:
@@ -56,9 +36,10 @@ class Wiring:
         self.neurons = neurons = network.cells.count
         self.slots = delay_slots(network, options)
         self.receptors = len(network.tau_ms)
+        self.input_delays = delays = InputDelays(network, options)
         self.pathways = [
             connect(network.recurrent, recurrent_columns(network, options), self.slots * neurons),
-            *(connect(x.synapses, x.synapses.sources, x.size) for x in network.inputs.values()),
+            *(connect(x.synapses, *delays.columns(name)) for name, x in network.inputs.items()),
         ]
         # Zero counts as positive.
         self.signs = [

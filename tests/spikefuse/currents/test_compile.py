@@ -97,12 +97,11 @@ def test_one_graph_serves_every_batch_and_network(device, fused, shadow):
             Model(device, **sizes).check(function, fused=fused, shadow=shadow)
 
 
-def test_input_currents_give_counts_no_gradient(device):
+def test_input_currents_give_counts_their_gradient(device):
     model = Model(device)
     currents = model.forward(compiled(input_currents))
     currents.backward(model.upstream)
-    assert model.spikes.grad is None
-    assert_agree((currents, model.weights.grad), model.problem.answers()[::2])
+    assert_agree((currents, model.spikes.grad, model.weights.grad), model.problem.answers())
 
 
 def test_inductor_caches_no_network(device):

@@ -150,16 +150,15 @@ def test_one_gradient_alone(device, fused, frozen):
     assert_agree([operands[1 - frozen].grad], [problem.answers()[2 - frozen]])
 
 
-def test_input_counts_and_the_basis_get_no_gradient(device, fused):
+def test_input_counts_get_their_gradient_and_a_basis_that_wants_one_is_refused(device, fused):
     problem = random_problem()
     problem.spikes *= 3
     counts, weights, basis = problem.operands(device)
-    currents = input_currents(
-        counts, weights, basis.requires_grad_(), problem.connectivity(device), fused=fused
-    )
+    currents = input_currents(counts, weights, basis, problem.connectivity(device), fused=fused)
     currents.backward(problem.upstream.to(device))
-    assert counts.grad is None and basis.grad is None
-    assert_agree((currents, weights.grad), problem.answers()[::2])
+    assert_agree((currents, counts.grad, weights.grad), problem.answers())
+    with pytest.raises(ValueError, match="`basis` is a constant"):
+        input_currents(counts, weights, basis.requires_grad_(), problem.connectivity(device))
 
 
 def test_gradients_add_up_over_time_steps(device, fused):

@@ -43,7 +43,7 @@ def with_input(name):
         (lambda: Options(recurrent_dampening_factor=2), "between 0 and 1"),
         (lambda: Options(hard_reset="no"), "`hard_reset`"),
         (lambda: Options(voltage_penalty="l2"), "`range` or `threshold`"),
-        (lambda: Model(replace(NETWORK, dt_ms=1e-8)), "lower `max_delay_ms` or raise `dt_ms`"),
+        (lambda: Model(replace(NETWORK, dt_ms=1e-8)), "set `max_delay_ms` or raise `dt_ms`"),
         (lambda: with_input("a.b"), "cannot name a parameter 'a.b'"),
         (lambda: with_input("keys"), "cannot name a parameter 'keys'"),
         (

@@ -1,6 +1,7 @@
 """Answers that follow from the equations, for the plain model and for every kernel."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -52,6 +53,17 @@ def test_a_spike_moves_its_target_two_steps_after_the_delay(run, delay_ms, dt_ms
     assert voltages[:, 1].nonzero()[0][0] == spikes[:, 0].argmax() + steps + 2
 
 
+def test_no_delay_is_cut_by_default(run):
+    spikes, voltages = run(chain(20, 9000), [1] + [0] * 29)
+    assert voltages[:, 1].nonzero()[0][0] == spikes[:, 0].argmax() + 22
+
+
+def test_an_input_keeps_its_delays(run):
+    kick = Population(1, Synapses([0, 0], [0, 1], 10, delays_ms=[7, 3]))
+    _, voltages = run(replace(chain(1), inputs={"kick": kick}), [1] + [0] * 12)
+    assert (voltages != 0).argmax(0).tolist() == [9, 5]
+
+
 def test_the_first_response_has_the_size_that_the_units_give(run):
     _, voltages = run(chain(1, weight_pa=10), [3, 0, 0], weight_scale=2, lr_scale=7)
     peak_pa = 3 * 10 * 2  # the current peaks at tau, which is one step
@@ -83,7 +95,7 @@ def written_out(network, options, inputs, weights):
     beta = torch.exp(-dt * torch.tensor(cells.asc_decay_per_ms))
     amps = torch.tensor(cells.asc_amps_pa) / span[:, None]
     n_ref = torch.tensor(cells.refractory_ms / dt).ceil().clamp(min=1)
-    delays = np.rint(network.recurrent.delays_ms.clip(dt, 5) / dt).astype(int)
+    delays = np.rint(network.recurrent.delays_ms.clip(min=dt) / dt).astype(int)
 
     def keep(u, share):
         return share * u + (1 - share) * u.detach()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -26,6 +27,7 @@ UNUSUAL = Options(
 
 def check(device, network, options=None, steps=12, batch=3, dtype=torch.float32, fused=True):
     inputs, state = random_inputs(network, steps, batch), busy_state(network, options, batch)
+    inputs["fixed"] = inputs["fixed"].float().requires_grad_()  # as behind an encoder
     expected = outcome(Model(network, options).double(), inputs, state)
     model = Model(network, options, fused=fused).to(device)
     found = outcome(model, inputs, state, expected["spikes"], dtype)
@@ -38,6 +40,37 @@ def check(device, network, options=None, steps=12, batch=3, dtype=torch.float32,
 def test_every_output_and_gradient_under_forced_spikes(torch_kernels, options, dtype):
     expected = check(torch_kernels, random_network(longest_ms=9), options, 30, dtype=dtype)
     assert all(values.any() for values in expected.values())
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(("receptors", "batch"), [(4, 3), (3, 9)])
+def test_nests_cells_with_delayed_inputs(torch_kernels, dtype, receptors, batch):
+    network = random_network(receptors=receptors, model="nest")
+    expected = check(torch_kernels, network, steps=20, batch=batch, dtype=dtype)
+    assert all(values.any() for values in expected.values())
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("recompute", [False, True])
+@pytest.mark.parametrize("model", ["dpointnet", "nest"])
+def test_an_encoder_gets_the_gradient_of_its_counts(torch_kernels, model, recompute, fused):
+    network = random_network(model=model, degree=0)
+    options = Options(dampening_factor=0, voltage_gradient_dampening=0)  # the true derivative
+    inputs = {name: x.double() - 0.25 for name, x in random_inputs(network, 70, 2).items()}
+    forced = torch.zeros(70, 2, 37, dtype=torch.bool)
+    direction = torch.tensor(np.random.default_rng(0).normal(size=inputs["fixed"].shape))
+
+    def loss(model, counts):
+        given = {name: x.to(counts.device) for name, x in (inputs | {"fixed": counts}).items()}
+        return model(given, forced=forced.to(counts.device)).voltage_penalty.sum()
+
+    exact = Model(network, options).double()
+    ahead, behind = (loss(exact, inputs["fixed"] + x * direction).item() for x in (1e-6, -1e-6))
+    counts = inputs["fixed"].float().to(torch_kernels).requires_grad_()
+    frozen = Model(network, options, fused=fused, recompute=recompute).requires_grad_(False)
+    loss(frozen.to(torch_kernels), counts).backward()
+    slope = (counts.grad.cpu() * direction).sum().item()
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-4) and slope
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -87,8 +120,9 @@ def test_free_running_spikes_are_those_of_float64(torch_kernels):
 
 
 @pytest.mark.parametrize("cuts", [[2, 17], [10, 11]])
-def test_a_sequence_in_pieces_has_the_same_gradients(torch_kernels, cuts):
-    network = random_network()
+@pytest.mark.parametrize("cells", ["dpointnet", "nest"])
+def test_a_sequence_in_pieces_has_the_same_gradients(torch_kernels, cells, cuts):
+    network = random_network(model=cells)
     model = Model(network, fused=True).to(torch_kernels)
     inputs = random_inputs(network, 20, 2, torch_kernels)
 

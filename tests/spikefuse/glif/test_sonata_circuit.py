@@ -9,7 +9,7 @@ from tests.support.networks import needs_public_data
 from tests.support.sonata import CELL, EDGE_TYPES, NODE_TYPES, SAMPLE, Files, small
 
 from spikefuse.errors import InputError
-from spikefuse.glif import Model
+from spikefuse.glif import Model, Options
 from spikefuse.glif.sonata import read_sonata
 
 SAMPLE_CONFIG = SAMPLE / "config.simulation.json"
@@ -49,14 +49,28 @@ def test_the_public_sample_names_its_other_cells():
 
 
 @needs_public_data
-def test_the_glif_cells_of_the_public_sample_run_and_spike():
+def test_the_glif_cells_of_the_public_sample_and_their_input():
     circuit = read_sonata(SAMPLE_CONFIG, glif_only=True, dt_ms=1)
     assert circuit.ids.tolist() == list(range(300))
     assert circuit.network.tau_ms.tolist() == [5.5, 8.5, 2.8, 5.8]
     assert circuit.input_counts(3000)["lgn"].sum() == 3044
+
+
+@needs_public_data
+@pytest.mark.parametrize(
+    ("options", "expected_hz", "share"),
+    [
+        ({"dt_ms": 0.1}, 76.0, 0.005),  # NEST 3.10 in that step
+        ({"dt_ms": 1}, 76.5, 0.03),  # NEST 3.10 in the config's own step
+        ({"dt_ms": 1, "cell_model": "dpointnet"}, 128, 0.01),
+    ],
+)
+def test_the_public_sample_fires_as_in_nest(options, expected_hz, share):
+    circuit = read_sonata(SAMPLE_CONFIG, glif_only=True, **options)
+    inputs = circuit.input_counts(round(3000 / options["dt_ms"]))
     with torch.no_grad():
-        rates_hz = Model(circuit.network, fused=True)(circuit.input_counts(500)).rates_hz
-    assert 2 < rates_hz.mean() < 200 and (rates_hz > 0).float().mean() > 0.5
+        rates_hz = Model(circuit.network, fused=True)(inputs, record=()).rates_hz
+    assert rates_hz.mean().item() == pytest.approx(expected_hz, rel=share)
 
 
 def test_cells_edges_and_receptors_are_those_of_the_files(files):
@@ -72,6 +86,10 @@ def test_cells_edges_and_receptors_are_those_of_the_files(files):
         "refractory_ms": [2] * 3,
         "asc_decay_per_ms": [[0.1, 0.3]] * 3,
         "asc_amps_pa": [[-10, -50]] * 3,
+        "model": "nest",
+        "reset_mv": [-78.85] * 3,
+        "initial_mv": [-78.85] * 3,
+        "resolution_ms": 0.1,
     }
     assert rows(network.recurrent) == [[1, 0, -12, 1, 3], [0, 1, 7, 0, 2], [2, 1, 5, 0, 1]]
     assert rows(lgn.synapses) == [[1, 2, 10, 0, 1], [0, 1, 2.5, 0, 1]]
@@ -131,7 +149,7 @@ def test_single_nodes_override_their_type(files):
             DATABASE_CELL | {"threshold_dynamics_method": {"name": "spike_component"}},
             "GLIF with spike_dependent_threshold",
         ),
-        ("cells/b.json", {"asc_r": [1, 0.5]}, "GLIF with asc_r"),
+        ("cells/b.json", CELL | {"asc_r": [1, 0.5]}, "GLIF with asc_r"),
     ],
 )
 def test_another_cell_model_is_named_or_left_out_with_its_edges(files, name, content, model):
@@ -167,10 +185,10 @@ def test_a_config_for_dpointnet_names_its_basis_and_ignores_nsyns(files, place, 
     config[place]["basis_weights_file"] = "basis.csv"
     files.inputs()
     files.edit("simulation.json", **config)
-    network = (circuit := read_sonata(files.simulation)).network
+    network = read_sonata(files.simulation).network
     assert (network.basis.tolist(), network.tau_ms.tolist()) == ([[1, 2], [3, 4]], [1, 3])
     assert network.recurrent.weights_pa.tolist() == [-4, 7, 2.5]
-    assert "`hard_reset` are not applied" in circuit.notes[-1]
+    assert network.cells.model == "dpointnet" and Model(network).options.hard_reset
     network = read_sonata(files.simulation, tau_basis=[5, 6], nsyns="multiply").network
     assert (network.tau_ms.tolist(), network.recurrent.weights_pa.tolist()) == ([5, 6], [-12, 7, 5])
     files.edit("simulation.json", rnn_cell_params={"tau_basis": "basis.csv"})
@@ -182,8 +200,8 @@ def test_a_cell_of_the_allen_database_is_converted(files):
     for name in "ab":
         files.write(f"cells/{name}.json", DATABASE_CELL)
     network = read_sonata(files.circuit).network
-    values = np.hstack([x[0] for x in list(vars(network.cells).values())[1:]])
-    assert values == pytest.approx([-46, -69, 5.5, 45, 2, 0.1, 0.25, -20, -150])
+    values = np.hstack([x[0] for x in vars(network.cells).values() if np.ndim(x)])
+    assert values == pytest.approx([-46, -69, 5.5, 45, 2, 0.1, 0.25, -20, -150, -70, -69])
     assert network.tau_ms.tolist() == [5.5, 8.5, 2.8, 5.8]
 
 
@@ -192,22 +210,38 @@ def test_a_cell_without_after_spike_currents_needs_none_of_their_parameters(file
     assert read_sonata(files.circuit).network.cells.asc_amps_pa[1].tolist() == [0, 0]
 
 
-def test_gap_junctions_are_left_out(files):
-    table = "edge_type_id syn_weight delay dynamics_params is_gap_junction\n"
-    files.write("net/edge_types.csv", table + "1 2.5 1 exc.json NULL\n2 100 NULL NULL True\n")
-    circuit = read_sonata(files.circuit)
-    assert circuit.network.recurrent.weights_pa.tolist() == [7, 5]
-    assert circuit.notes[2:] == ("left out 1 gap junctions",)
+@pytest.mark.parametrize(
+    ("column", "value", "name", "weights_pa"),
+    [
+        ("is_gap_junction", "True", "gap_junctions", [7, 5]),
+        ("weight_function", "by_angle", "weight_functions", [-12, 7, 5]),
+        ("model_template", "stdp_synapse", "synapse_models", [-12, 7, 5]),
+    ],
+)
+def test_what_cannot_be_simulated_is_refused_until_it_is_ignored(
+    files, column, value, name, weights_pa
+):
+    lines = zip(EDGE_TYPES.splitlines(), [column, "NULL", value], strict=True)
+    files.write("net/edge_types.csv", "\n".join(map(" ".join, lines)))
+    with refused("cannot be simulated", f"add '{name}' to `ignore`"):
+        read_sonata(files.circuit)
+    circuit = read_sonata(files.circuit, ignore=[name])
+    assert circuit.network.recurrent.weights_pa.tolist() == weights_pa
+    assert circuit.notes[-1].startswith("ignored")
 
 
-def test_what_is_not_applied_is_noted(files):
-    table = "edge_type_id syn_weight delay weight_function model_template receptor_type\n"
-    table += "1 1 1 set_syn_weight static_synapse 1\n2 1 8 by_angle stdp 2\n"
-    files.write("net/edge_types.csv", table)
-    notes = read_sonata(files.circuit, receptors={"none": 2}).notes
-    assert "the `weight_function` `by_angle` is not applied" in notes
-    assert "synapses of the model `stdp` are read as static" in notes
-    assert "`receptor_type` is not applied" in str(notes) and "delays reach 8 ms" in str(notes)
+def test_the_settings_of_a_config_for_dpointnet_are_applied(files):
+    files.inputs(drive={"node_set": "lgn", "weight_scale": 3, "trainable": True})
+    settings = {"max_delay": 2, "gauss_std": 0.2, "recurrent_weight_scale": 2, "hard_reset": False}
+    files.edit("simulation.json", rnn_cell_params=settings)
+    network = read_sonata(files.simulation).network
+    assert network.recurrent.weights_pa.tolist() == [-8, 14, 5]
+    lgn = network.inputs["lgn"]
+    assert lgn.trainable and rows(lgn.synapses) == [[1, 2, 7.5, 0, 0], [0, 1, 7.5, 0, 0]]
+    options = Model(network, Options(gauss_std=0.5, lr_scale=4)).options
+    assert (options.max_delay_ms, options.gauss_std, options.lr_scale) == (2, 0.5, 4)
+    with refused("always have a hard reset"):
+        Model(read_sonata(files.simulation, cell_model="nest").network, Options(hard_reset=False))
 
 
 @pytest.mark.parametrize(
@@ -218,7 +252,8 @@ def test_what_is_not_applied_is_noted(files):
         ("cells/b.json", CELL | {"C_m": 0}, ["b.json: `C_m` must be positive"]),
         ("cells/b.json", CELL | {"V_th": -80}, ["b.json: `V_th` must lie above"]),
         ("cells/b.json", CELL | {"asc_amps": [1, 2, 3]}, ["b.json: `asc_amps` must be 2"]),
-        ("cells/b.json", CELL | {"tau_syn": [1, 2]}, ["one `tau_syn`", "`tau_basis`"]),
+        ("cells/b.json", CELL | {"tau_syn": []}, ["every `tau_syn`", "`tau_basis`"]),
+        ("cells/b.json", CELL | {"V_reset": -45}, ["b.json: `V_reset` must lie below"]),
         ("cells/b.json", DATABASE_CELL | {"coeffs": {}}, ["b.json: `coeffs.th_inf` must be"]),
         ("cells/b.json", DATABASE_CELL | {"R_input": 0}, ["b.json: `R_input` must be positive"]),
         ("net/node_types.csv", NODE_TYPES.replace("virtual", "NULL"), ["lgn.h5", "`model_type`"]),
@@ -242,6 +277,8 @@ def test_a_bad_file_is_named(files, name, content, words):
     [
         ({"trainable": "lgn"}, "is a list"),
         ({"trainable": ["v1"]}, "the inputs are `lgn`"),
+        ({"cell_model": "NEST"}, "`dpointnet` or `nest`"),
+        ({"ignore": ["gaps"]}, "`gap_junctions`"),
         ({"nsyns": True}, "`multiply` or `ignore`"),
         ({"dt_ms": 0}, "`dt_ms`"),
         ({"receptors": {"exx": 1}}, "the synapses are `exc`, `inh`"),

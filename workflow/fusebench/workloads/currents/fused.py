@@ -25,9 +25,9 @@ def prepare_fused(inputs: Arrays, parameters: Parameters) -> Call:
         device=operands.spikes.device,
     )
     shadow = currents.Shadow(operands.weights, connectivity)
-    recurrent = parameters.form == "recurrent"
-    operation = currents.recurrent_currents if recurrent else currents.input_currents
     return timed_call(
         operands,
-        lambda: operation(operands.spikes, shadow, operands.basis, connectivity, fused=True),
+        lambda: currents.recurrent_currents(
+            operands.spikes, shadow, operands.basis, connectivity, fused=True
+        ),
     )

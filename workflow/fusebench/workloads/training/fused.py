@@ -39,7 +39,7 @@ def _network(inputs: Arrays) -> glif.Network:
         sources, targets, weights, types = (
             inputs[f"{name}_{part}"].cpu() for part in ("sources", "targets", "weights", "types")
         )
-        delays_ms = inputs["delays_ms"].cpu() if name == "recurrent" else 1
+        delays_ms = inputs["delays_ms"].cpu() if name == "recurrent" else None
         edges[name] = glif.Synapses(sources, targets, weights * span_mv[targets], types, delays_ms)
     populations = {
         name: glif.Population(inputs[name].shape[2], edges[name], f"{name}_weights" in TRAINED)
