@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from spikefuse.commands.devices import add_device_arguments
 from spikefuse.commands.outputs import new_files, require_ending
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for role, meaning in _ARRAYS.items():
         array(f"--{role}", metavar="NAME", help=meaning)
     array("--ignore", action="append", default=[], metavar="NAME", help="leave this one out")
+    array("--mask-marks", choices=["good", "bad"], help="which pixels are not zero in the mask")
 
     fit = parser.add_argument_group("the fit").add_argument
     fit("--split-weights", type=float, nargs=3, metavar="W", help="default: 1 0.5 0.5")
@@ -62,6 +64,10 @@ def run(arguments: argparse.Namespace) -> None:
             options["split_weights"] = arguments.split_weights
         if arguments.precision and (images := stamps.arguments["images"]).dtype.kind in "biuf":
             stamps.arguments["images"] = images.astype(arguments.precision, copy=False)
+        if stamps.arguments["mask"] is not None:
+            stamps.arguments["mask"] = _usable(stamps.arguments["mask"], arguments.mask_marks)
+        elif arguments.mask_marks:
+            raise InputError("--mask-marks needs a mask; name it with --mask")
         for name in stamps.unused:
             print(f"note: the array `{name}` is not used", file=sys.stderr)
         started = time.perf_counter()
@@ -80,7 +86,18 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{count:,} {status}")
     for reason, count in Counter(filter(None, fits.uncertainty_reason)).most_common():
         print(f"{count:,} without errors, since {reason}")
-    if (share := fits.valid_pixel_fraction.mean()) < 0.5:
-        note = f"only {share:.1%} of the pixels were used; `mask` must be 0 for the bad ones"
-        print(f"note: {note}", file=sys.stderr)
     print(f"Wrote {', '.join(map(str, paths))}")
+
+
+def _usable(mask: Any, marks: str | None) -> Any:
+    """Astronomers' masks mark the bad pixels, and a fit of those alone would look sound."""
+    import numpy as np
+
+    if mask.dtype.kind not in "biuf" or not np.isfinite(mask).all():
+        return mask  # for `fit` to refuse
+    if marks is None and (share := np.count_nonzero(mask) / max(1, mask.size)) < 0.5:
+        raise InputError(
+            f"only {share:.1%} of `mask` is not zero; add `--mask-marks bad` if those are the "
+            "pixels to leave out, or `--mask-marks good` if they are the ones to use"
+        )
+    return mask == 0 if marks == "bad" else mask

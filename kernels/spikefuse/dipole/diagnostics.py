@@ -12,9 +12,12 @@ from spikefuse.dipole.placement import library_of
 from spikefuse.dipole.result import Status
 from spikefuse.dipole.solver import epsilon
 from spikefuse.dipole.stamps import Stamps
+from spikefuse.dipole.units import Units, in_given_units
 
 
-def diagnosed(stamps: Stamps, objective: Objective, finished: Iteration) -> dict[str, Any]:
+def diagnosed(
+    stamps: Stamps, objective: Objective, finished: Iteration, units: Units
+) -> dict[str, Any]:
     xp, count = library_of(stamps.images), len(stamps)
     parameters = to_parameters(finished.variables)
     fields = _goodness(stamps, parameters)
@@ -24,6 +27,8 @@ def diagnosed(stamps: Stamps, objective: Objective, finished: Iteration) -> dict
     finite = xp.isfinite(jacobian).all(axis=(1, 2)) & finished.charge_final_jacobian()
     full_rank, root = _inverse_root(xp.where(finite[:, None, None], jacobian, 0))
     root[:, WIDTHS] *= parameters[:, WIDTHS, None]
+    if stamps.has_variance:
+        root /= units.residual[:, None, None]
     covariance = unscaled = root @ root.transpose(0, 2, 1)
     if not stamps.has_variance:
         covariance = (unscaled * fields["reduced_chi_square"][:, None, None]).astype(root.dtype)
@@ -37,7 +42,7 @@ def diagnosed(stamps: Stamps, objective: Objective, finished: Iteration) -> dict
     for reason, met in reversed([*enumerate(demands, 1)]):
         code = xp.where(met, code, reason)
     parameters[:, 3] = (parameters[:, 3] + math.pi / 2) % math.pi - math.pi / 2
-    return fields | {
+    fields |= {
         "parameters": parameters,
         "covariance": xp.where((code == 0)[:, None, None], covariance, xp.nan),
         "standard_errors": xp.where((code == 0)[:, None], errors, xp.nan),
@@ -47,6 +52,8 @@ def diagnosed(stamps: Stamps, objective: Objective, finished: Iteration) -> dict
         "uncertainty_valid": code == 0,
         "uncertainty_code": code,
     }
+    in_given_units(fields, units)
+    return fields
 
 
 def _goodness(stamps: Stamps, parameters: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 
 #include "covariance.h"
 #include "start.h"
+#include "units.h"
 
 struct Census {
   int valid, weighted, unusable;
@@ -24,13 +25,14 @@ struct Squares {
   Real chi, null;
 };
 
-INLINE Squares store_residuals(const Stamp& stamp, const Dipole& dipole, Real* residuals) {
+INLINE Squares store_residuals(const Stamp& stamp, const Dipole& dipole, Real unit,
+                               Real* residuals) {
   double sums[2] = {0, 0};
   EACH_OWN_OBSERVATION(at, stamp) {
     Vector unused;
     const Real value = stamp.value(at), miss = dipole.predict(stamp, at, unused) - value;
-    const double r = stamp.weights[at] * miss, null = stamp.weights[at] * value;
-    residuals[at] = miss;
+    const double r = stamp.weight(at) * miss, null = stamp.weight(at) * value;
+    residuals[at] = unit * miss;
     sums[0] = fma(r, r, sums[0]), sums[1] = fma(null, null, sums[1]);
   }
   team::reduce(sums, team::Sum());
@@ -46,12 +48,13 @@ INLINE Real wrapped(Real theta) {
 
 INLINE void fit_stamp(const FitJob& job, long long index) {
   const Results& out = job.results;
-  const Stamp stamp(job.stamps, index);
+  Stamp stamp(job.stamps, index);
   const Census census = count_pixels(stamp, job.stamps.mask[index]);
   if (census.unusable) {
     if (team::rank() == 0) out.status_code[index] = kActive;
     return;
   }
+  const Units units = rescale(stamp, job.has_variance);
   Vector q;
   int evaluations;
   start(stamp, job.stamps.initial[index], q);
@@ -59,7 +62,7 @@ INLINE void fit_stamp(const FitJob& job, long long index) {
 
   const Dipole dipole(q);
   Real* residuals = out.residuals + index * stamp.observations;
-  const auto [chi, null] = store_residuals(stamp, dipole, residuals);
+  const auto [chi, null] = store_residuals(stamp, dipole, units.image, residuals);
   const bool converged = status <= kConvergedGradient, comparable = isfinite(chi) && isfinite(null);
   const int freedom = census.weighted - kVariables;
   const double reduced = freedom > 0 ? double(chi) / freedom : not_a_number();
@@ -69,17 +72,23 @@ INLINE void fit_stamp(const FitJob& job, long long index) {
                                  : covariance_at(stamp, dipole, covariance);
   if (team::rank()) return;
 
+  const double variance = job.has_variance ? 1.0 / units.residual / units.residual : reduced;
   UNROLLED
-  for (int at = 0; at < kTriangle; ++at) covariance[at] *= job.has_variance ? 1 : reduced;
-  EACH(k) if (reason == kValid && !isfinite(covariance[upper(k, k)])) reason = kBadVariance;
+  for (int at = 0; at < kTriangle; ++at) covariance[at] *= variance;
+  const Reason overflow = job.has_variance ? kBadCovariance : kBadVariance;
+  EACH(k) if (reason == kValid && !isfinite(covariance[upper(k, k)])) reason = overflow;
   const Real shown = reason == kValid ? 1 : not_a_number();
   q[1] = dipole.sigma[0], q[2] = dipole.sigma[1], q[3] = wrapped(q[3]);
   EACH(i) {
     const long long row = index * kVariables + i;
-    out.parameters[row] = q[i];
-    out.standard_errors[row] = shown * sqrt(covariance[upper(i, i)]);
+    const Real unit = i ? 1 : units.image;
+    out.parameters[row] = unit * q[i];
+    out.standard_errors[row] = shown * unit * sqrt(covariance[upper(i, i)]);
     Real* entries = out.covariance + row * kVariables;
-    EACH(j) entries[j] = shown * covariance[i < j ? upper(i, j) : upper(j, i)];
+    EACH(j) {
+      const Real entry = shown * unit * covariance[i < j ? upper(i, j) : upper(j, i)];
+      entries[j] = j ? entry : entry * units.image;
+    }
   }
   out.status_code[index] = status, out.converged[index] = converged;
   out.uncertainty_code[index] = reason, out.uncertainty_valid[index] = reason == kValid;
@@ -87,10 +96,11 @@ INLINE void fit_stamp(const FitJob& job, long long index) {
   out.valid_pixel_count[index] = census.valid;
   out.valid_pixel_fraction[index] = double(census.valid) / stamp.observations;
   out.degrees_of_freedom[index] = freedom;
-  out.chi_square[index] = chi, out.residual_norm[index] = sqrt(chi);
-  out.reduced_chi_square[index] = reduced;
-  out.null_chi_square[index] = null;
-  out.delta_chi_square[index] = comparable ? null - chi : not_a_number();
+  const auto given = [&](double square) { return square * units.residual * units.residual; };
+  out.chi_square[index] = given(chi), out.residual_norm[index] = units.residual * sqrt(chi);
+  out.reduced_chi_square[index] = given(reduced);
+  out.null_chi_square[index] = given(null);
+  out.delta_chi_square[index] = comparable ? given(null - chi) : not_a_number();
   out.fractional_null_improvement[index] =
       comparable && null > 0 ? 1 - double(chi) / null : not_a_number();
 }

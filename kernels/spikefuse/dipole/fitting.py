@@ -24,6 +24,7 @@ from spikefuse.dipole.stamps import (
     working_dtype,
 )
 from spikefuse.dipole.start import starting_parameters
+from spikefuse.dipole.units import in_own_units
 from spikefuse.errors import InputError
 
 SPLIT_WEIGHTS = (1, 0.5, 0.5)
@@ -130,11 +131,11 @@ def _under_host_solver(
     plain = ForwardDifferences if solver.use_finite_difference else Analytic
     parts = []
     for first in range(0, len(stamps), length):
-        part = stamps[first : first + length]
+        part, units = in_own_units(stamps[first : first + length])
         objective = FusedObjective(part, place, threads) if fused else plain(part)
         iteration = Iteration(objective, to_variables(starting_parameters(part)), solver)
         iteration.finish()
-        parts.append(diagnosed(part, objective, iteration))
+        parts.append(diagnosed(part, objective, iteration, units))
     return {
         name: place.fetched(place.xp.concatenate([x[name] for x in parts])) for name in parts[0]
     }

@@ -17,13 +17,18 @@ INLINE Real not_a_number() { return Real(nan("")); }
 struct Stamp {
   const Real *image, *weights;
   int height, width, pixels, observations;
+  Real value_factor = 1, weight_factor = 1;  // into the units of units.h
 
   INLINE Stamp(const Stamps& all, long long index)
       : image(all.images[index]), weights(all.weights[index]), height(all.height),
         width(all.width), pixels(height * width), observations(all.planes * pixels) {}
 
   // Only a masked pixel is allowed not to be finite.
-  INLINE Real value(int at) const { return isfinite(image[at]) ? image[at] : 0; }
+  INLINE Real value(int at) const {
+    const Real scaled = value_factor * image[at];
+    return isfinite(scaled) ? scaled : 0;
+  }
+  INLINE Real weight(int at) const { return weight_factor * weights[at]; }
   INLINE Real x(int pixel) const { return unsigned(pixel) % width - Real(width - 1) / 2; }
   INLINE Real y(int pixel) const { return unsigned(pixel) / width - Real(height - 1) / 2; }
 };
@@ -74,7 +79,7 @@ struct Dipole {
 
   // The weighted residual, and its derivatives.
   INLINE Real residual(const Stamp& stamp, int at, Vector& slopes) const {
-    const Real weight = stamp.weights[at], miss = predict(stamp, at, slopes) - stamp.value(at);
+    const Real weight = stamp.weight(at), miss = predict(stamp, at, slopes) - stamp.value(at);
     EACH(k) slopes[k] *= weight;
     return weight * miss;
   }

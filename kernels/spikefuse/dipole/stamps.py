@@ -75,7 +75,8 @@ def checked_stamps(
     images = place.array("images", images)
     dtype, shape = working_dtype(images), _stamp_shape(images.shape, mode)
     weighted = mask is not None or variance is not None
-    require_size(place, len(images), shape, dtype.itemsize * (5 if weighted else 3))
+    copies = (5 if weighted else 3) - (library_of(images) is place.xp)  # one may be there already
+    require_size(place, len(images), shape, dtype.itemsize * copies)
 
     weights = _plane_weights(split_weights, mode).astype(dtype).reshape(1, -1, 1, 1)
     if weighted:

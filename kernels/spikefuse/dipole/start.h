@@ -14,7 +14,7 @@ INLINE void guess(const Stamp& stamp, Vector& parameters) {
     Real own_peak = lowest;
     int own_pixel = 0;
     for (int pixel = team::rank(); pixel < stamp.pixels; pixel += team::size()) {
-      const Real weight = stamp.weights[offset + pixel];
+      const Real weight = stamp.weight(offset + pixel);
       const Real value = (lobe && !split ? -1 : 1) * stamp.value(offset + pixel);
       if (weight == 0) continue;
       amplitude[0] = team::Most()(amplitude[0], value);
@@ -37,6 +37,7 @@ INLINE void guess(const Stamp& stamp, Vector& parameters) {
 INLINE void start(const Stamp& stamp, const Real* initial, Vector& q) {
   if (initial) {
     EACH(k) q[k] = initial[k];
+    q[0] *= stamp.value_factor;
   } else {
     guess(stamp, q);
   }

@@ -93,17 +93,23 @@ def test_one_variance_for_each_stamp_goes_by_stamp(run):
     assert written()["null_chi_square"].to_pylist() == pytest.approx(expected)
 
 
-def test_bright_float32_stamps_get_their_errors_in_float64(run):
+def test_bright_float32_stamps_get_their_errors(run):
     bright = image_of(changed(amplitude=1e5, x_pos=4, x_neg=-4), dtype="float32")
-    assert (
-        "1 without errors, since the final Jacobian has a rank"
-        in run(images=bright, variance=1e6)[1]
-    )
-    assert "without errors" not in run("--overwrite", "--precision", "float64")[1]
+    assert "without errors" not in run(images=bright, variance=1e6)[1]
+    errors = written()["amplitude_error"]
+    assert "and float64" in run("--overwrite", "--precision", "float64")[1]
+    assert written()["amplitude_error"] == pytest.approx(errors, rel=1e-4)
 
 
-def test_a_mask_of_the_bad_pixels_is_pointed_out(run):
-    assert "`mask` must be 0 for the bad" in run(**GIVEN | {"mask": ~GIVEN["mask"]})[1]
+def test_a_mask_that_may_mark_the_bad_pixels_is_refused_until_that_is_settled(run):
+    run(**GIVEN)
+    expected = written()["amplitude"]
+    status, text = run("--overwrite", **GIVEN | {"mask": ~GIVEN["mask"]})
+    assert status == 2 and "`--mask-marks bad`" in text
+    assert run("--overwrite", "--mask-marks", "bad")[0] == 0
+    assert np.array_equal(written()["amplitude"], expected)
+    assert run("--overwrite", "--mask-marks", "good")[0] == 0
+    assert np.max(written()["valid_pixel_fraction"].to_numpy()) < 0.2
 
 
 def test_fits_that_fail_are_rows_and_no_error(run):

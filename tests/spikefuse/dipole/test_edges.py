@@ -86,11 +86,11 @@ def test_a_start_whose_residuals_overflow_is_invalid(fit, dtype):
     assert outcome(fits) == (5, 1, 1) and np.isnan(fits.delta_chi_square[0])
 
 
-@pytest.mark.parametrize(("scale", "expected"), [(0, (3, 1, 4)), (1, (6, 1, 1)), (None, (6, 1, 1))])
+@pytest.mark.parametrize(("scale", "expected"), [(0, (3, 1, 4)), (1, (6, 1, 1))])
 def test_a_normal_matrix_that_overflows_is_singular_unless_the_fit_is_exact(
     fit, dtype, scale, expected
 ):
-    image = image_of(dtype=dtype) * (HUGE[dtype] if scale is None else scale)
+    image = image_of(dtype=dtype) * scale
     assert outcome(fit(image, coinciding(dtype))) == expected
 
 
@@ -101,9 +101,8 @@ def test_a_last_step_can_leave_no_finite_jacobian(fit):
     assert outcome(fit(image.reshape(1, *SHAPE), TRUTH, solver=solver)) == (1, 2, 3)
 
 
-def test_a_covariance_can_overflow_before_or_by_its_scaling(fit):
+def test_a_covariance_can_overflow(fit):
     assert outcome(fit(image_of(), TRUTH, variance=1e308)) == (3, 1, 5)
-    assert outcome(fit(1e160 * image_of(), TRUTH)) == (3, 1, 6)
 
 
 def test_no_stamp_changes_another(fit, dtype):

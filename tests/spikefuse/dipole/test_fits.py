@@ -107,9 +107,12 @@ def test_the_covariance_survives_a_condition_number_whose_square_would_not(fit):
 
 
 def test_the_rank_drops_where_the_least_singular_value_meets_its_limit(fit):
-    amplitudes = np.geomspace(3e3, 1e5, 24)
-    starts = np.array([changed(amplitude=x, x_pos=4, x_neg=-4) for x in amplitudes], np.float32)
-    fits = fit(dipole.predict(starts, SHAPE), starts, variance=1e8)
+    shifts = np.geomspace(0.1, 1.5, 24)  # as the lobes meet, they trade off against the amplitude
+    centres = [{"x_pos": x, "x_neg": -x, "y_pos": 0, "y_neg": 0} for x in shifts]
+    starts = np.array([changed(**x) for x in centres])
+    starts[:, 0] *= 8 / np.abs(dipole.predict(starts, SHAPE)).max(axis=(1, 2))
+    starts = starts.astype(np.float32)
+    fits = fit(dipole.predict(starts, SHAPE), starts, variance=1)
     condition = np.linalg.cond(dipole.model.Lobes(starts.astype(float), (1, *SHAPE)).jacobian())
     full = condition < 1 / (357 * np.finfo(np.float32).eps)
     assert 4 < full.sum() < 20 and fits.converged.all()
@@ -188,3 +191,28 @@ def test_finite_differences_reach_the_same_fit_and_are_charged(kernel_device):
     assert fitted(1800).parameters == pytest.approx(plain(**stamps(1)).parameters, abs=1e-6)
     spent = [outcome(fitted(budget)) for budget in (8, 9, 10, 17, 18, 19)]
     assert spent == [(4, evaluations, 1) for evaluations in (1, 9, 10, 10, 18, 19)]
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e-4, 1e-3, 0.1, 3e3, 1e15])
+def test_a_noise_free_fit_finds_the_truth_in_any_unit(fit, dtype, unit):
+    fits = fit((unit * image_of()).astype(dtype))
+    assert fits.converged.all() and fits.uncertainty_valid.all()
+    assert fits.parameters[0] / [unit, *[1] * 7] == pytest.approx(TRUTH, abs=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e-3, 1e30])
+@pytest.mark.parametrize("case", [{}, {"weighted": True}, {"mode": "split"}], ids=str)
+def test_every_field_scales_with_the_unit(fit, case, unit):
+    given = stamps(3, noise=0.2, **case) | {"initial": TRUTH}
+    by_parameter = np.array([unit, *[1] * 7])
+    factors = {"images": unit, "variance": unit**2, "initial": by_parameter}
+    found = fit(**given | {name: x * given[name] for name, x in factors.items() if name in given})
+    expected, residual = fit(**given), 1 if "variance" in given else unit
+    for name, factor in {
+        **dict.fromkeys(["parameters", "standard_errors"], by_parameter),
+        **dict.fromkeys(["chi_square", "null_chi_square", "delta_chi_square"], residual**2),
+        **{"reduced_chi_square": residual**2, "residual_norm": residual, "residuals": unit},
+        **{"covariance": np.outer(by_parameter, by_parameter), "fractional_null_improvement": 1},
+    }.items():
+        values = getattr(found, name) / factor
+        np.testing.assert_allclose(values, getattr(expected, name), 1e-5, 1e-6, err_msg=name)

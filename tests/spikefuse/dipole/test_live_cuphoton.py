@@ -59,7 +59,6 @@ def test_finite_differences_agree(budget):
         {"images": image_of(), "initial": changed(sigma_x=1e-110)},
         {"images": image_of(), "initial": changed(sigma_x=1e-105)},
         {"images": image_of(), "initial": TRUTH, "variance": 1e308},
-        {"images": 1e160 * image_of(), "initial": TRUTH},
     ],
 )
 def test_degenerate_fits_agree_and_give_the_same_reason(fit, given):
