@@ -56,7 +56,9 @@ class FusedStepper:
 
         wiring = (segments(), network.starts, network.synapses)
         state_bytes = padded * (k.reset.itemsize + 4 + 4 * self._slots)
-        needed = sum(x.nbytes for x in wiring) + 2 * state_bytes + 80 * padded  # with the log
+        needed = (
+            device.upload_bytes(network, wiring) + 2 * state_bytes + 80 * padded
+        )  # with the log
         needed += self._layout.device_bytes if self._layout else 0
         require_memory(f"a simulation of {network.neurons:,} neurons", needed, device.gpu)
         wake = np.full(padded, -1, np.int32)

@@ -15,7 +15,7 @@ from spikefuse.commands.outputs import new_files, require_ending
 from spikefuse.errors import InputError
 
 if TYPE_CHECKING:
-    from spikefuse.connectome import Experiment, Model
+    from spikefuse.connectome import Experiment
 
 _PLOTS = (".png", ".pdf", ".svg")
 _OPTIONS = ("trials", "seed", "precision", "device", "threads")
@@ -42,22 +42,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     out = parser.add_argument_group("output").add_argument
     out("--out", type=Path, default=Path("spikes.parquet"), help="default: spikes.parquet")
-    out("--rates", type=Path, metavar="CSV", help="default: that name, ending in .rates.csv")
+    out("--rates", type=Path, metavar="FILE", help="CSV or Parquet (default: NAME.rates.csv)")
     out("--raster", type=Path, metavar="PNG", help="plot the first trial; also PDF or SVG")
     out("--overwrite", action="store_true", help="replace these files if they exist")
     add_network_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pyarrow import csv, parquet
-
     from spikefuse.choices import choose
-    from spikefuse.connectome import kernel_sources, simulate
+    from spikefuse.connectome import Connectome, Model, kernel_sources, simulate
+    from spikefuse.connectome.files import write_results
     from spikefuse.io import referred_files
     from spikefuse.runtime import find_gpu
 
-    model, experiments, paths = _model(arguments.set), _experiments(arguments), _paths(arguments)
-    model.steps(arguments.duration)
+    constants, experiments = _constants(arguments.set), _experiments(arguments)
+    paths = _paths(arguments)
+    # Checked before a large file is read, which may yet bring the delay.
+    Model.for_file(constants.get("dt_ms"), **constants).steps(arguments.duration)
     where = choose(lambda x: kernel_sources(x, arguments.precision), arguments.device, "auto")
     if on_gpu := where == "cuda":
         find_gpu(0).require_supported()  # before a large file is read
@@ -69,13 +70,12 @@ def run(arguments: argparse.Namespace) -> None:
         for note in (*network.notes, *_idle(experiments)):
             print(f"note: {note}", file=sys.stderr)
         started = time.perf_counter()
+        connectome, model = Connectome(network), Model.for_file(network.delay_ms, **constants)
         options = {name: getattr(arguments, name) for name in _OPTIONS}
-        spikes = simulate(network, experiments, arguments.duration, model=model, **options)
+        spikes = simulate(connectome, experiments, arguments.duration, model=model, **options)
         seconds = time.perf_counter() - started
-        parquet.write_table(
-            spikes.table(), scratch[paths[0]], compression="brotli", compression_level=4
-        )
-        csv.write_csv(spikes.rates(), scratch[paths[1]])
+        write_results(spikes.table(), scratch[paths[0]])
+        write_results(spikes.rates(), scratch[paths[1]])
         if arguments.raster:
             from spikefuse.connectome.raster import save_raster
 
@@ -90,15 +90,17 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _paths(arguments: argparse.Namespace) -> list[Path]:
+    from spikefuse.connectome.files import PARQUET
+
     out, raster = arguments.out, arguments.raster
     rates = arguments.rates or out.parent / f"{out.stem}.rates.csv"
-    require_ending("--out", out, (".parquet", ".pq"))
-    require_ending("--rates", rates, (".csv",))
+    require_ending("--out", out, PARQUET)
+    require_ending("--rates", rates, (".csv", *PARQUET))
     require_ending("--raster", raster, _PLOTS)
     return [out, rates, raster] if raster else [out, rates]
 
 
-def _model(settings: Iterable[str]) -> "Model":
+def _constants(settings: Iterable[str]) -> dict[str, float]:
     from spikefuse.connectome import Model
 
     values = {}
@@ -109,12 +111,13 @@ def _model(settings: Iterable[str]) -> "Model":
         except ValueError:
             raise InputError(f"--set takes NAME=NUMBER, not {setting!r}") from None
     _require_known(values, [field.name for field in fields(Model)])
-    return Model(**values)
+    return values
 
 
 def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
     from spikefuse.connectome import Experiment
     from spikefuse.io.errors import naming
+    from spikefuse.io.files import decoded
 
     keys = [field.name for field in fields(Experiment) if field.name != "name"]
     flags = {key: x for key in keys if (x := getattr(arguments, key)) is not None}
@@ -123,7 +126,7 @@ def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
     if arguments.name:
         raise InputError("--experiments names each experiment, so leave out --name")
     with naming(path, ValueError):
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
+        tables = tomllib.loads(decoded(path.read_bytes()))
     found = []
     for name, table in tables.items():
         with naming(f"{path}: {name}", InputError):

@@ -1,6 +1,7 @@
 """The leaky integrate-and-fire brain of Shiu et al. (2024); docs/connectome.md is its manual."""
 
 from spikefuse.connectome.experiment import Experiment
+from spikefuse.connectome.files import Results, read_results
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.simulation import Simulation, kernel_sources, simulate
 from spikefuse.connectome.spikes import Spikes
@@ -10,8 +11,10 @@ __all__ = [
     "Connectome",
     "Experiment",
     "Model",
+    "Results",
     "Simulation",
     "Spikes",
     "kernel_sources",
+    "read_results",
     "simulate",
 ]

@@ -73,7 +73,8 @@ class Broadcast:
         """With the wiring as it is uploaded, which is dropped once it is dealt."""
         connectome, layout = self._setup.connectome, self._layout
         mail = 16 * layout.room * layout.blocks * self._teams
-        return 12 * len(connectome.targets) + 4 * (layout.blocks + 3) * connectome.neurons + mail
+        wiring = 12 * len(connectome.targets) + 4 * (layout.blocks + 3) * connectome.neurons
+        return mail + (0 if connectome in _dealt else wiring)
 
     def allocate(self, trials: int) -> None:
         connectome, layout = self._setup.connectome, self._layout

@@ -84,8 +84,10 @@ def stimuli(
     except KeyError:
         wanted = (x for one in experiments for key in _SETS for x in getattr(one, key))
         unknown = dict.fromkeys(name for name in wanted if name not in place)
-        message = f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}"
-        raise InputError(message) from None
+        raise InputError(
+            f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}. Ids change "
+            "between releases of a connectome, so check that these are of the file's release"
+        ) from None
 
 
 def kick_odds(rate_hz: float, model: Model) -> int:

@@ -53,6 +53,20 @@ class Model:
         whole_steps("delay_ms", self.delay_ms, self.dt_ms, 1, MAX_DELAY_STEPS)
         whole_steps("refractory_ms", self.refractory_ms, self.dt_ms, 0, MAX_REFRACTORY_STEPS)
 
+    @classmethod
+    def for_file(cls, delay_ms: float | None, /, **constants: float) -> "Model":
+        """With the delay that a network file gives, if any, unless `constants` has one."""
+        if delay_ms is None or "delay_ms" in constants:
+            return cls(**constants)
+        dt_ms = require_positive("dt_ms", constants.get("dt_ms", cls.dt_ms))
+        try:
+            whole_steps("delay_ms", delay_ms, dt_ms, 1, MAX_DELAY_STEPS)
+        except InputError as error:
+            raise InputError(
+                f"the file's delay does not fit: {error}; add `--delay none` to ignore it"
+            ) from None
+        return cls(delay_ms=delay_ms, **constants)
+
     @property
     def dt_s(self) -> float:
         return self.dt_ms * MILLI

@@ -37,7 +37,7 @@ class Scatter:
         self._slots = math.ceil(setup.model.delay_steps / self._window) + 1
 
     def needed_bytes(self, trials: int) -> int:
-        wiring = sum(x.nbytes for x in self._setup.connectome.arrays)
+        wiring = self.device.upload_bytes(self._setup.connectome, self._setup.connectome.arrays)
         return wiring + 4 * (_COUNTS + 1) * self._places(trials)
 
     def allocate(self, trials: int) -> None:

@@ -13,7 +13,7 @@ from spikefuse.connectome import cpu, cuda
 from spikefuse.connectome.experiment import Experiment, stimuli
 from spikefuse.connectome.host import HostTrials
 from spikefuse.connectome.model import Model
-from spikefuse.connectome.spikes import Spikes
+from spikefuse.connectome.spikes import Origin, Spikes
 from spikefuse.connectome.trial import Run, Setup, Trials
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.errors import InputError
@@ -21,10 +21,11 @@ from spikefuse.io import Network
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
+from spikefuse.stepping.memory import read_only
 from spikefuse.stepping.precision import real_type
 
 MAX_TRIALS = 1_000_000  # of all experiments together
-_PUBLISHED_MODEL = Model()
+_default_model = functools.lru_cache(Model.for_file)
 _coefficients = functools.lru_cache(Model.coefficients)
 
 
@@ -48,9 +49,14 @@ class Simulation:
         threads: int | None = None,
         fused: Fused = "auto",
     ) -> None:
-        model = _PUBLISHED_MODEL if model is None else model
-        require_instance("model", model, Model)
         connectome = network if isinstance(network, Connectome) else Connectome(network)
+        model = _default_model(connectome.delay_ms) if model is None else model
+        require_instance("model", model, Model)
+        if connectome.delay_ms not in (None, model.delay_ms):
+            raise InputError(
+                f"the file's delay is {connectome.delay_ms:g} ms, but `delay_ms` is "
+                f"{model.delay_ms:g}; make them equal, or add `--delay none` to ignore the file's"
+            )
         listed = list(experiments) if isinstance(experiments, Iterable) else [experiments]
         for experiment in listed:
             require_instance("experiments", experiment, Experiment)
@@ -58,6 +64,7 @@ class Simulation:
         real_type(precision)  # the cache would refuse a list less clearly
         self._setup = Setup(connectome, model, _coefficients(model, precision), precision, seed)
         self._names = tuple(experiment.name for experiment in listed)
+        self._origin = Origin(tuple(listed), model, seed, precision, connectome.sha256)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
         where = choose(lambda x: kernel_sources(x, precision), device, fused)
@@ -71,12 +78,12 @@ class Simulation:
 
     @property
     def v(self) -> NDArray[Any]:
-        """A copy of the membrane potentials in volts, as [experiment, trial, neuron]."""
+        """A read-only copy of the membrane potentials in volts, as [experiment, trial, neuron]."""
         return self._state("v")
 
     @property
     def g(self) -> NDArray[Any]:
-        """A copy of the synaptic inputs in volts, as [experiment, trial, neuron]."""
+        """A read-only copy of the synaptic inputs in volts, as [experiment, trial, neuron]."""
         return self._state("g")
 
     def run(self, duration_s: float) -> Spikes:
@@ -122,10 +129,12 @@ class Simulation:
             steps=steps,
             ids=self._setup.connectome.ids,
             dt_s=self._setup.model.dt_s,
+            origin=self._origin,
         )
 
     def _state(self, name: str) -> NDArray[Any]:
-        return self._kept_trials().state(name).reshape(len(self._names), self._trial_count, -1)
+        values = read_only(self._kept_trials().state(name))
+        return values.reshape(len(self._names), self._trial_count, -1)
 
 
 def simulate(

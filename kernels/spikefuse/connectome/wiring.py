@@ -1,6 +1,7 @@
 """A network in the layout that the simulators walk."""
 
 import functools
+import hashlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,11 @@ class Connectome:
 
     def __init__(self, network: Network) -> None:
         require_instance("network", network, Network)
-        neurons = network.neurons
+        if network.unsettled:
+            raise InputError(
+                f"the file cannot be simulated yet: {'. Also, '.join(network.unsettled)}"
+            )
+        neurons, self.delay_ms = network.neurons, network.delay_ms
         self.ids = np.arange(neurons) if network.ids is None else np.asarray(network.ids)
         if neurons < 1 or self.ids.shape != (neurons,):
             raise InputError("a network has at least one neuron, and an id for each")
@@ -44,6 +49,14 @@ class Connectome:
     def largest_count(self) -> int:
         """In magnitude."""
         return int(np.abs(self.counts).max(initial=0))
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        """Of the ids in their order, and of the connections as they are simulated."""
+        digest = hashlib.sha256("".join(f"{name}\n" for name in self.ids.tolist()).encode())
+        for array in self.arrays:
+            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+        return digest.hexdigest()
 
     @functools.cached_property
     def places(self) -> dict[str, int]:

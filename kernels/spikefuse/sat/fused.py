@@ -13,7 +13,7 @@ from spikefuse.choices import is_gpu
 from spikefuse.sat.formula import Formula
 from spikefuse.sat.layout import ASSIGNMENT_AT, COUNTERS, is_wide, layout
 from spikefuse.sat.rules import Rule, WalkSat, probsat_weights
-from spikefuse.stepping.memory import require_memory
+from spikefuse.stepping.memory import free_bytes, require_memory
 from spikefuse.tensors import Kernels
 
 MOST_FLIPS = 2**61
@@ -27,8 +27,9 @@ def kernel_sources(device: str, formula: Formula) -> list[runtime.Source]:
 
 
 def enough_walkers(formula: Formula, gpu: runtime.Gpu) -> int:
-    fitting = gpu.memory_bytes // (4 * layout(*_sizes(formula)).state_bytes)
-    return max(1, min(_WARPS_PER_MULTIPROCESSOR * gpu.multiprocessors, fitting))
+    busy = _WARPS_PER_MULTIPROCESSOR * gpu.multiprocessors
+    room = 4 * layout(*_sizes(formula)).state_bytes
+    return max(1, min(busy, free_bytes(gpu, busy * room) // room))
 
 
 class FusedWalkers:

@@ -1,6 +1,7 @@
 """Many independent walkers on one formula."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +16,11 @@ from spikefuse.sat.plain import PlainWalkers
 from spikefuse.sat.rules import ProbSat, Rule, WalkSat
 
 _PROBSAT, _FIRST_GPU = ProbSat(), torch.device("cuda", 0)
+
+
+def _snapshot(read: Callable[["Walkers"], Tensor]) -> Any:
+    """A write to such a copy would change no walker, so torch is made to refuse it."""
+    return property(torch.inference_mode()(read))
 
 
 class Best(NamedTuple):
@@ -78,30 +84,30 @@ class Walkers:
         self._until += require_integer("flips", flips, 0, MOST_FLIPS - self._until)
         self._search.advance(self._until, stop_at_model)
 
-    @property
+    @_snapshot
     def assignments(self) -> Tensor:
         """bool [walkers, variables]; column 0 is variable 1."""
         return self._search.assignments(False, slice(None))
 
-    @property
+    @_snapshot
     def best_assignments(self) -> Tensor:
         """Each walker's first with its `fewest_false`."""
         return self._search.assignments(True, slice(None))
 
-    @property
+    @_snapshot
     def false_clauses(self) -> Tensor:
         return self._search.counter("false_count") + self.formula.empty_clauses
 
-    @property
+    @_snapshot
     def fewest_false(self) -> Tensor:
         """The least `false_clauses` that each walker has had."""
         return self._search.counter("fewest_false") + self.formula.empty_clauses
 
-    @property
+    @_snapshot
     def flips(self) -> Tensor:
         return self._search.counter("flips").clone()
 
-    @property
+    @_snapshot
     def models(self) -> Tensor:
         """How often each walker has reached one."""
         return self._search.counter("models") * (self.formula.empty_clauses == 0)
@@ -114,5 +120,5 @@ class Walkers:
         return Best(walker, int(fewest[walker]), assignment)
 
     def enough(self) -> int:
-        """How many walkers keep the device busy, within a quarter of its memory."""
+        """How many walkers keep the device busy, within a quarter of its free memory."""
         return enough_walkers(self.formula, self._gpu) if self._gpu else self._threads

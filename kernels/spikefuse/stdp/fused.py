@@ -36,7 +36,9 @@ class FusedStepper:
         wiring = (network.starts, network.sources, network.delays, network.shares)
         neurons, synapses, real = network.neurons, len(network.sources), k.reset.itemsize
         state_bytes = synapses * (2 * real + 8) + neurons * (3 * real + 4)
-        needed = sum(x.nbytes for x in wiring) + 2 * state_bytes + 1600 * neurons  # with the log
+        needed = (
+            device.upload_bytes(network, wiring) + 2 * state_bytes + 1600 * neurons
+        )  # with the log
         require_memory(f"a simulation of {synapses:,} synapses", needed, device.gpu)
         self._begun = False
         with device.current():

@@ -23,12 +23,12 @@ class Simulation(Running[Network, Model]):
 
     @property
     def g(self) -> NDArray[Any]:
-        """A copy of the neurons' conductances, relative to the leak's."""
+        """A read-only copy of the neurons' conductances, relative to the leak's."""
         return self._state("g")
 
     @property
     def weights(self) -> NDArray[Any]:
-        """A copy, in the order of the network's `edges()`."""
+        """A read-only copy, in the order of the network's `edges()`."""
         return self._state("weights")
 
 

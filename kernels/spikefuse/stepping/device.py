@@ -53,6 +53,10 @@ class Device:
             _uploaded[owner] = [self.arrays.asarray(x) for x in constants]
         return _uploaded[owner] if self.gpu else constants
 
+    def upload_bytes(self, owner: object, constants: Sequence[NDArray[Any]]) -> int:
+        """What `kept` would allocate now."""
+        return sum(x.nbytes for x in constants) if self.gpu and owner not in _uploaded else 0
+
     def advance(
         self,
         launch: Callable[..., None],

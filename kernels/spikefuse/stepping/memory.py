@@ -1,5 +1,6 @@
 """Arrays of NumPy or CuPy, and whether they fit."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu
+
+_UNCHECKED_BYTES = 16 << 20  # asking would add to a short call's time
 
 
 def address(values: Any) -> int:
@@ -19,10 +22,31 @@ def host_copy(values: Any) -> NDArray[Any]:
     return copy
 
 
+def read_only(copy: NDArray[Any]) -> NDArray[Any]:
+    """For a copy of a simulation's state, since a write to it would change nothing."""
+    copy.flags.writeable = False
+    return copy
+
+
+def free_bytes(gpu: Gpu | None, wanted_bytes: float) -> int:
+    """Of the host without a GPU. If less than is wanted, the array libraries' caches go back."""
+    if gpu is None:
+        return int(psutil.virtual_memory().available)
+    import cupy
+
+    with cupy.cuda.Device(gpu.index) as device:
+        if (free := int(device.mem_info[0])) >= wanted_bytes:
+            return free
+        cupy.get_default_memory_pool().free_all_blocks()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+        return int(device.mem_info[0])
+
+
 def require_memory(what: str, needed_bytes: float, gpu: Gpu | None = None) -> None:
-    """Without a GPU, it is the host's memory that counts."""
-    holder, total = ("GPU", gpu.memory_bytes) if gpu else ("host", psutil.virtual_memory().total)
-    if needed_bytes > total:
+    """`needed_bytes` are those that are yet to be allocated."""
+    if needed_bytes > _UNCHECKED_BYTES and needed_bytes > (free := free_bytes(gpu, needed_bytes)):
         raise InputError(
-            f"{what} needs {needed_bytes / 2**30:,.1f} GiB; this {holder} has {total / 2**30:.1f}"
+            f"{what} needs {needed_bytes / 2**30:,.1f} GiB; "
+            f"this {'GPU' if gpu else 'host'} has {free / 2**30:.1f} free"
         )

@@ -14,6 +14,7 @@ from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
 from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events, steps_and_neurons
+from spikefuse.stepping.memory import read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ class Running(Generic[Network, Model]):
 
     @property
     def v(self) -> NDArray[Any]:
-        """A copy of the membrane potentials, in volts."""
+        """A read-only copy of the membrane potentials, in volts."""
         return self._state("v")
 
     def run(self, duration_s: float) -> SpikeTrains:
@@ -109,7 +110,7 @@ class Running(Generic[Network, Model]):
         return SpikeTrains(*steps_and_neurons(events), self._neurons, steps, self._dt_ms * MILLI)
 
     def _state(self, name: str) -> NDArray[Any]:
-        return self._whole_stepper().state(name)
+        return read_only(self._whole_stepper().state(name))
 
     def _whole_stepper(self) -> Stepper:
         if self._interrupted:

@@ -15,7 +15,7 @@ SCHEMA = pa.schema({"t": "double", "trial": "int64", "flywire_id": "int64", "exp
 @pytest.fixture
 def simulate(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Path("chain.csv").write_text(f"pre,post,weight\n{B},{A},10000\n{A},{C},10000\n")
+    Path("chain.csv").write_text(f"pre,post,weight,nt\n{B},{A},10000,ACH\n{A},{C},10000,ACH\n")
 
     def run(arguments, status=0):
         common = ["simulate", "chain.csv", "--duration", "0.005", "--trials", "2"]
@@ -76,7 +76,7 @@ def test_no_spikes_give_valid_empty_files(simulate):
 
 def test_named_neurons_keep_their_names(simulate):
     Path("chain.csv").write_text("pre,post,weight\nAVAL,AVAR,10000\n")
-    simulate("--activate AVAL --rate 10000 --set delay_ms=0.5")
+    simulate("--sign none --activate AVAL --rate 10000 --set delay_ms=0.5")
     first = pd.read_parquet("spikes.parquet").groupby("flywire_id").t.min()
     assert first.to_dict() == pytest.approx({"AVAL": 1e-4, "AVAR": 7e-4})
 
@@ -91,7 +91,10 @@ def test_a_file_of_experiments_takes_the_flags_as_defaults(simulate):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (f"--activate {A},{D},7 --silence x --activate2 7.2e17", f"network: {D}, 7, 7.2e17, x"),
+        (
+            f"--activate {A},{D},7 --silence x --activate2 7.2e17",
+            f"network: {D}, 7, 7.2e17, x. Ids change between",
+        ),
         ("--set delay=2", "`delay` is none of rest_mv"),
         ("--set delay_ms", "NAME=NUMBER"),
         ("--duration 0.00015", "whole number of steps"),
@@ -116,3 +119,51 @@ def test_an_output_is_replaced_only_on_request(simulate):
     assert files() == before
     simulate("--overwrite")
     assert set(files()) == {"chain.csv", "spikes.parquet", "spikes.rates.csv"}
+
+
+def test_a_file_without_signs_runs_only_on_request(simulate):
+    Path("chain.csv").write_text("pre,post,weight\n1,2,200\n")
+    assert "`--signs FILE`, or add `--sign none`" in simulate("--activate 1", status=2)
+    assert [*files()] == ["chain.csv"]
+    simulate("--activate 1 --sign none")
+
+
+@pytest.mark.parametrize(
+    ("label", "flags", "fires"),
+    [
+        ("GABA", "", False),
+        ("histamine", "", False),
+        ("GLUT", "--transmitter hist=1", False),
+        ("GLUT", "--transmitter hist=-1,glutamate=+1", True),
+        ("DA", "--transmitter DA=0", False),
+        ("", "", True),
+        ("", "--unlabelled -1", False),
+    ],
+)
+def test_the_label_of_a_neuron_decides_whether_its_target_fires(simulate, label, flags, fires):
+    Path("chain.csv").write_text("pre,post,weight,nt_type\n1,2,9000,\n2,3,9000,\n")
+    Path("n.csv").write_text(f"Root ID,Predicted NT type\n1,{label}\n2,ACH\n3,ACH\n")
+    simulate(f"--neurons n.csv --activate 1 --rate 10000 {flags}")
+    assert (2 in set(pd.read_parquet("spikes.parquet").flywire_id)) == fires
+
+
+@pytest.mark.parametrize(
+    ("delay", "flags", "expected"),
+    [
+        (0.5, "", 7e-4),
+        (0.5, "--set delay_ms=0.5 --set rest_mv=-51", 7e-4),
+        (0.25, "--set dt_ms=0.05", 3.5e-4),
+        (0.5, "--delay none", 2e-3),
+        (0.5, "--set delay_ms=1", "the file's delay is 0.5 ms, but `delay_ms` is 1"),
+        (0.002, "", "the file's delay does not fit"),
+    ],
+)
+def test_the_delay_of_a_file_is_that_of_the_model(simulate, delay, flags, expected):
+    Path("chain.csv").write_text(f"pre,post,weight,sign,delay\n1,2,20000,1,{delay}\n")
+    rate = 20_000 if "dt_ms" in flags else 10_000
+    errors = simulate(f"--activate 1 --rate {rate} {flags}", 2 * isinstance(expected, str))
+    if isinstance(expected, str):
+        assert expected in errors and "`--delay none`" in errors
+    else:
+        spikes = pd.read_parquet("spikes.parquet")
+        assert spikes[spikes.flywire_id == 2].t.min() == pytest.approx(expected)

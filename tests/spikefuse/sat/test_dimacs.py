@@ -120,7 +120,7 @@ def test_a_member_chooses_among_zipped_formulas(tmp_path, capsys):
         archive.writestr("set/yes.cnf", "p cnf 1 1\n1 0")
         archive.writestr("set/no.cnf", "p cnf 1 1\n-1 0")
     assert main(["sat", str(path)]) == 2
-    assert "set `member` to one of its files: `yes.cnf`, `no.cnf`" in capsys.readouterr().err
+    assert "set `--member` to one of its files: `yes.cnf`, `no.cnf`" in capsys.readouterr().err
     assert answer(capsys, path, "--member", "no.cnf") == ("s SATISFIABLE", [-1, 0])
 
 

@@ -7,6 +7,7 @@ import cupy
 import numpy as np
 
 MEMORY_BYTES = 1 << 30
+MEMORY = SimpleNamespace(mem_info=(MEMORY_BYTES, MEMORY_BYTES))  # free, and total
 
 
 def _inside(value):
@@ -100,9 +101,11 @@ CUPY = _Namespace(
     asarray=_uploaded,
     empty=_stale,
     linalg=_Namespace(cupy.linalg, np.linalg, solve=_forwarded(_solve)),
-    get_default_memory_pool=lambda: SimpleNamespace(total_bytes=lambda: MEMORY_BYTES),
+    get_default_memory_pool=lambda: SimpleNamespace(
+        total_bytes=lambda: MEMORY_BYTES, free_all_blocks=lambda: None
+    ),
     cuda=SimpleNamespace(
-        Device=lambda index: contextlib.nullcontext(),
+        Device=lambda index: contextlib.nullcontext(MEMORY),
         get_current_stream=lambda: SimpleNamespace(ptr=0),
         alloc_pinned_memory=bytearray,
     ),

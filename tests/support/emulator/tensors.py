@@ -13,6 +13,7 @@ from spikefuse.currents import cuda, selection
 from spikefuse.tensors import launching
 
 from . import GPU
+from .arrays import CUPY
 from .modules import Module
 
 
@@ -34,6 +35,7 @@ def emulated(shared_bytes=4096):
             patch.setattr(module, "load_cuda", load)
         for name in ("_gpu_index", "_make_current", "_stream"):
             patch.setattr(launching, name, lambda _: 0)
+        patch.setattr("cupy.cuda.Device", CUPY.cuda.Device)  # which says what memory is free
         patch.setattr(selection, "_kernel_kind", lambda device: "cuda")
         patch.setattr(cuda.CudaBackend, "stream", lambda backend: Stream())
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)

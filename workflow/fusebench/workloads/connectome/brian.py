@@ -31,9 +31,9 @@ def build_for_gpu(inputs: Arrays, parameters: Parameters, built: Path, partition
 def _build(inputs: Arrays, parameters: Parameters, built: Path) -> None:
     import brian2 as b2
 
-    from spikefuse.connectome import Model
+    from fusebench.workloads.connectome.fused import model_of
 
-    model, driven = Model(), inputs["driven"]
+    model, driven = model_of(inputs), inputs["driven"]
     _brian.begin(parameters.precision, model.dt_ms, parameters.seed)
     names = {x: getattr(model, f"{x}_mv") * b2.mV for x in ("rest", "reset", "threshold", "kick")}
     names |= {x: getattr(model, f"{x}_ms") * b2.ms for x in ("tau_membrane", "tau_synapse")}

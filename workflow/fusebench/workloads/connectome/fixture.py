@@ -33,6 +33,7 @@ def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
     driven = np.sort(chosen).astype(np.int32)
     return {
         "neuron_count": network.neurons,
+        "delay_steps": Model.for_file(network.delay_ms).delay_steps,
         "sources": network.sources,
         "targets": network.targets,
         "counts": network.weights.astype(np.int32),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads.connectome.parameters import DT_S, Parameters
-from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_sources
+from spikefuse.connectome import Connectome, Experiment, Model, Simulation, kernel_sources
 from spikefuse.io import Network
 from spikefuse.runtime import Source
 
@@ -29,17 +29,21 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callab
 
 def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
     """Returns a function of the duration and of Simulation's other options."""
-    connectome = wiring(inputs)
+    connectome, model = wiring(inputs), model_of(inputs)
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
 
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
-        simulation = Simulation(connectome, experiment, fused=True, **options)
+        simulation = Simulation(connectome, experiment, model=model, fused=True, **options)
         spikes = simulation.run(duration_s)
         events = np.stack([spikes.trial, spikes.step, spikes.neuron]).T
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
     return run
+
+
+def model_of(inputs: Arrays) -> Model:
+    return Model(delay_ms=inputs["delay_steps"] * Model.dt_ms)
 
 
 def wiring(inputs: Arrays) -> Connectome:

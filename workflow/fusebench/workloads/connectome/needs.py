@@ -5,15 +5,15 @@ import numpy as np
 from fusebench import Needs
 from fusebench.workload import Arrays
 from fusebench.workloads._simulators import barriers, returned_bytes
+from fusebench.workloads.connectome.fused import model_of
 from fusebench.workloads.connectome.parameters import Parameters
-from spikefuse.connectome import Model
 
 _STEP_OPERATIONS = 5  # v <- c0 + (cg g + cv v), and g <- gd g
 _STEP_DEPTH = 3  # of which these wait for the last v
 
 
 def needs(inputs: Arrays, outputs: Arrays, parameters: Parameters) -> Needs:
-    model, steps, neurons = Model(), parameters.steps, inputs["neuron_count"]
+    model, steps, neurons = model_of(inputs), parameters.steps, inputs["neuron_count"]
     spikes = outputs["spikes"]
     trial, step, neuron = spikes[spikes[:, 1] + model.delay_steps < steps].T
     sources, targets = inputs["sources"], inputs["targets"]

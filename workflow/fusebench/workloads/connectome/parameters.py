@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from fusebench import InputError
 from fusebench.settings import Count, PositiveAmount, PositiveCount
 from fusebench.workloads._networks import NetworkParameters, read_case_network
-from fusebench.workloads._simulators import require_reference_memory
+from fusebench.workloads._simulators import as_bad_config, require_reference_memory
+
+if TYPE_CHECKING:
+    from spikefuse.io import Network
 
 BRAIN_NEURONS, BRAIN_CONNECTIONS = 138_639, 15_091_983  # FlyWire 783, as Shiu et al. use it
 SENSORY_NEURONS = 21  # as many as sense sugar
 DT_S = 1e-4
 MAX_DRAWS = 2**31
+MAX_DELAY_STEPS = 31  # the compiled baseline keeps a window's spikes as the bits of an int32
 
 
 class Parameters(NetworkParameters):
@@ -51,6 +55,7 @@ class Parameters(NetworkParameters):
 def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     if files:
         network = read_case_network(parameters, files, counts=True)
+        _require_simulable(network, files["network"])
         neurons, connections = network.neurons, network.connections
     else:
         neurons = parameters.neurons or BRAIN_NEURONS
@@ -61,3 +66,17 @@ def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
     if (draws := parameters.steps * parameters.trials * driven) > MAX_DRAWS:
         raise InputError(f"steps x trials x activated is {draws:,}; the limit is {MAX_DRAWS:,}")
     require_reference_memory(64 * connections + 200 * neurons * parameters.trials + 3 * draws)
+
+
+def _require_simulable(network: "Network", path: Path) -> None:
+    from spikefuse.connectome import Model
+
+    questions = list(network.unsettled)
+    with as_bad_config():
+        if Model.for_file(network.delay_ms).delay_steps > MAX_DELAY_STEPS:
+            questions.append(f"its delay is over {MAX_DELAY_STEPS} steps; add `--delay none`")
+    if questions:
+        raise InputError(
+            f"{path}: {'. Also, '.join(questions)}. In a config, `--signs` is `network_signs`, and "
+            "the other options go under `network_options`, as in `{sign: none}`"
+        )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads._simulators import replicate_seed
-from fusebench.workloads.connectome.fused import wiring
+from fusebench.workloads.connectome.fused import model_of, wiring
 from fusebench.workloads.connectome.parameters import Parameters
-from spikefuse.connectome import Connectome, Experiment, Model
+from spikefuse.connectome import Connectome, Experiment
 from spikefuse.connectome.experiment import Stimulus, stimuli
 from spikefuse.connectome.host import HostTrials
 from spikefuse.connectome.trial import Setup
@@ -25,7 +25,7 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
     global _inherited
     if not (_last and _last[0][0] is inputs["sources"]):
         _last[:] = [(inputs["sources"], wiring(inputs))]
-    connectome, model, precision = _last[0][1], Model(), parameters.precision
+    connectome, model, precision = _last[0][1], model_of(inputs), parameters.precision
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
     seed = replicate_seed(inputs["noise_seed"][0], replicate)
     setup = Setup(connectome, model, model.coefficients(precision), precision, seed)

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from fusebench.workload import Arrays
 from fusebench.workloads._graphs import compiled, graphed
+from fusebench.workloads.connectome.fused import model_of
 from fusebench.workloads.connectome.parameters import Parameters
-from spikefuse.connectome import Model
 
 
 def prepare_eager(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor], Arrays]:
@@ -25,7 +25,11 @@ def prepare_compiled(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor
 
 class _Brains:
     def __init__(self, inputs: Arrays, parameters: Parameters) -> None:
-        self.model, self.trials, self.neurons = Model(), parameters.trials, inputs["neuron_count"]
+        self.model, self.trials, self.neurons = (
+            model_of(inputs),
+            parameters.trials,
+            inputs["neuron_count"],
+        )
         self.k = {
             name: float(value)
             for name, value in self.model.coefficients(parameters.precision)._asdict().items()
