@@ -50,7 +50,8 @@ SHELL = {
     "networks": '{"neurons": 3, "connections": 2, "synapses": 140}',
     "sonata": "Wrote spikes.parquet",
 }
-PAGES = ["README.md", "config/README.md", *(f"docs/{x.name}" for x in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", "CHANGELOG.md", "config/README.md"]
+PAGES += [f"docs/{x.name}" for x in ROOT.glob("docs/*.md")]
 
 
 def examples(page, language):
@@ -66,7 +67,7 @@ def example(page, language):
 def small_files(tmp_path, monkeypatch):
     """The files that the examples name, in the current folder."""
     monkeypatch.chdir(tmp_path)
-    edges = pd.DataFrame({"pre": [1, 2], "post": [2, 3], "weight": [50, 90]})
+    edges = pd.DataFrame({"pre": [1, 2], "post": [2, 3], "weight": [50, 90], "nt_type": "ACH"})
     for name in ("connections.csv", "connections.csv.gz"):
         edges.to_csv(name, index=False)
     ids = [720575940611875570, 720575940612670570, 720575940660219265]

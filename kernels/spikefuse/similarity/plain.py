@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_EPSILON = 1e-8  # as in scores.cuh
+_EPSILON = 1e-36  # as in scores.cuh
 _VALUES_AT_ONCE = 1 << 20
 
 

@@ -14,7 +14,7 @@ constexpr int kKeys = 32, kSlice = 16;  // as in fused.py; a slice is that many 
 constexpr int kOctets = QUERIES / 8;
 constexpr int kAhead = QUERIES < 32 ? 2 : 1;  // slices in flight
 constexpr unsigned kHighPart = 0xFFFFE000;
-constexpr float kEpsilon = 1e-8f;  // as in plain.py
+constexpr float kEpsilon = 1e-36f;  // as in plain.py; below it, squares lose bits
 
 struct Search {
   // Unit queries as [query / 8, slice, high or low, query % 8, kSlice], so that a warp loads a row.

@@ -1,5 +1,5 @@
 // Cosine scores of queries[count, width] against keys[key_count, width], or each query's k best.
-//   score = q . k / sqrt(max(|q|^2, 1e-8) * max(|k|^2, 1e-8))
+//   score = q . k / sqrt(max(|q|^2, 1e-36) * max(|k|^2, 1e-36))
 // A warp takes one group of QUERIES queries, and every splits-th tile of keys. For the best, each
 // lane keeps one query's heap in shared memory, so no score reaches the GPU's memory: only k ranks
 // for each warp and query do, which merge_lists then joins.

@@ -16,7 +16,7 @@ _MOST = 2**31 - 1
 
 
 def cosine_scores(queries: Tensor, keys: Tensor, *, fused: Fused = "auto") -> Tensor:
-    """float32 [queries, keys] of q.k / sqrt(max(|q|², 1e-8) * max(|k|², 1e-8))."""
+    """float32 [queries, keys] of q.k / sqrt(max(|q|², 1e-36) * max(|k|², 1e-36))."""
     _check(queries, keys)
     kernels = _kernels(queries, keys, 0, fused)
     return cuda.scores(kernels, queries, keys) if kernels else plain.scores(queries, keys)

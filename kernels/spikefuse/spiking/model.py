@@ -49,13 +49,14 @@ class Poisson:
 
     seed: int = 0
     gain: float = 1.0
-    first_step: int = 0  # to go on with a run, the number of steps so far
+    first_step: int | None = None  # by default, where the run that left the state ended
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", require_seed(self.seed))
         object.__setattr__(self, "gain", require_float32("gain", self.gain))
-        first_step = require_integer("first_step", self.first_step, 0, 2**62)
-        object.__setattr__(self, "first_step", first_step)
+        if self.first_step is not None:
+            first_step = require_integer("first_step", self.first_step, 0, 2**62)
+            object.__setattr__(self, "first_step", first_step)
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,25 @@ class Surrogate:
         require_instance("detach_reset", self.detach_reset, bool)
 
 
-class State(NamedTuple):
+class _Tensors(NamedTuple):
     voltage: Tensor  # float32
     refractory: Tensor  # int32: the steps for which input is still discarded
     rate: Tensor  # float32: a moving average of spikes per step
+
+
+class State(_Tensors):
+    next_step: int = 0  # of the encoder's draws; no field, so that a state unpacks as three tensors
+
+    def at(self, step: int) -> "State":
+        self.next_step = step
+        return self
+
+    def detach(self) -> "State":
+        """To go on from here without backpropagating into what came before."""
+        return State(*(x.detach() for x in self)).at(self.next_step)
+
+    def _replace(self, **tensors: Tensor) -> "State":
+        return super()._replace(**tensors).at(self.next_step)
 
 
 def require_float32(name: str, value: object) -> float:

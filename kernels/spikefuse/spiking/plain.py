@@ -70,7 +70,7 @@ def run(
     for number, given in enumerate(inputs):
         current = given.float()
         if encoder:
-            drawn = encode(given.detach(), encoder.seed, encoder.first_step + number)
+            drawn = encode(given.detach(), encoder.seed, (encoder.first_step or 0) + number)
             if current.requires_grad:  # straight through, where the probability is not clamped
                 inside = torch.where((current >= 0) & (current <= 1), current, 0)
                 drawn = drawn + (inside - inside.detach())

@@ -1,5 +1,6 @@
 """Encoder, neurons and rate over many steps in one launch, with a surrogate gradient."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -24,7 +25,7 @@ from spikefuse.tensors import FLOAT32, FLOATS, Fused, Kernels, dense, kernels_fo
 
 _CHUNK = 16  # as in run.cuh
 _BACKWARD_THREADS = 128  # as in backward.cu
-_LIF, _SURROGATE, _NO_ENCODER = Lif(), Surrogate(), Poisson()
+_LIF, _SURROGATE, _NO_ENCODER = Lif(), Surrogate(), Poisson(first_step=0)
 
 
 def lif_run(
@@ -53,8 +54,14 @@ def lif_run(
             State._fields, state, (FLOAT32, INT32, FLOAT32), strict=True
         ):
             require_tensor(f"state.{name}", value, dtypes, shape, device, differentiable=True)
+    first_step = state.next_step if state else 0
     if encoder is not None:
         require_instance("encoder", encoder, Poisson)
+        if encoder.first_step is None:
+            encoder = replace(encoder, first_step=first_step)
+        else:
+            first_step = encoder.first_step
+    end = first_step + len(inputs)
     require_instance("surrogate", surrogate, Surrogate)
     require_spike_dtype(spike_dtype := inputs.dtype if spike_dtype is None else spike_dtype)
     rule = (spread(neuron, shape, device), encoder, require_smoothing(smoothing), surrogate)
@@ -70,15 +77,16 @@ def lif_run(
         zeros = torch.zeros(shape, dtype=torch.float32, device=device)
         state = state or State(zeros, zeros.int(), zeros.clone())
         if not len(inputs):
-            return inputs.to(spike_dtype, copy=True), State(*(x.clone() for x in state))
-        return plain.run(inputs, state, *rule, spike_dtype)
+            return inputs.to(spike_dtype, copy=True), State(*(x.clone() for x in state)).at(end)
+        spikes, state = plain.run(inputs, state, *rule, spike_dtype)
+        return spikes, state.at(end)
     run = _Run(forward, backward, *rule, spike_dtype)
     before = state or (None, None, None)
     if tracked:
         spikes, *after = _Tracked.apply(run, inputs, *before)
     else:
         spikes, *after = run.advance(_stepped(inputs), before, (None, None))
-    return spikes, State(*after)
+    return spikes, State(*after).at(end)
 
 
 class _Run(NamedTuple):

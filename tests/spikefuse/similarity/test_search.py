@@ -11,7 +11,7 @@ from spikefuse.similarity import cosine_scores, cosine_top_k, ranks
 
 def exact(queries, keys):
     queries, keys = queries.cpu().double(), keys.cpu().double()
-    norms = [x.square().sum(1).clamp(min=1e-8).sqrt() for x in (queries, keys)]
+    norms = [x.square().sum(1).clamp(min=1e-36).sqrt() for x in (queries, keys)]
     return queries @ keys.T / torch.outer(*norms)
 
 
@@ -70,9 +70,9 @@ def test_keys_that_get_ever_better_are_all_followed(placed):
     assert best.indices.tolist() == [[1499, 1498, 1497, 1496, 1495]]
 
 
-def test_both_functions_share_one_rule_for_short_vectors(placed):
-    vectors = torch.tensor([[1e-4, 0, 0, 0], [0, 1e-5, 0, 0]], device=placed.device)
-    expected = torch.tensor([1, 0.01])
+def test_the_length_of_a_vector_does_not_matter(placed):
+    vectors = torch.tensor([[1e-5, 0, 0, 0], [0, 3e-16, 4e-16, 0]], device=placed.device)
+    expected = torch.ones(2)
     assert_close(cosine_scores(vectors, vectors, fused=placed.fused).diagonal(), expected)
     assert_close(cosine_top_k(vectors, vectors, 1, fused=placed.fused).scores[:, 0], expected)
 

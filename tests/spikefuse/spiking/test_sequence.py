@@ -122,3 +122,12 @@ def test_nan_stays_in_its_neuron_and_never_fires(placed):
     spikes, state = lif_run(inputs, spike_dtype=torch.bool, fused=placed.fused)
     assert spikes.sum(0).tolist() == [2, 0, 2, 2]
     assert state.voltage.isnan().tolist() == [False, True, False, False]
+
+
+def test_a_run_that_goes_on_from_a_state_draws_new_spikes(placed):
+    inputs = drawn(12, 40, uniform=True).to(placed.device)
+    options = {"encoder": Poisson(seed=1), "fused": placed.fused}
+    first, state = lif_run(inputs[:5], **options)
+    second, state = lif_run(inputs[5:8], state, **options)
+    third, _ = lif_run(inputs[8:], state.detach()._replace(rate=state.rate), **options)
+    assert_same(torch.cat([first, second, third]), lif_run(inputs, **options)[0])
