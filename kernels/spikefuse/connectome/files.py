@@ -1,6 +1,7 @@
 """Files of spikes and of rates."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,7 +57,9 @@ def _read_rates(path: str | Path) -> pa.Table:
         convert_options=csv.ConvertOptions(column_types=_RATES),
     )
     table = _with_text_replaced(table, f"^'{_FORMULA}", r"\1")
-    if (place := table.schema.get_field_index("flywire_id")) < 0:
+    with Path(path).open("rb") as file:
+        has_text_ids = re.match(rb'.*\n"([^"]|"")*","', file.read(1 << 16))  # which are quoted
+    if has_text_ids or (place := table.schema.get_field_index("flywire_id")) < 0:
         return table
     return table.set_column(place, "flywire_id", pa.array(narrowest(table[place])))
 

@@ -1,10 +1,11 @@
 """Tables with a row for each connection, or for each synapse."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spikefuse.io import names
 from spikefuse.io.cells import Words, filled_rows, is_numeric, numbers, word_columns
@@ -18,7 +19,7 @@ from spikefuse.io.rounding import require_unrounded
 from spikefuse.io.rows import Rows, require_limits
 from spikefuse.io.selection import filters, selected_rows
 from spikefuse.io.tables import Column, Table, counts_up, key
-from spikefuse.io.totals import total_rows
+from spikefuse.io.totals import labelled_totals, total_rows
 from spikefuse.io.transmitters import SignColumn, chosen_signs, is_of_the_target, places_of_signs
 
 _SOURCES, _TARGETS = zip(*names.ENDS, *names.POSITION_ENDS, strict=True)
@@ -44,13 +45,23 @@ def read_edges(table: Table, options: ReadOptions, listed_ids: Ids | None) -> Ro
     main = [*ends] if weight is None else [*ends, weight]
     where, delays = filters(table, options.where), delay_columns(table, options, main)
     words = word_columns(table, main + delays)
-    signs = places_of_signs(table, options, [x for x in words if not is_of_the_target(name[x])])
+    of_sources = [x for x in words if not is_of_the_target(name[x], name[ends[1]])]
+    signs = places_of_signs(table, options, of_sources)
     signs = [] if options.signs and options.sign else signs  # `sign` is then in that table
     kinds = {*words, *(x for x in range(table.width) if is_named_for_kinds(name[x]))}
     kinds -= {*main, *(place for place, _ in where)}
+    labels = {*words, table.index or 0} - {*main, *(place for place, _ in where)}
 
-    columns, unlisted = selected_rows(table, main, [*signs, *kinds, *delays], where, listed_ids)
-    rows, columns = _connections(table, columns, ends, weight, options)
+    others = [*signs, *kinds, *delays, *labels]
+    columns, unlisted = selected_rows(table, main, others, where, listed_ids)
+    totals = (
+        np.zeros(0, bool) if options.exact_ids else _totals(table, columns, ends, weight, labels)
+    )
+    if dropped := np.count_nonzero(totals):
+        columns = {x: column.filter(~totals) for x, column in columns.items()}
+    rows = _connections(table, columns, ends, weight, options)
+    if dropped:
+        rows = rows.noting(f"dropped {dropped:,} row(s) of totals")
     if weight is None and options.weight is None:
         _refuse_unknown_weight(table, [*main, *signs, *delays])
     if table.header is None and not options.source:
@@ -59,13 +70,37 @@ def read_edges(table: Table, options: ReadOptions, listed_ids: Ids | None) -> Ro
         rows = rows.noting(f"dropped {unlisted:,} rows with an end that `--neurons` does not list")
 
     found = {x: Words.of(name[x], columns[x]) for x in {*signs, *kinds} - {weight}}
-    labels = chosen_signs([found[x] for x in signs if x != weight], options)
-    sign_columns = [SignColumn.of(column, options) for column in labels]
+    chosen = chosen_signs([found[x] for x in signs if x != weight], options)
+    _refuse_merged(chosen)
+    sign_columns = [SignColumn.of(column, options) for column in chosen]
     if weight in signs:
         sign_columns.append(SignColumn.of_weights(rows.weight_name, rows.weights))
     rows = replace(rows, sign_columns=tuple(sign_columns))
     rows = with_kinds(rows, [found[place] for place in sorted(kinds)])
     return with_delay_columns(rows, {name[x]: columns[x] for x in delays}, table.separator, options)
+
+
+def _totals(
+    table: Table,
+    columns: dict[int, Column],
+    ends: tuple[int, int],
+    weight: int | None,
+    labels: Iterable[int],
+) -> NDArray[np.bool_]:
+    weights = None if weight is None else columns[weight]
+    found = total_rows([columns[end] for end in ends], weights, table.separator)
+    for place in labels:
+        name = "" if place == table.index else table.names[place]
+        found |= labelled_totals(name, columns[place], weights, table.separator)
+    return found
+
+
+def _refuse_merged(columns: Sequence[Words]) -> None:
+    """pandas gives these endings to the columns of two merges, one of which is the target's."""
+    cells = {x.name: np.array(x.values)[x.places] for x in columns if x.name.endswith(("_x", "_y"))}
+    for name in cells:
+        if (twin := f"{name[:-1]}y") in cells and (cells[name] != cells[twin]).any():
+            raise FileError(f"`{name}` or `{twin}` may be the target's; set `--sign` to the other")
 
 
 def _connections(
@@ -74,34 +109,25 @@ def _connections(
     ends: tuple[int, int],
     weight: int | None,
     options: ReadOptions,
-) -> tuple[Rows, dict[int, Column]]:
-    """And the columns again, without any row of totals."""
+) -> Rows:
     (source, target), name = ends, table.names
     counted = "each row is one synapse" if weight is None else f"weight `{name[weight]}`"
-    notes = [f"source `{name[source]}`, target `{name[target]}`, {counted}"]
-    if not options.exact_ids:
-        cells = None if weight is None else columns[weight]
-        if (totals := total_rows([columns[end] for end in ends], cells, table.separator)).any():
-            columns = {place: column.filter(~totals) for place, column in columns.items()}
-            notes.append(f"dropped {totals.sum():,} row(s) of totals")
-
     ids, (sources, targets) = numbered([(name[end], columns[end]) for end in ends])
     require_limits(len(ids), len(sources))
     require_unrounded(ids, options, sources, targets)
     weights = np.ones(len(sources))
     if weight is not None:
         weights = numbers(columns[weight], name[weight], table.separator)
-    rows = Rows(
+    return Rows(
         ids,
         sources,
         targets,
         weights,
-        notes=tuple(notes),
+        notes=(f"source `{name[source]}`, target `{name[target]}`, {counted}",),
         by_position=(key(name[source]), key(name[target])) in names.POSITION_ENDS,
         signed=weight in table.among(names.SIGNED_WEIGHTS),
         weight_name="" if weight is None else name[weight],
     )
-    return rows, columns
 
 
 def _ends(table: Table, options: ReadOptions) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Dense matrices that are stored as tables, with or without ids. Rows are sources."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ def read_grid(table: Table, options: ReadOptions) -> Rows:
     )
     if has_labels:
         (labels, *columns), names = columns, names[1:]
+        names = _without_r_prefix(names, labels)
     values, header = _values(table, columns, names), pa.chunked_array([names], pa.string())
     ids, ends = numbered([("1", labels if has_labels else header), ("the header", header)])
     require_unrounded(ids, options, *ends)
@@ -73,7 +75,7 @@ def read_grid(table: Table, options: ReadOptions) -> Rows:
 
 
 def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
-    down, across = set(text(first[0]).to_pylist()), set(header[1:])
+    down, across = set(text(first[0]).to_pylist()), set(_without_r_prefix(header[1:], first[0]))
     if len(header) < 2 or not down:
         return False
     if down == across:
@@ -89,6 +91,13 @@ def _is_labelled(header: list[str], first: Sequence[Column]) -> bool:
             "if that is meant, set `--layout` to `matrix`"
         )
     return len(first[0]) == len(header) > 3 and bool(header[0]) and all(map(is_numeric, first))
+
+
+def _without_r_prefix(names: list[str], labels: Column) -> list[str]:
+    """R puts X or V before the names of columns that would be numbers. Up to three may be edges."""
+    bare = [name[1:] for name in names if re.fullmatch(r"[XV]\d+", name)]
+    is_prefixed = len(bare) == len(names) > 3 and set(bare) == set(text(labels).to_pylist())
+    return bare if is_prefixed else names
 
 
 def _unlabelled(values: NDArray[Any], declared: bool) -> Rows:

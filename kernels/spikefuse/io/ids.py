@@ -90,6 +90,8 @@ def _from_text(values: Any) -> Ids:
     )
     _refuse(missing, values, "an id is missing: it reads `{}`")
     _refuse(pc.greater(pc.utf8_length(values), 200), values, "an id has over 200 characters")
+    grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}([,.'\x{a0} ]\d{3}){2,}$")
+    _refuse(grouped, values, "the id {} has thousands separators; save it without them")
     if not floating.all():
         grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}[.,]\d{3}$")
         _refuse(grouped, values, "the id {} is ambiguous; save it without thousands separators")

@@ -15,9 +15,11 @@ from spikefuse.io.rows import Rows
 from spikefuse.io.tables import key
 from spikefuse.io.transmitters import holds_signs
 
-_CHEMICAL = r"chem(ical)?(syn(apses?)?)?|syn(apses?|aptic)?|sen[dt](joint|poly)?|sp?|cs?"
+_CHEMICAL = (
+    r"chem(ical)?(syn(apses?)?)?|syn(apses?|aptic)?|sen[dt](joint|poly)?|sp?|cs?|presynapticto"
+)
 _OTHER = (
-    r"elec(tric(al)?)?(syn(apses?)?|junctions?)?|(generic)?gj|gap(junc(tions?)?|jn)?|ej|nmj"
+    r"elec(tric(al)?)?(syn(apses?)?|junctions?)?|(generic)?gj|gap(junc(tions?)?(with)?|jn)?|ej|nmj"
     r"|neuromuscular(junctions?)?|receive[ds]?(joint|poly)?|rp"
 )
 _OTHER_BESIDE_CHEMICAL = r"[egr]|es|muscle"  # alone, `R` may be a side and `E` a sign
@@ -26,7 +28,9 @@ _MOST_KINDS = 16
 
 
 def is_named_for_kinds(name: str) -> bool:
-    return bool(re.fullmatch(f"{names.KINDS}|{names.GAP_JUNCTION_FLAG}", key(name)))
+    return bool(
+        re.fullmatch(f"{names.KINDS}|{names.GAP_JUNCTION_FLAG}|{names.CHEMICAL_FLAG}", key(name))
+    )
 
 
 def with_kinds(rows: Rows, columns: Sequence[Words]) -> Rows:
@@ -41,6 +45,7 @@ def with_kinds(rows: Rows, columns: Sequence[Words]) -> Rows:
         rows = replace(rows, kinds=(*rows.kinds, *kinds)).asking(
             f"`{column.name}` has the kinds {listed(x.value for x in kinds)}, but each row would "
             f"act as a chemical synapse; choose the kinds to keep, as in `--where {example}`"
+            + (", with a last comma for the rows without one" if "" in column.values else "")
         )
     return rows
 
@@ -52,16 +57,20 @@ def _chemical_kinds(column: Words) -> list[str] | None:
     def matching(pattern: str) -> list[str]:
         return [value for value in values if re.fullmatch(pattern, key(value))]
 
-    if re.fullmatch(names.GAP_JUNCTION_FLAG, key(column.name)):
-        chemical = [value for value in values if key(value) in _FALSE]
-        return None if chemical == values else chemical
+    if re.fullmatch(f"{names.GAP_JUNCTION_FLAG}|{names.CHEMICAL_FLAG}", name := key(column.name)):
+        chemical = [x for x in values if (key(x) in _FALSE) != ("chem" in name)]
+        is_measure = any(re.search(r"[.,]\d*[1-9]", value) for value in values)
+        return None if chemical == values or is_measure else chemical
     chemical, filled = matching(_CHEMICAL), list(filter(None, values))
     if len(filled) > _MOST_KINDS or chemical == filled:
         return None
-    if matching(_OTHER):
+    known = matching(f"{_CHEMICAL}|{_OTHER}|{_OTHER_BESIDE_CHEMICAL}")
+    # Two letters may be somebody's initials, unless the column is otherwise about kinds.
+    is_about_kinds = re.search("type|kind", name) or len(known) == len(filled)
+    if any(len(value) > 2 or is_about_kinds for value in matching(_OTHER)):
         return chemical
     # Single letters serve many purposes, so they count only if they are all there is.
-    if chemical and len(chemical + matching(_OTHER_BESIDE_CHEMICAL)) == len(filled):
+    if chemical and len(known) == len(filled):
         return chemical
     is_named = is_named_for_kinds(column.name) and len(filled) > 1 and not holds_signs(column)
     return chemical if is_named or matching("chemical.*") else None

@@ -12,6 +12,8 @@ from spikefuse.io.errors import FileError
 HeaderTest = Callable[[Sequence[str]], bool]
 SPACES = " "
 COMMENT_MARKS = ("#", "%")
+COMMENT = r'^([#%]|"[#%] )'  # a spreadsheet quotes one that holds a comma
+CELL_ERROR = r"^#(N/A|[A-Z/0]+[!?]|#{3,}$)"
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)  # a comma may be a decimal mark between the first two
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?")
@@ -34,7 +36,7 @@ class _Line:
 
     @property
     def is_comment(self) -> bool:
-        return self.text.startswith(COMMENT_MARKS) and not self.text.startswith("#N/A")
+        return bool(re.match(COMMENT, self.text) and not re.match(CELL_ERROR, self.text))
 
     def cells(self, separator: str) -> list[str]:
         text = self.text.lstrip("#% ") if self.is_comment else self.text
@@ -58,7 +60,8 @@ def find_layout(data: bytes, is_header: HeaderTest, by_number: bool) -> Layout:
     def layout(first: _Line, header: list[str] | None) -> Layout:
         skipped = [line for line in body if line.start < first.start]
         for line in skipped:
-            if all(map(_NUMBER.fullmatch, filter(None, rows[line]))):
+            is_number = [bool(_NUMBER.fullmatch(cell)) for cell in rows[line] if cell]
+            if all(is_number) or (header is None and _starts_as_a_row(rows[line], rows[first])):
                 raise FileError(f"the line `{line.text:.80}` does not fit those below it")
         start = first.start if header is None else first.end
         return Layout(separator, width, header, start, [line.text for line in skipped])
@@ -114,6 +117,16 @@ def _separator(lines: Sequence[_Line]) -> tuple[str, int]:
         if width > 1 and count > most and not padding:
             best, most = (separator, width), count
     return best
+
+
+def _starts_as_a_row(cells: list[str], row: list[str]) -> bool:
+    """As one with a remark at its end does: it has numbers wherever the row has."""
+    numbers = [at for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)]
+    return (
+        len(cells) > len(row)
+        and bool(numbers)
+        and all(_NUMBER.fullmatch(cells[x]) for x in numbers)
+    )
 
 
 def _has_row_names(body: list[_Line], rows: dict[_Line, list[str]], width: int) -> bool:

@@ -12,7 +12,7 @@ from spikefuse.io.errors import FileError
 from spikefuse.io.files import decoded
 from spikefuse.io.rows import require_limits
 
-_BANNER = re.compile(r"%%MatrixMarket +matrix +(coordinate|array) +(\w+) +([\w-]+) *", re.I)
+_BANNER = re.compile(r"%%MatrixMarket +matrix +(coordinate|array) +([\w-]+) +([\w-]+) *", re.I)
 _INDEX = r"[0-9]{1,18}"
 _VALUES = {
     "integer": (r"-?[0-9]{1,18}(?:\.0*)?", "a whole number"),

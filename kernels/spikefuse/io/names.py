@@ -25,11 +25,12 @@ WEIGHTS = (
 SIGNS = (
     *("sign", "excitatory", "inhibitory", "isexcitatory", "isinhibitory", "presign", "signpre"),
     *("nt", "nttype", "neurotransmitter", "transmitter", "topnt", "consensusnt", "predictednt"),
-    *("synapsesign", "synsign"),
+    *("synapsesign", "synsign", "isexc", "isinh", "isgabaergic", "preexcitatory", "preinhibitory"),
 )
 # These say what kind of connection a row is, in whatever words.
 KINDS = r"(syn(apse|aptic)?|conn(ection)?|edge|link|junction)(type|kind|class)"
 GAP_JUNCTION_FLAG = r"(is)?(gap|gapjunction|electric|electrical)"
+CHEMICAL_FLAG = r"(is)?chem(ical)?"
 DELAYS = r".*(delay|latenc).*"
 # On the name as it is written, since `delay_s` is not `delays`.
 DELAYS_IN_MS = r"(syn|synapse|synaptic|axonal|conduction)?[ _.]?(delays?|latency)[\W_]*(ms\W?)?"

@@ -8,6 +8,7 @@ import re
 from spikefuse.io.errors import FileError
 
 _LINE = re.compile(r"([^\s,;{]+)[ \t,;]+([^\s,;{]+)[ \t,;]+(\{.*\})")
+_ENDS = ("source", "target")
 _FIRST_ROW = re.compile(r"^[ \t]*([^#\s].*)", re.MULTILINE)
 
 
@@ -32,7 +33,7 @@ def as_columns(text: str) -> str:
     names = list(dict.fromkeys(name for found in attributes.values() for name in found))
     cells = {source: [found.get(x) for x in names] for source, found in attributes.items()}
     writer = csv.writer(table := io.StringIO())
-    writer.writerow(["source", "target", *names])
+    writer.writerow(["source", "target", *(f"{x} attribute" if x in _ENDS else x for x in names)])
     writer.writerows([source, target, *cells[rest]] for source, target, rest in rows)
     return table.getvalue()
 

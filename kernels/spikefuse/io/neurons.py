@@ -19,7 +19,13 @@ from spikefuse.io.rounding import require_unrounded
 from spikefuse.io.rows import Rows
 from spikefuse.io.tables import Column, Table, key, open_table
 from spikefuse.io.totals import total_rows
-from spikefuse.io.transmitters import UNLABELLED, SignColumn, chosen_signs, places_of_signs
+from spikefuse.io.transmitters import (
+    UNLABELLED,
+    SignColumn,
+    chosen_signs,
+    holds_signs,
+    places_of_signs,
+)
 
 
 @dataclass(frozen=True)
@@ -88,11 +94,28 @@ class NeuronTable:
         if (places < 0).all():
             advice = "; set `--neurons` to give it ids" if rows.by_position else ""
             raise FileError(f"it has none of the network's {listed(rows.ids, 3)}{advice}")
+        is_numbered = rows.by_position and rows.complete
+        if is_numbered and len(beyond := self.ids[positions(self.ids, rows.ids) < 0]):
+            raise FileError(
+                f"it has {listed(beyond, 3)}, but the matrix's neurons are numbered from 0 to "
+                f"{len(rows.ids) - 1:,}; set `--neurons` to a table that lists them in order"
+            )
+        if not options.exact_ids and len(absent := rows.ids[places < 0]):
+            self._refuse_other_spellings(absent)
         columns = []
         for words in self.signs:
             column = SignColumn.of(words._replace(values=[*words.values, ""]), options, origin)
             columns.append(column._replace(places=self._by_id(column)[places][rows.sources]))
         return replace(rows, sign_columns=(*rows.sign_columns, *columns))
+
+    def _refuse_other_spellings(self, absent: Ids) -> None:
+        if "i" in (absent.dtype.kind, self.ids.dtype.kind):
+            return
+        if len(twins := absent[np.isin(np.char.lower(absent), np.char.lower(self.ids))]):
+            raise FileError(
+                f"it has {listed(twins, 5)} in another letter case; spell each neuron in one way, "
+                "or add `--exact-ids` if they are different neurons"
+            )
 
     def _by_id(self, column: SignColumn) -> NDArray[np.int32]:
         """Each id's value. A further one at the end, for ids that the table lacks, is blank."""
@@ -144,7 +167,8 @@ def _id_place(table: Table, given: str) -> int:
 
 def _may_number_the_rows(table: Table, place: int) -> bool:
     """Whether it holds small integers, beside a column that could hold the real ids."""
-    if {place, *table.among(["completed", *names.SIGNS])} == set(range(table.width)):
+    others = set(range(table.width)) - {place, *table.among(["completed", *names.SIGNS])}
+    if all(holds_signs(Words.of(table.names[x], filled_rows(table, [x])[0])) for x in others):
         return False
     (cells,) = filled_rows(table, [place])
     return is_numeric(cells) and numbers(cells, "1", ",").max() <= 100 * len(cells)

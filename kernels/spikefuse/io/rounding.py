@@ -35,17 +35,23 @@ def _by_spreadsheet(long: Ids, unlikely: float) -> Ids:
     """Those that end in zeros after 15 digits, if chance cannot explain so many."""
     units = 10 ** np.searchsorted(10 ** np.arange(_SPREADSHEET_DIGITS, 19), long, side="right")
     found: Ids = long[long % units == 0]
-    chance = float(np.mean(1 / units))
-    if len(found) == len(long):
-        return found if chance ** len(long) < unlikely else found[:0]
-    # Real ids are not quite uniform, so a part of them must stand out by far more.
-    is_part = len(found) and bdtrc(len(found) - 1, len(long), min(1, 8 * chance)) < unlikely
-    return found if is_part else found[:0]
+    return found if _stand_out(len(found), 1 / units, unlikely) else found[:0]
 
 
 def _by_float(long: Ids, unlikely: float) -> Ids:
-    """All of them, if each is a float's exact value or the shortest digits that name it."""
+    """Those that are a float's exact value, or all if each is the shortest digits that name one."""
     long = long[long > 2**53]
-    chance = np.minimum(1, 2 / np.spacing(long[:100].astype(float))).prod()
-    survive = (x in (int(float(x)), int(Decimal(repr(float(x))))) for x in map(int, long))
-    return long if chance < unlikely and all(survive) else long[:0]
+    gaps = np.spacing(long.astype(float))
+    found: Ids = long[long % gaps.astype(np.int64) == 0]
+    if _stand_out(len(found), 1 / gaps, unlikely):
+        return found
+    is_shortest = (x == int(Decimal(repr(float(x)))) for x in map(int, long))
+    return long if (1 / gaps[:100]).prod() < unlikely and all(is_shortest) else long[:0]
+
+
+def _stand_out(count: int, chances: NDArray[np.float64], unlikely: float) -> bool:
+    """Whether so many ids are round, where each has its chance to be."""
+    if count in (0, len(chances)):
+        return bool(count and chances.prod() < unlikely)
+    # Real ids are not quite uniform, so a part of them must stand out by far more.
+    return bool(bdtrc(count - 1, len(chances), min(1, 8 * chances.mean())) < unlikely)

@@ -15,7 +15,7 @@ from spikefuse.io.transmitters import UNKNOWN, UNLABELLED, SignColumn, is_known,
 _EFFECTS = {1: "excite", -1: "inhibit", 0: "have no effect"}
 NO_SIGNS = (
     "it has no signs, so nothing would inhibit; give each neuron's transmitter or sign with "
-    "`--signs FILE`, or add `--sign none` to let every connection excite"
+    "`--sign COLUMN` or `--signs FILE`, or add `--sign none` to let every connection excite"
 )
 
 
@@ -27,11 +27,11 @@ def with_signs(rows: Rows, options: ReadOptions) -> Rows:
     signs, notes = np.full(len(rows.weights), UNLABELLED, np.int8), []
     for rank in _ranks(rows, options):
         open_rows = (signs == UNLABELLED) & (rows.weights != 0)
-        for at, column in enumerate(rank):
+        for column in rank:
             own = np.where(open_rows, column.signs[column.places], UNLABELLED)
             _require_known(column, own, len(rank))
             if (torn := (own != signs) & (own != UNLABELLED) & (signs != UNLABELLED)).any():
-                raise _disagreement(rows, rank[: at + 1], torn)
+                raise _disagreement(rows, rank, torn)
             if (labelled := own != UNLABELLED).any():
                 signs[labelled] = own[labelled]
                 notes.append(_meaning(column, labelled))
@@ -84,15 +84,14 @@ def _require_known(column: SignColumn, signs: NDArray[np.int8], rivals: int) -> 
 
 def _disagreement(rows: Rows, columns: Sequence[SignColumn], torn: NDArray[np.bool_]) -> FileError:
     row = int(torn.argmax())
-    says = [x for x in columns if x.signs[x.places[row]] != UNLABELLED]
     claims, choices = [], []
-    for column in says:
+    for column in columns:
         value = column.values[column.places[row]]
         if column.is_of_weights:
             claims.append(f"the weight is {value}")
-        else:
+        elif word(value):
             claims.append(f"{column.title} says `{value:.60}`")
-        if column.origin == "--neurons" and any(x.origin != "--neurons" for x in says):
+        if column.origin == "--neurons" and any(x.origin != "--neurons" for x in columns):
             choices.append(f"that table as `--signs` with `--sign {shlex.quote(column.name)}`")
         else:  # a matrix's weights have no name
             choices.append(f"`--sign {shlex.quote(column.name or NONE)}`")

@@ -11,7 +11,15 @@ from pyarrow import csv, ipc, parquet
 
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.files import Content, decoded
-from spikefuse.io.layout import COMMENT_MARKS, SPACES, HeaderTest, Layout, find_layout
+from spikefuse.io.layout import (
+    CELL_ERROR,
+    COMMENT,
+    COMMENT_MARKS,
+    SPACES,
+    HeaderTest,
+    Layout,
+    find_layout,
+)
 from spikefuse.io.network import MAX_CONNECTIONS
 from spikefuse.io.networkx import as_columns
 
@@ -150,7 +158,7 @@ def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches
     names, misfits = [str(place) for place in range(layout.width)], []
 
     def misfit(row: Any) -> str:
-        if not row.text.strip("\t;,| \x1a") or row.text.lstrip().startswith(COMMENT_MARKS):
+        if not row.text.strip("\t;,| \x1a") or re.match(COMMENT, row.text.lstrip()):
             return "skip"
         misfits.append(row)
         return "error"
@@ -172,8 +180,10 @@ def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches
                 part = part[:-1]
             _require_rows(rows := rows + len(part))
             # A comment may happen to have as many separators as a row.
-            comments = pc.or_(*(pc.starts_with(part[0], f"{mark} ") for mark in COMMENT_MARKS))
-            part = part.filter(pc.invert(comments)) if pc.any(comments).as_py() else part
+            comments = pc.or_(*(pc.starts_with(part[0], mark) for mark in COMMENT_MARKS))
+            if pc.any(comments).as_py():
+                errors = pc.match_substring_regex(part[0], CELL_ERROR)
+                part = part.filter(pc.or_(pc.invert(comments), errors))
             yield [pa.chunked_array([part[names[place]]]) for place in places]
     except pa.ArrowInvalid:
         if not misfits:

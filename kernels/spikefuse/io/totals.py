@@ -1,6 +1,7 @@
 """Rows of totals, which spreadsheets and pandas put among the data."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from spikefuse.io.errors import FileError, listed
 from spikefuse.io.tables import Column
 
 _TOTAL = r"^(.* )?((grand|sub)?-?total(s|e|es)?|totaal|gesamt\w*|summe|somme|ergebnis)([ :].*)?$"
+_LABEL = r"^(grand |sub-?)?totals?:?$"
 _SUMMARY = r"^(all|sum|mean|average|median|count):?$"  # which could also name a neuron
 
 
@@ -44,6 +46,26 @@ def total_rows(ends: Sequence[Column], weights: Column | None, separator: str) -
                 f"the row of {listed(cells)} may hold totals; delete it, "
                 "or add `--exact-ids` if those are neurons"
             )
+    return found
+
+
+def labelled_totals(
+    name: str, labels: Column, weights: Column | None, separator: str
+) -> NDArray[np.bool_]:
+    """The same, given another column. `name` is empty for the row labels that pandas saves."""
+    if not is_text(labels):
+        return np.zeros(len(labels), bool)
+    found = _any_match([labels], _LABEL if name else f"{_LABEL}|{_SUMMARY}")
+    if not name or not found.any():
+        return found
+    if found.all():
+        return ~found
+    if found[:-1].any() or not _is_sum(weights, len(found) - 1, ~found, separator):
+        label = labels[int(found.argmax())].as_py()
+        raise FileError(
+            f"`{name}` has rows of `{label}` beside others, so synapses may count twice; delete "
+            f"them, or choose rows, as in `--where {shlex.quote(f'{name}={label}')}`"
+        )
     return found
 
 

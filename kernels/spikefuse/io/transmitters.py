@@ -90,10 +90,10 @@ def chosen_signs(columns: Collection[Words], options: ReadOptions) -> list[Words
     return [x for x in columns if options.sign or key(x.name) in names.SIGNS or holds_signs(x)]
 
 
-def is_of_the_target(name: str) -> bool:
+def is_of_the_target(name: str, target: str) -> bool:
     """In an edge list. A connection's sign is that of its source."""
-    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return any(re.fullmatch(_OF_THE_TARGET, part) for part in parts)
+    is_prefixed = len(key(target)) > 3 and key(name).startswith(key(target))
+    return is_prefixed or any(re.fullmatch(_OF_THE_TARGET, part) for part in _name_parts(name))
 
 
 def holds_signs(column: Words) -> bool:
@@ -101,11 +101,18 @@ def holds_signs(column: Words) -> bool:
     counted = zip(column.values, column.rows_by_value(), strict=True)
     labelled = [(value, rows) for value, rows in counted if rows and word(value)]
     naming = sum(rows for x, rows in labelled if not _TRANSMITTERS.keys().isdisjoint(_parts(x)))
+    is_named = re.search(r"\bnt\b|transmitter", " ".join(_name_parts(column.name)))
+    if not is_named and {x for x, _ in labelled if word(x) in _TRANSMITTERS} == {"DA"}:
+        return False  # a class of the worm's motor neurons
     if naming and 2 * naming >= sum(rows for _, rows in labelled):
         return True
     words = {word(value) for value, _ in labelled}
     spelt_out = any(len(value) > 2 for value, _ in labelled)  # a lone `E` or `-` proves nothing
     return words <= {"excitatory", "inhibitory", "modulatory"} and (len(words) > 1 or spelt_out)
+
+
+def _name_parts(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def _parts(value: str) -> list[str]:
@@ -115,7 +122,7 @@ def _parts(value: str) -> list[str]:
 
 def _meanings(name: str, words: set[str], options: ReadOptions) -> dict[str, int]:
     meanings = {"": UNLABELLED} | _TRANSMITTERS | _SIGNS
-    says_inhibitory, says_excitatory = ("inh" in name.casefold()), ("exc" in name.casefold())
+    says_inhibitory, says_excitatory = (bool(re.search(x, key(name))) for x in ("inh|gaba", "exc"))
     if says_inhibitory != says_excitatory and "-1" not in words:  # it answers its name
         yes = 1 if says_excitatory else -1
         meanings |= dict.fromkeys(_YES, yes) | dict.fromkeys(_NO, -yes)

@@ -49,6 +49,7 @@ def test_currents_read_silent_edges_only_for_the_spike_gradient():
 
 def test_a_connectome_counts_only_what_its_spikes_reach():
     inputs = {"neuron_count": 9000, "sources": np.array([0, 0, 5]), "targets": np.array([1, 2, 3])}
+    inputs["delay_steps"] = 18
     spikes = np.array([[0, 11, 0], [0, 95, 5]])  # the second never arrives
     outputs = {"spikes": spikes, "v": np.zeros(9000, np.float32)}
     needs = needs_of("connectome", inputs, outputs, duration_s=0.01)

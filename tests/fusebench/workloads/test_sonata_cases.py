@@ -5,6 +5,7 @@ from tests.support.sonata import CELL, EDGE_TYPES, small
 from fusebench import InputError
 from fusebench.plan import Plan
 from fusebench.workloads.connectome import fixture as connectome
+from fusebench.workloads.connectome.parameters import check
 from fusebench.workloads.currents import fixture as currents
 
 
@@ -41,7 +42,11 @@ def test_currents_take_strengths_and_the_connectome_takes_counts(tmp_path):
     weights = currents.make_fixture(currents.Parameters(network="circuit.json"), paths)["weights"]
     assert weights * 10 / weights.max() == pytest.approx([-12, 7, 5, 2.5, 10])
     case = connectome.Parameters(network="circuit.json", activate="lgn:5", duration_s=0.01)
+    with pytest.raises(InputError, match=r"`--delay none`.*`network_options`"):
+        check(case, paths)
+    files.write("net/edge_types.csv", EDGE_TYPES.replace("1.0", "2").replace("3.0", "2"))
     inputs = connectome.make_fixture(case, paths)
+    assert inputs["delay_steps"] == 20
     assert (inputs["counts"].tolist(), inputs["driven"].tolist()) == ([-3, 1, 2, 1, 4], [4])
     files.replace("net/inputs.h5", "edges/lgn_v1/0/nsyns", [8, 8])
     assert connectome.make_fixture(case, paths)["counts"].tolist() == [-3, 1, 2, 8, 8]

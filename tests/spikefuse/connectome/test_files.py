@@ -73,6 +73,11 @@ def test_a_later_format_and_another_table_are_refused(tmp_path):
         read_results(tmp_path / "a.csv")
 
 
+def test_ids_that_are_text_stay_text(tmp_path):
+    write_results(dataclasses.replace(spikes(), ids=np.array([*"123"])).rates(), tmp_path / "a.csv")
+    assert set(read_results(tmp_path / "a.csv").table["flywire_id"].to_pylist()) == {*"123"}
+
+
 @given(st.text("=+-@'\t\r\n\", a1", min_size=1))
 def test_no_text_becomes_a_formula_and_all_comes_back(tmp_path_factory, text):
     named = dataclasses.replace(spikes(), names=(text, "b"), ids=np.array([text, "x", "=1+1"]))

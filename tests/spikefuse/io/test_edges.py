@@ -58,6 +58,10 @@ SAVED = {
     "total first": CLEAN.replace("\n", "\nSum:,,15\n", 1),
     "subtotals": CLEAN.replace(",7\n", f",7\n{B} Total,,7\n") + "All,All,15\nMean,,3.75\n",
     "total in another language": CLEAN + "Razem,-,15\n",
+    "total among the row labels": FRAME.to_csv() + "Total,6,6,15\n",
+    "total in a further column": FRAME.assign(roi="AL").to_csv(index=False) + ",,15,Total\n",
+    "a row turned into a comment": FRAME.to_csv() + "#4,1,2,9\n",
+    "comments from a spreadsheet": '"# by us, today",,\n' * 300 + CLEAN,
     "synapses": FRAME.loc[FRAME.index.repeat(FRAME.weight), ["pre", "post"]].to_csv(),
 }
 
@@ -116,6 +120,7 @@ def test_any_list_is_summed_by_pair(tmp_path_factory, rows, separator):
         ("x,Y,n\n1,2,3\n", {"source": "X", "target": "y", "weight": "n"}, {(1, 2): 3}),
         ("pre,post,size\n1,2,3\n", {"weight": "none"}, {(1, 2): 1}),
         ("pre;post;w\n1;2;0,5\n2;3;1,250\n", {}, {(1, 2): 0.5, (2, 3): 1.25}),
+        ("1 2 {'weight': 5, 'source': 'FAFB'}\n", {}, {(1, 2): 5}),
         ("a b {}\nb c {}\n", {}, {("a", "b"): 1, ("b", "c"): 1}),
         ("1,2,{'w': np.int64(-3), 'x': (1, 2)}\n", {}, {(1, 2): -3}),
         ("1 2 {'nt': np.str_('GABA'), 'weight': np.float64(2.0)}\n", {}, {(1, 2): -2}),
@@ -165,6 +170,10 @@ def test_ids_and_options(tmp_path, text, options, expected):
         ("1 2 {}\n2 3 {'weight': 4}\n", {}, "a value is missing"),
         ("1 2 {}\nan id 3 {}\n", {}, "line 2 is not two ids and a dictionary"),
         ("1 2 {'weight': print(1)}\n", {}, "`print.1.` is not a plain"),
+        ("pre,post,roi,w\n1,2,AL,5\n1,2,Total,5\n", {}, "`--where roi=Total`"),
+        ("1 2 5 # strong\n2 3 4\n3 4 2\n4 1 7\n4 2 1\n", {}, "`1 2 5 # strong` does not fit"),
+        (CLEAN + '"720,575,940",1,1\n', {}, "has thousands separators"),
+        (CLEAN + "#REF!,1,1\n", {}, "an id is missing"),
         (CLEAN + "NaN,1,1\n", {}, "an id is missing: it reads `NaN`"),
         (CLEAN + "#N/A,1,1\n", {}, "an id is missing"),
         (CLEAN + "7.20575940600000E+17,1,1\n", {}, "has lost digits"),
@@ -264,6 +273,7 @@ ROUNDINGS = {
     "rounded to 15 digits": lambda x: (x + 500) // 1000 * 1000,
     "a float": lambda x: x.astype(float).astype(np.int64),
     "JSON": lambda x: [int(Decimal(repr(float(value)))) for value in x],
+    "a float, in part": lambda x: np.where(np.arange(300) < 90, x.astype(float).astype(int), x),
     "in part": lambda x: np.where(np.arange(300) < 40, x - x % 1000, x),
 }
 

@@ -81,6 +81,8 @@ WRITERS = {
     "m.npy": np.save,
     "m.mtx": lambda path, x: mmwrite(path, sparse.coo_array(x)),
     "dense.mtx": mmwrite,
+    "unsigned.mtx": lambda path, x: mmwrite(path, sparse.coo_array(x.astype(np.uint32))),
+    "R.csv": lambda path, x: pd.DataFrame(x).add_prefix("X").to_csv(path, quoting=2),
     "m.txt": np.savetxt,
     "m.csv.gz": lambda path, x: np.savetxt(path, x, "%d", ","),
     "frame.csv": lambda path, x: pd.DataFrame(x).to_csv(path),

@@ -25,6 +25,8 @@ def edges(**columns):
         ("x", ["C", "E"]),
         ("synapse_type", [0, 2]),
         ("is_gap_junction", [False, True]),
+        ("chemical", [1, 0]),
+        ("relation", ["presynaptic_to", "gapjunction_with"]),
     ],
 )
 def test_mixed_kinds_are_counted_but_not_simulated_until_they_are_chosen(tmp_path, name, kinds):
@@ -51,6 +53,8 @@ def test_gap_junctions_alone_are_no_synapses(tmp_path):
         {"synapse_type": "excitatory"},
         {"is_gap_junction": False},
         {"delay": ""},
+        {"annotator": ["EJ", "MK"]},
+        {"gap": [20.5, 18.2]},
     ],
 )
 def test_other_columns_stand_in_nobodys_way(tmp_path, columns):

@@ -42,6 +42,7 @@ def test_a_column_is_known_by_its_values(tmp_path, name, labels):
         {"nt_type": "unclear"},
         {"nt_post": "GABA"},
         {"predictedNtPost": "GABA"},
+        {"class": ["DA", "DD"]},
         {"glomerulus": ["DA1", "DA2"], "hemisphere": "E", "remark": "-"},
     ],
 )
@@ -65,6 +66,7 @@ def test_a_file_without_a_label_of_its_sources_must_be_settled(tmp_path, columns
         ({"sign": [0.0, -1.0]}, {"inhibitory": ["-1"]}, [0, -5]),
         ({"sign": [0, 1]}, {"inhibitory": ["1"]}, [5, -5]),
         ({"Excitatory": [0, -1]}, {}, [0, -5]),
+        ({"is_gabaergic": [0, 1]}, {}, [5, -5]),
         ({"Excitatory": [0, 1]}, {}, [-5, 5]),
         ({"a": ["GABA", ""], "b": ["GLUT", "GABA"]}, {}, [-5, -5]),
         ({"a": ["GABA", ""], "b": ["ACH", "GABA"]}, {"sign": "a"}, [-5, 5]),
@@ -86,6 +88,7 @@ def test_what_labels_and_options_mean(tmp_path, columns, options, expected):
         ({"a b": "ACH", "c": ["ACH", "GABA"]}, {}, "`--sign 'a b'` or `--sign c`"),
         ({"x": ["GABA", "FMRF"]}, {}, "`FMRF`, whose sign is not known.*`--transmitter FMRF=-1`"),
         ({"nt": "ACH,GABA"}, {}, "`ACH,GABA`, whose sign is not known"),
+        ({"nt_x": ["", "GABA"], "nt_y": ["GABA", ""]}, {}, "may be the target's"),
         ({"sign": True}, {}, "`True`, whose sign is not known"),
         ({}, {"inhibitory": ["GABA"]}, "need a column of signs"),
         ({}, {"sign": "nt"}, "no table has such a column"),
@@ -116,6 +119,25 @@ def test_a_neuron_that_the_sign_table_lacks_keeps_what_the_file_says(tmp_path):
         "signs from `nt` of `--signs`, negative for `GABA`",
         "1 row(s) of 1 neuron(s) have no label, and excite",
     )
+
+
+def test_a_column_that_is_named_as_the_target_is_gives_no_signs(tmp_path):
+    assert read_text(tmp_path, "Neuron 1,Neuron 2,Neuron 2 NT\nA,B,GABA\n").unsettled
+
+
+def test_a_sign_table_needs_no_header(tmp_path):
+    assert weights(tmp_path, edges(), signs=written(tmp_path, "s.csv", "1,GABA\n2,ACH\n")) == [
+        -5,
+        5,
+    ]
+
+
+def test_a_sign_table_that_names_neurons_in_another_way_is_refused(tmp_path):
+    with pytest.raises(FileError, match="numbered from 0 to 1; set `--neurons`"):
+        read_text(tmp_path, "0,1.5\n-2,0\n", signs=written(tmp_path, "s.csv", "id,nt\n1,I\n2,E\n"))
+    with pytest.raises(FileError, match="`DD1` in another letter case"):
+        signs = written(tmp_path, "s.csv", "id,nt\nAVAL,ACH\ndd1,GABA\n")
+        read_text(tmp_path, "pre,post\nAVAL,DD1\nDD1,AVAL\n", signs=signs)
 
 
 SIGNS = {"ACH": 1, "GABA": -1, "GLUT": -1, "HIST": -1, "DA": 1}
