@@ -69,11 +69,7 @@ def _sorted_out(arrays: dict[str, Any], names: Mapping[str, str]) -> StampFile:
     taken |= {role: _take(arrays, role) for role in ROLES if role not in names}
     images = taken["images"] = _stack(taken["images"], arrays)
     for role in ("mask", "variance"):
-        if len(images) > 1 and np.shape(taken[role]) == (len(images),):
-            if len(images) == images.shape[-1]:
-                raise InputError(
-                    f"`{role}` may go by stamp or by column; save it with all the images' axes"
-                )
+        if np.shape(taken[role]) == (len(images),) != images.shape[-1:]:  # or `fit` refuses it
             taken[role] = taken[role].reshape(-1, *[1] * (images.ndim - 1))
     for name, values in arrays.items():
         if values.shape[-2:] == images.shape[-2:]:  # a fit without it would look right

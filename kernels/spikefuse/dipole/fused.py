@@ -110,7 +110,7 @@ def whole_fits(stamps: Stamps, solver: Solver, place: Place, threads: int) -> di
     residuals, block = place.xp.empty(stamps.images.shape, real), place.xp.empty(end, np.uint8)
 
     damping = solver.initial_damping, solver.damping_increase, solver.damping_decrease
-    reals = struct.unpack("6q", struct.pack("6d", *solver.tolerances(real), *damping))
+    reals = struct.unpack("9q", struct.pack("9d", *solver.tolerances(real), *damping))
     first = address(block)
     results = address(residuals), *(first + part.start for part, _, _ in layout.values())
     kernel = _Kernel("fit", stamps, place, threads)

@@ -97,14 +97,17 @@ INLINE Status minimise(const Stamp& stamp, const Solver& solver, Vector& q, int&
   if (!cost.finite) return kInvalidResidual;
   Real damping = solver.initial_damping;
   NormalEquations equations;
+  const auto tolerances = [&] {
+    return cost.half_squares > Real(solver.exact.f) ? solver.noisy : solver.exact;
+  };
   for (int rejections = 0;;) {
     if (evaluations >= solver.max_evaluations) return kMaxEvaluations;
+    const Real norm = fmax(sqrt(2 * cost.half_squares), Real(1));
     if (!rejections) {  // or else q has not moved
       const Dipole dipole(q);
       equations.form(stamp, dipole);
       if (!equations.finite() && !isfinite(largest_slope(stamp, dipole))) return kInvalidResidual;
-      const Real bound = Real(solver.g_tol) * fmax(sqrt(2 * cost.half_squares), Real(1));
-      if (equations.flat(bound)) return kConvergedGradient;
+      if (equations.flat(Real(tolerances().g) * norm)) return kConvergedGradient;
     }
     Vector trial;
     if (!equations.solve(damping, trial)) return kSingular;
@@ -118,12 +121,15 @@ INLINE Status minimise(const Stamp& stamp, const Solver& solver, Vector& q, int&
       EACH(k) q[k] = trial[k];
       cost = after, rejections = 0;
       damping = fmax(damping * Real(solver.damping_decrease), kEpsilon);
-      if (gain <= Real(solver.f_tol) * fmax(before.half_squares, Real(1))) return kConvergedCost;
-      if (sqrt(length_squared) <= Real(solver.x_tol * (solver.x_tol + 1))) return kConvergedStep;
+      const Tolerances within = tolerances();
+      if (gain <= Real(within.f) * fmax(before.half_squares, Real(1))) return kConvergedCost;
+      if (sqrt(length_squared) <= Real(within.x * (within.x + 1))) return kConvergedStep;
     } else {
       damping *= Real(solver.damping_increase);
-      if (++rejections >= kMostRejections || damping > 1 / kEpsilon)
-        return after.finite ? kNoProgress : kInvalidResidual;
+      if (++rejections < kMostRejections && damping <= 1 / kEpsilon) continue;
+      if (!after.finite) return kInvalidResidual;
+      // Rounding may hide every further gain before the stricter tolerances are met.
+      return equations.flat(Real(solver.exact.g) * norm) ? kConvergedGradient : kNoProgress;
     }
   }
 }

@@ -16,7 +16,7 @@ class Iteration:
     def __init__(self, objective: Objective, variables: Any, solver: Solver) -> None:
         self._xp = xp = library_of(variables)
         self._objective, self._solver, self._eps = objective, solver, epsilon(variables.dtype)
-        self._f_tol, self._x_tol, self._g_tol = solver.tolerances(variables.dtype)
+        self._tolerances = solver.tolerances(variables.dtype)
         count, dtype = len(variables), variables.dtype
         self.variables = variables
         self.status = xp.zeros(count, np.int8)
@@ -34,7 +34,7 @@ class Iteration:
             if not len(rows := self._xp.flatnonzero(self.status == 0)):
                 return
             status = self.status[rows]
-            self._try(rows, self._steps(rows, status), status)
+            self._try(rows, *self._steps(rows, status), status)
             self.status[rows] = status
 
     def charge_final_jacobian(self) -> Any:
@@ -45,18 +45,25 @@ class Iteration:
         self.evaluations += owed * allowed
         return allowed
 
-    def _steps(self, rows: Any, status: Any) -> Any:
+    def _within(self, cost: Any) -> list[Any]:
+        """For each stamp, the tolerances of the cost, the step and the gradient."""
+        exact, noisy = self._tolerances[:3], self._tolerances[3:]
+        pairs = zip(noisy, exact, strict=True)
+        return [self._xp.where(cost > exact[0], *pair).astype(cost.dtype) for pair in pairs]
+
+    def _steps(self, rows: Any, status: Any) -> tuple[Any, Any]:
+        """And whether the gradient meets the looser tolerance."""
         xp = self._xp
         residuals, jacobian = self._objective.linearised(self.variables[rows], rows)
         _stop(status, ~xp.isfinite(jacobian).all(axis=(1, 2)), Status.INVALID_RESIDUAL)
         gradient = (jacobian @ residuals[:, :, None])[:, :, 0]
         normal = jacobian @ jacobian.transpose(0, 2, 1)
         scale = xp.maximum(normal.diagonal(0, 1, 2), self._eps)
-        bound = self._g_tol * xp.maximum(xp.sqrt(2 * self._cost[rows]), 1)
-        flat = xp.abs(gradient) / xp.sqrt(scale) <= bound[:, None]
+        norm = xp.maximum(xp.sqrt(2 * self._cost[rows]), 1)
         # Over a scale that has overflowed, any gradient would look flat.
-        flat &= xp.isfinite(scale) | (gradient == 0)
-        _stop(status, flat.all(axis=1), Status.CONVERGED_G_TOL)
+        is_known = xp.isfinite(scale) | (gradient == 0)
+        slope = xp.where(is_known, xp.abs(gradient) / xp.sqrt(scale), xp.inf).max(axis=1)
+        _stop(status, slope <= self._within(self._cost[rows])[2] * norm, Status.CONVERGED_G_TOL)
         if charge := self._objective.evaluations_per_jacobian:
             self.evaluations[rows] += charge
             spent = self.evaluations[rows] >= self._solver.max_evaluations
@@ -67,9 +74,9 @@ class Iteration:
         _stop(status, ~xp.isfinite(damped).all(axis=(1, 2)), Status.SINGULAR)
         steps = _solved(xp.where((status == 0)[:, None, None], damped, identity), -gradient)
         _stop(status, ~xp.isfinite(steps).all(axis=1), Status.SINGULAR)
-        return steps
+        return steps, slope <= self._tolerances[2] * norm
 
-    def _try(self, rows: Any, steps: Any, status: Any) -> None:
+    def _try(self, rows: Any, steps: Any, is_flat: Any, status: Any) -> None:
         xp, solver, tried = self._xp, self._solver, status == 0
         before, cost, damping = self.variables[rows], self._cost[rows], self._damping[rows]
         trial = before + steps
@@ -80,12 +87,15 @@ class Iteration:
         damping = xp.where(better, lowered, damping * float(solver.damping_increase))
         rejections = xp.where(better, 0, self._rejections[rows] + 1)
 
-        small_gain = gain <= self._f_tol * xp.maximum(cost, 1)
-        small_step = xp.sqrt((steps * steps).sum(axis=1)) <= self._x_tol * (self._x_tol + 1)
+        f_tol, x_tol, _ = self._within(new_cost)
+        small_gain = gain <= f_tol * xp.maximum(cost, 1)
+        small_step = xp.sqrt((steps * steps).sum(axis=1)) <= x_tol * (x_tol + 1)
         stuck = ~better & ((damping > 1 / self._eps) | (rejections >= _MOST_REJECTIONS))
         _stop(status, better & small_gain, Status.CONVERGED_F_TOL)
         _stop(status, better & small_step, Status.CONVERGED_X_TOL)
         _stop(status, stuck & ~finite, Status.INVALID_RESIDUAL)
+        # Rounding may hide every further gain before the stricter tolerances are met.
+        _stop(status, stuck & is_flat, Status.CONVERGED_G_TOL)
         _stop(status, stuck, Status.NO_PROGRESS)
 
         self.evaluations[rows] += tried

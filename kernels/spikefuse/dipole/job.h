@@ -17,8 +17,13 @@ struct Stamps {
   long long planes, height, width;
 };
 
+struct Tolerances {
+  double f, x, g;
+};
+
 struct Solver {
-  double f_tol, x_tol, g_tol, initial_damping, damping_increase, damping_decrease;
+  Tolerances exact, noisy;  // the second while the cost exceeds exact.f
+  double initial_damping, damping_increase, damping_decrease;
   long long max_evaluations;
 };
 

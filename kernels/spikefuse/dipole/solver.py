@@ -14,7 +14,7 @@ _TOLERANCES = ("f_tol", "x_tol", "g_tol")
 
 @dataclass(frozen=True, kw_only=True)
 class Solver:
-    """A tolerance of None is the square root of the working precision's epsilon."""
+    """A tolerance of None follows from the working precision's epsilon."""
 
     f_tol: float | None = None
     x_tol: float | None = None
@@ -40,9 +40,14 @@ class Solver:
         require_instance("use_finite_difference", self.use_finite_difference, bool)
 
     def tolerances(self, dtype: Any) -> list[float]:
-        """Of the cost, the step and the gradient."""
-        given = (getattr(self, name) for name in _TOLERANCES)
-        return [math.sqrt(epsilon(dtype)) if x is None else float(x) for x in given]
+        """Of the cost, the step and the gradient; then the same while the cost exceeds the first.
+
+        The root of float32's epsilon suits a cost that falls to zero. Noise leaves a large cost,
+        beside which it would end a fit that is still far from its best.
+        """
+        given, eps = [getattr(self, name) for name in _TOLERANCES], epsilon(dtype)
+        defaults = math.sqrt(eps), max(eps, math.sqrt(epsilon(np.float64)))
+        return [default if x is None else float(x) for default in defaults for x in given]
 
 
 def epsilon(dtype: Any) -> float:

@@ -88,13 +88,15 @@ def checked_stamps(
         weights = weights * mask
     if variance is not None:
         variance = _with_four_axes("variance", place.array("variance", variance), images.shape)
-        variance = place.moved(variance, dtype)
-        variance = variance if mask is None else place.xp.where(mask, variance, 1)
+        # The root comes first, since a variance may lie beyond the images' type.
+        deviation = place.xp.sqrt(place.moved(variance, np.result_type(dtype, variance.dtype)))
+        deviation = deviation.astype(dtype, copy=False)
+        deviation = deviation if mask is None else place.xp.where(mask, deviation, 1)
         what = f"`variance` is not finite and positive in {dtype}"
         # CuPy takes a subnormal float32 for zero.
-        usable = place.xp.isfinite(variance) & (variance >= np.finfo(dtype).tiny)
+        usable = place.xp.isfinite(deviation) & (deviation >= np.finfo(dtype).tiny)
         _require(usable, what, "; mask such pixels", images.shape)
-        weights = weights / place.xp.sqrt(variance)
+        weights = weights / deviation
 
     def rows(values: Any) -> Any:
         whole = library_of(values).broadcast_to(values, (len(values), *shape))
@@ -136,6 +138,8 @@ def _with_four_axes(name: str, values: Any, images: tuple[int, ...]) -> Any:
     """[stamp, plane, row, column], where an axis of size 1 stands for all."""
     if values.shape == (images[0], *images[-2:]):  # for each stamp, even with three of them
         return values[:, None]
+    if values.shape == (images[0],) == images[-1:] and images[0] > 1:
+        raise InputError(f"`{name}` may go by stamp or by column; give it all the images' axes")
     padded = (1,) * (len(images) - values.ndim) + values.shape
     if len(padded) > len(images) or any(
         size not in (1, full) for size, full in zip(padded, images, strict=True)

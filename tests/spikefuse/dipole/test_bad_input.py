@@ -23,7 +23,7 @@ def spoilt(value, at=(1, 2, 3), shape=IMAGES.shape):
         ({"mask": spoilt(np.nan)}, r"`mask` is not finite at \[1, 2, 3\]"),
         ({"variance": spoilt(0)}, r"`variance` is not finite and positive .* \[1, 2, 3\]"),
         ({"variance": spoilt(np.inf, (4, 5), SHAPE)}, r"`variance` .* at \[0, 4, 5\]"),
-        ({"images": IMAGES.astype("f4"), "variance": 1e-40}, "positive in float32"),
+        ({"images": IMAGES.astype("f4"), "variance": 1e-80}, "positive in float32"),
     ],
 )
 def test_a_bad_pixel_is_named(fit, arguments, message):

@@ -216,3 +216,16 @@ def test_every_field_scales_with_the_unit(fit, case, unit):
     }.items():
         values = getattr(found, name) / factor
         np.testing.assert_allclose(values, getattr(expected, name), 1e-5, 1e-6, err_msg=name)
+
+
+def test_noisy_fits_in_float32_are_as_good_as_in_float64(fit):
+    image = image_of([8, 1.5, 1.8, 0.2, 2, 0.3, -2, -0.3], shape=(41, 41))
+    images = (image + np.random.default_rng(0).normal(0, 0.2, (6, 41, 41))).astype(np.float32)
+    found, best = fit(images, variance=0.04), plain(images.astype(float), variance=0.04)
+    assert found.converged.all() and (found.chi_square - best.chi_square < 0.1).all()
+
+
+def test_a_variance_may_lie_beyond_the_type_of_the_images(fit):
+    image = image_of(dtype="float32")
+    errors = fit(image * np.float32(1e-23), variance=4e-48).standard_errors
+    assert errors[0, 1:] == pytest.approx(fit(image, variance=0.04).standard_errors[0, 1:], 0.01)
