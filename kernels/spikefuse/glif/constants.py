@@ -73,9 +73,9 @@ class Constants:
 
 def _refractory_steps(cells: Cells, dt_ms: float) -> NDArray[Any]:
     """From one spike to the earliest next."""
-    steps = in_steps(cells.refractory_ms, dt_ms)
     if cells.model != "nest":
-        return np.asarray(np.ceil(steps).clip(min=1))
+        return np.asarray(np.ceil(in_steps(cells.refractory_ms, dt_ms)).clip(min=1))
+    steps = in_steps(cells.refractory_ms.round(3), dt_ms)  # its clock counts microseconds
     # NEST rounds up. A longer step finds each spike half a step late, which rounding down repays.
     is_coarse = cells.resolution_ms is not None and dt_ms > cells.resolution_ms
     return np.asarray((np.floor(steps) if is_coarse else np.ceil(steps)) + 1)

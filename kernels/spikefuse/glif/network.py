@@ -1,7 +1,7 @@
 """Cells and synapses in physical units, checked once and then read-only."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -127,6 +127,16 @@ class Network:
             recurrent=self._checked("recurrent", self.recurrent, self.cells.count, 1),
             inputs={name: self._population(name, given) for name, given in self.inputs.items()},
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A network that was saved without `options` ignored the delays of its inputs."""
+        vars(self).update(state)
+        if "options" not in state:
+            inputs = {
+                name: replace(x, synapses=replace(x.synapses, delays_ms=np.zeros(len(x.synapses))))
+                for name, x in self.inputs.items()
+            }
+            vars(self).update(options=Options(), inputs=inputs)
 
     def pathways(self) -> list[Synapses]:
         """The recurrent edges, then those of each input."""

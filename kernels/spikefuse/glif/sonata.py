@@ -18,13 +18,14 @@ from spikefuse.glif.sonata_receptors import Receptor, SynapseTypes
 from spikefuse.glif.sonata_settings import Settings, configured_dt_ms, read_settings
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.network import Ids
+from spikefuse.io.sonata.config import read_json
 from spikefuse.io.sonata.graph import Graph, gap_junctions, synapse_counts
 from spikefuse.io.sonata.inputs import input_spikes
 from spikefuse.io.sonata.members import Mask
 
 MAX_INPUT_VALUES = 2**31 - 1
 _STATIC_SYNAPSES = ("", "static_synapse", "static_synapse_hom_w")
-_IGNORABLE = ("gap_junctions", "synapse_models", "weight_functions")
+_IGNORABLE = ("gap_junctions", "synapse_models", "weight_functions", "cell_processors")
 _NEST_RESOLUTION_MS, _NEST_DELAY_MS = 0.1, 1.0  # its defaults
 
 
@@ -74,7 +75,8 @@ def read_sonata(
 
     glif_only: leave out cells of other models, and their edges, rather than refuse them.
     cell_model: whose equations. By default NEST's, unless the config has `rnn_cell_params`.
-    ignore: which of "gap_junctions", "synapse_models" and "weight_functions" to go on without.
+    ignore: what to go on without: "gap_junctions", "synapse_models", "weight_functions" or
+        "cell_processors".
     dt_ms: by default the config's `run.dt`, or else 1.
     nsyns: whether it multiplies `syn_weight`, as in PointNet, or is ignored, as in DPointNet.
         By default the latter, if the config has `rnn_cell_params`.
@@ -109,7 +111,7 @@ def read_sonata(
         cells = replace(cells, resolution_ms=configured_dt_ms(graph, _NEST_RESOLUTION_MS))
     types = SynapseTypes(graph, receptors, basis_weights_file)
     by_nsyns = nsyns == "multiply" if nsyns else not is_dpointnet
-    # DPointNet itself takes every synapse as static, and `syn_weight` as it stands.
+    # DPointNet itself takes every synapse as static, and runs none of the model's own code.
     ignored = {*ignore, *(_IGNORABLE[1:] if is_dpointnet else ())}
     edges, notes = _edges(graph, read.chosen, types, by_nsyns, ignored)
     rows, basis, tau_ms = types.basis(edges, tau_basis, read.ports)
@@ -176,6 +178,7 @@ def _edges(
         if by_nsyns:
             weights *= synapse_counts(edges)
         models.update(x.removeprefix("nest:") for x in edges.labels("model_template").used(kept))
+        models.update(_models_in_files(graph, edges.labels("dynamics_params").used(kept)))
         functions.update(edges.labels("weight_function").used(kept))
         delays_ms = np.nan_to_num(delays_ms[kept], nan=_NEST_DELAY_MS)
         ends = sources[kept], cell_of_node[targets[kept]]
@@ -187,10 +190,14 @@ def _edges(
         notes.append(f"left out {dropped:,} edges, which end at an input or at a cell left out")
     plastic = sorted(models.difference(_STATIC_SYNAPSES))
     custom = sorted(functions.intersection(graph.weight_functions()))
+    by_population = ((nodes, is_cell[graph.spans[name]]) for name, nodes in graph.nodes.items())
+    steps = {x for nodes, own in by_population for x in nodes.labels("model_processing").used(own)}
+    processors = sorted(filter(None, steps))
     for name, present, what, remedy in (
         ("gap_junctions", gaps, f"{gaps:,} gap junctions", "leave them out"),
         ("synapse_models", plastic, f"the synapse model {listed(plastic)}", "take it as static"),
         ("weight_functions", custom, f"the `weight_function` {listed(custom)}", "go without it"),
+        ("cell_processors", processors, f"the `model_processing` {listed(processors)}", "skip it"),
     ):
         if present and name not in ignored:
             raise FileError(
@@ -199,6 +206,12 @@ def _edges(
             )
         notes += [f"ignored {what}"] * bool(present)
     return found, notes
+
+
+def _models_in_files(graph: Graph, names: list[str]) -> set[str]:
+    """A synapse's own file overrides its template."""
+    paths = (graph.dynamics_file("edge", name) for name in names if name)
+    return {str(read_json(x).get("synapse_model", "")) for x in paths if x.is_file()}
 
 
 def _from(edges: Synapses, chosen: Mask, scale: float) -> Synapses:

@@ -38,9 +38,8 @@ def _from_database(cell: Section) -> dict[str, Any]:
         return {"spike_dependent_threshold": True}
     reference_v = number(cell, "El_reference")
     rest_mv = (number(cell, "El") + reference_v) * 1e3
-    has_currents = cell.section("AScurrent_dynamics_method").get("name", str) != "none"
     return {
-        "after_spike_currents": has_currents,
+        "after_spike_currents": True,
         "V_m": rest_mv,
         "V_reset": reference_v * 1e3,
         "V_th": (fitted("th_inf") + reference_v) * 1e3,

@@ -1,5 +1,6 @@
 """Which nodes of a SONATA circuit are GLIF3 cells, and their parameters."""
 
+import difflib
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -33,6 +34,7 @@ _FIELDS = {
     "asc_amps": "asc_amps_pa",
 }
 _NEST_FIELDS = {"V_reset": "reset_mv", "V_m": "initial_mv"}
+_NEST_PORTS = {"tau_syn": [2], "tau_syn_fast": [2], "tau_syn_slow": [6], "amp_slow": [0.3]}
 # Any other value makes the cell another of the five GLIF models.
 _FIXED = {"spike_dependent_threshold": 0, "adapting_threshold": 0, "asc_r": 1}
 _WITHOUT_CURRENTS = {"asc_decay": 0, "asc_amps": 0, "asc_r": 1}
@@ -102,15 +104,25 @@ def _other_templates(nodes: Members) -> Iterator[tuple[str, Mask]]:
 
 
 def _ports(content: Mapping[str, Any], is_double: bool) -> Ports:
-    """None at all if the file does not describe them."""
+    def given(key: str, count: int | None = None) -> NDArray[np.float64]:
+        return json_numbers(key, content.get(key, _NEST_PORTS[key]), count)
+
     if not is_double:
-        return tuple(((x, 1.0),) for x in json_numbers("tau_syn", content.get("tau_syn", [])))
-    keys = ("tau_syn_fast", "tau_syn_slow", "amp_slow")
-    if any(key not in content for key in keys):
-        return ()
-    count = len(json_numbers(keys[0], content[keys[0]]))
-    columns = zip(*(json_numbers(key, content[key], count) for key in keys), strict=True)
+        return tuple(((tau, 1.0),) for tau in given("tau_syn"))
+    fast = given("tau_syn_fast")
+    columns = zip(fast, given("tau_syn_slow", len(fast)), given("amp_slow", len(fast)), strict=True)
     return tuple(((fast, 1.0), (slow, share)) for fast, slow, share in columns)
+
+
+def _require_meant(content: Mapping[str, Any]) -> None:
+    """NEST refuses such a file, and a default would here take the place of what was meant."""
+    known = [*_FIELDS, *_NEST_FIELDS, *_FIXED, *_NEST_PORTS, "after_spike_currents", "asc_init"]
+    absent = {key.casefold(): key for key in known if key not in content}
+    for key in (key for key in content if key not in known):
+        if close := difflib.get_close_matches(key.casefold(), absent, 1, 0.88):
+            raise FileError(f"it has `{key}`, which is probably `{absent[close[0]]}`")
+    if content.get("I_e"):
+        raise FileError("it has `I_e`, but GLIF cells take no constant current")
 
 
 class _Parameters:
@@ -134,6 +146,9 @@ class _Parameters:
     def checked(self, chosen: Mask) -> dict[str, NDArray[np.float64]]:
         values = {key: self._values(key, chosen) for key in _FIELDS}
         if self._as_nest:
+            for _, path, content in self._files_of(chosen):
+                with naming(path):
+                    _require_meant(content)
             start_mv = np.where(self._has_nest_defaults, _NEST_REST_MV, values["E_L"])
             for key in _NEST_FIELDS:
                 given = self._values(key, chosen)
@@ -157,7 +172,8 @@ class _Parameters:
         for double, members in ((False, chosen & ~is_double), (True, chosen & is_double)):
             for code, path, content in self._files_of(members):
                 with naming(path):
-                    ports = () if has_own else _ports(content, double)
+                    is_known = not has_own and (self._as_nest or "tau_syn" in content)
+                    ports = _ports(content, double and self._as_nest) if is_known else ()
                 codes[members & (self._labels.codes == code)] = kinds.setdefault(ports, len(kinds))
         return codes[chosen]
 

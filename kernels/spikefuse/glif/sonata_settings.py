@@ -1,7 +1,8 @@
 """What a SONATA config says about the step, and what one for DPointNet says about the model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from spikefuse.arguments import require_positive, require_real
 from spikefuse.errors import InputError
@@ -34,8 +35,7 @@ def configured_dt_ms(graph: Graph, default: float) -> float:
 
 def read_settings(graph: Graph) -> Settings:
     section = graph.config.cell_settings()
-    given, inputs = section.values, graph.config.owner("inputs").entries("inputs")
-    by_population = {name: x for x in inputs if isinstance(name := x.values.get("node_set"), str)}
+    given = section.values
     unread = [name for name in given if name not in (*_OPTIONS, *_READ_ELSEWHERE)]
     with naming(section.file, InputError):
         if given.get("synaptic_basis_weights") is not None:
@@ -44,9 +44,25 @@ def read_settings(graph: Graph) -> Settings:
             Options(**{ours: given[name] for name, ours in _OPTIONS.items() if name in given}),
             require_real("recurrent_weight_scale", given.get("recurrent_weight_scale", 1)),
             {
-                name: require_real("weight_scale", entry.values.get("weight_scale", 1))
-                for name, entry in by_population.items()
+                name: require_real("weight_scale", x)
+                for name, x in _of_inputs(graph, "weight_scale")
             },
-            tuple(name for name, entry in by_population.items() if entry.get("trainable", bool)),
+            tuple(name for name, trains in _of_inputs(graph, "trainable") if trains),
             (f"the `rnn_cell_params` {listed(unread)} are not read",) * bool(unread),
         )
+
+
+def _of_inputs(graph: Graph, key: str) -> Iterator[tuple[str, Any]]:
+    """Each population that an input sets this for. Training and inference have inputs too."""
+    pending = [graph.config.owner(x).values.get(x) for x in ("inputs", "training", "inference")]
+    while pending:
+        entry = pending.pop(0)
+        if isinstance(entry, list):
+            pending += entry
+        elif isinstance(entry, dict) and entry.get("enabled") is not False:
+            pending += entry.values()
+            if key in entry and (name := entry.get("node_set")):
+                name = name.get("population") if isinstance(name, dict) else name
+                if not isinstance(name, str) or name not in graph.nodes:
+                    raise FileError(f"an input has `{key}`, so its `node_set` must be a population")
+                yield name, entry[key]

@@ -1,6 +1,7 @@
 """Answers that follow from the equations, for the plain model and for every kernel."""
 
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -157,3 +158,11 @@ def test_the_plain_model_follows_the_published_equations(dt_ms, options):
     expected = results(*written_out(network, options, inputs, weights))
     assert expected[0].sum() > 50
     assert_agree(results(*model(inputs, record=["spikes", "voltages"])[:4]), expected, 1e-12)
+
+
+def test_a_network_that_was_saved_before_inputs_had_delays_still_has_none():
+    kick = Population(1, Synapses([0], [0], 10, delays_ms=1))
+    network = replace(chain(1), inputs={"kick": kick})
+    assert pickle.loads(pickle.dumps(network)).inputs["kick"].synapses.delays_ms == 1
+    del vars(network)["options"]
+    assert Model(pickle.loads(pickle.dumps(network))).network.inputs["kick"].synapses.delays_ms == 0

@@ -55,3 +55,10 @@ def test_every_spike_is_nests(tmp_path, torch_kernels, case, fused):
         state, spikes = activity.state, [*spikes, activity.spikes[:, 0]]
     steps = [x.nonzero().flatten() for x in torch.cat(spikes).T]
     assert [((x + 1) * DT_MS).tolist() for x in steps] == expected_ms  # NEST names a step's end
+
+
+def test_a_double_alpha_takes_nests_defaults(tmp_path):
+    files = Files(tmp_path).nodes("v1", [0], [1]).edges("v1", "v1", [0], [0], [1])
+    files.write("net/node_types.csv", NODE_TYPES.replace("glif_psc", "glif_psc_double_alpha"))
+    network = read_sonata(files.circuit).network
+    assert (network.tau_ms.tolist(), network.basis.tolist()) == ([2, 6], [[1, 0.3]])

@@ -15,6 +15,7 @@ from spikefuse.glif.sonata import read_sonata
 SAMPLE_CONFIG = SAMPLE / "config.simulation.json"
 SPIKES = "timestamps population node_ids\n0.3 lgn 5\n0.35 lgn 5\n0 lgn 10\n0.4 lgn 10\n"
 COUNTS = [[1, 0], [0, 0], [0, 0], [0, 2]]  # in steps of 0.1 ms
+PROCESSED = NODE_TYPES.replace("\n", " mine\n").replace("mine", "model_processing", 1)
 DATABASE_CELL = {
     **{"type": "GLIF", "El_reference": -0.07, "El": 0.001, "th_inf": 0.02, "R_input": 2e8},
     **{"C": 5e-11, "dt": 5e-5, "spike_cut_length": 40},
@@ -231,7 +232,9 @@ def test_what_cannot_be_simulated_is_refused_until_it_is_ignored(
 
 
 def test_the_settings_of_a_config_for_dpointnet_are_applied(files):
-    files.inputs(drive={"node_set": "lgn", "weight_scale": 3, "trainable": True})
+    files.inputs(drive={"node_set": {"population": "lgn"}, "weight_scale": 3})
+    stage = {"inputs": {"drive": {"node_set": "lgn", "trainable": True}}}
+    files.edit("simulation.json", training={"parameters": [stage]})
     settings = {"max_delay": 2, "gauss_std": 0.2, "recurrent_weight_scale": 2, "hard_reset": False}
     files.edit("simulation.json", rnn_cell_params=settings)
     network = read_sonata(files.simulation).network
@@ -253,6 +256,10 @@ def test_the_settings_of_a_config_for_dpointnet_are_applied(files):
         ("cells/b.json", CELL | {"V_th": -80}, ["b.json: `V_th` must lie above"]),
         ("cells/b.json", CELL | {"asc_amps": [1, 2, 3]}, ["b.json: `asc_amps` must be 2"]),
         ("cells/b.json", CELL | {"tau_syn": []}, ["every `tau_syn`", "`tau_basis`"]),
+        ("cells/b.json", CELL | {"v_reset": -60}, ["`v_reset`, which is probably `V_reset`"]),
+        ("cells/b.json", CELL | {"I_e": 150}, ["b.json: it has `I_e`"]),
+        ("synapses/inh.json", {"synapse_model": "tsodyks2"}, ["`tsodyks2`", "'synapse_models'"]),
+        ("net/node_types.csv", PROCESSED, ["`model_processing` `mine`", "'cell_processors'"]),
         ("cells/b.json", CELL | {"V_reset": -45}, ["b.json: `V_reset` must lie below"]),
         ("cells/b.json", DATABASE_CELL | {"coeffs": {}}, ["b.json: `coeffs.th_inf` must be"]),
         ("cells/b.json", DATABASE_CELL | {"R_input": 0}, ["b.json: `R_input` must be positive"]),
