@@ -8,6 +8,7 @@ from pyarrow import parquet
 from tests.support.networks import A, B, C, D
 
 from spikefuse.cli import main
+from spikefuse.runtime import find_gpu
 
 SCHEMA = pa.schema({"t": "double", "trial": "int64", "flywire_id": "int64", "exp_name": "string"})
 
@@ -56,6 +57,7 @@ def test_a_gpu_writes_the_cpus_files(simulate, gpu):
 
 def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
     monkeypatch.setattr("cupy.cuda.runtime.driverGetVersion", lambda: 0)
+    find_gpu.cache_clear()  # where an earlier test has found one
     assert "no NVIDIA driver" in simulate("--device cuda", status=1)
     assert [*files()] == ["chain.csv"]
     simulate("")

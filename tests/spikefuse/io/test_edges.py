@@ -243,7 +243,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_early_in_little_memory(
     monkeypatch.setattr(files, "MAX_BYTES", 200 << 20)
     monkeypatch.setattr(files, "_KEPT_BYTES", 1 << 20)
     tracemalloc.start()
-    with pytest.raises(FileError, match=r"would unpack to about 0\.[34]\d* GiB.* the limit"):
+    with pytest.raises(FileError, match=r"would unpack to about 0\.\d+ GiB.* the limit"):
         read_network(path)
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -39,6 +39,7 @@ def test_each_reason_for_no_gpu_has_its_error(monkeypatch, source, driver, statu
 
     monkeypatch.setattr(cuda_runtime, "driverGetVersion", lambda: driver)
     monkeypatch.setattr(cuda_runtime, "getDeviceCount", fail)
+    runtime.find_gpu.cache_clear()  # where an earlier test has found one
     state = runtime.availability(source("empty.cu", ""))
     assert type(state.error) is error and cause in state.reason
 
