@@ -34,7 +34,8 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
 
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
-        simulation = Simulation(connectome, experiment, model=model, fused=True, **options)
+        options.setdefault("model", model)
+        simulation = Simulation(connectome, experiment, fused=True, **options)
         spikes = simulation.run(duration_s)
         events = np.stack([spikes.trial, spikes.step, spikes.neuron]).T
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
