@@ -72,7 +72,16 @@ def recurrent_currents(
     return select_backend(*choice).forward(Operands(spikes, weights, basis, shadow))
 
 
-input_currents = recurrent_currents  # for the spike counts of an input population
+def input_currents(
+    counts: Tensor,
+    weights: Tensor | Shadow,
+    basis: Tensor,
+    connectivity: Connectivity,
+    *,
+    fused: Fused = False,
+) -> Tensor:
+    """As `recurrent_currents`, for an input population's spike counts."""
+    return recurrent_currents(counts, weights, basis, connectivity, fused=fused)
 
 
 class _Currents(torch.autograd.Function):

@@ -188,6 +188,8 @@ def _edges(
     notes = [f"an edge's weight is {'`nsyns` x ' * by_nsyns}`syn_weight`"]
     if dropped := sum(edges.size for edges in graph.edges) - len(found) - gaps:
         notes.append(f"left out {dropped:,} edges, which end at an input or at a cell left out")
+    if any(edges.vocabulary("receptor_type") for edges in graph.edges):
+        notes.append("the edges' column `receptor_type` is not applied; their synapse files decide")
     plastic = sorted(models.difference(_STATIC_SYNAPSES))
     custom = sorted(functions.intersection(graph.weight_functions()))
     by_population = ((nodes, is_cell[graph.spans[name]]) for name, nodes in graph.nodes.items())

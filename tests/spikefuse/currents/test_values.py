@@ -154,7 +154,8 @@ def test_input_counts_get_their_gradient_and_a_basis_that_wants_one_is_refused(d
     problem = random_problem()
     problem.spikes *= 3
     counts, weights, basis = problem.operands(device)
-    currents = input_currents(counts, weights, basis, problem.connectivity(device), fused=fused)
+    operands = {"counts": counts, "weights": weights, "basis": basis}
+    currents = input_currents(**operands, connectivity=problem.connectivity(device), fused=fused)
     currents.backward(problem.upstream.to(device))
     assert_agree((currents, counts.grad, weights.grad), problem.answers())
     with pytest.raises(ValueError, match="`basis` is a constant"):

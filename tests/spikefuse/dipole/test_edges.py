@@ -94,6 +94,14 @@ def test_a_normal_matrix_that_overflows_is_singular_unless_the_fit_is_exact(
     assert outcome(fit(image, coinciding(dtype))) == expected
 
 
+def test_an_image_whose_squares_would_overflow_is_fitted(fit, dtype):
+    unit = HUGE[dtype]
+    start = changed(amplitude=unit * 7)
+    fits = fit(image_of(dtype=dtype) * unit, start)
+    assert fits.converged.all() and fits.uncertainty_valid.all()
+    assert fits.parameters[0] / [unit, *[1] * 7] == pytest.approx(TRUTH, abs=1e-2)
+
+
 def test_a_last_step_can_leave_no_finite_jacobian(fit):
     lobes = dipole.model.Lobes(TRUTH[None], (1, *SHAPE))
     image = lobes.prediction() - 300 * lobes.jacobian()[:, 1]  # one step takes ln sigma_x there

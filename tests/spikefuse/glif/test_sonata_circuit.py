@@ -231,6 +231,14 @@ def test_what_cannot_be_simulated_is_refused_until_it_is_ignored(
     assert circuit.notes[-1].startswith("ignored")
 
 
+def test_a_column_of_ports_is_said_to_have_no_effect(files):
+    lines = zip(EDGE_TYPES.splitlines(), ["receptor_type", "2", "1"], strict=True)
+    files.write("net/edge_types.csv", "\n".join(map(" ".join, lines)))
+    circuit = read_sonata(files.circuit)
+    assert circuit.network.basis.tolist() == [[1, 0], [0, 1]]
+    assert "`receptor_type` is not applied" in str(circuit.notes)
+
+
 def test_the_settings_of_a_config_for_dpointnet_are_applied(files):
     files.inputs(drive={"node_set": {"population": "lgn"}, "weight_scale": 3})
     stage = {"inputs": {"drive": {"node_set": "lgn", "trainable": True}}}
