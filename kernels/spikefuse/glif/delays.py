@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from spikefuse.errors import InputError
-from spikefuse.glif.network import Network
+from spikefuse.glif.network import Network, Synapses
 from spikefuse.glif.options import Options, in_steps
 from spikefuse.glif.state import Sequence, State
 
@@ -18,7 +18,7 @@ MAX_COLUMNS = 2**31 - 1
 def require_delays(network: Network, options: Options) -> None:
     inputs = ((x.synapses, x.size) for x in network.inputs.values())
     for synapses, sources in ((network.recurrent, network.cells.count), *inputs):
-        longest = _steps(synapses.delays_ms.max(initial=0, keepdims=True), network, options).item()
+        longest = _longest_steps(synapses, network, options)
         if longest * sources > MAX_COLUMNS:
             raise InputError(
                 f"the longest delay of {longest:,.0f} steps, times {sources:,} cells, is "
@@ -27,8 +27,7 @@ def require_delays(network: Network, options: Options) -> None:
 
 
 def delay_slots(network: Network, options: Options) -> int:
-    longest_ms = network.recurrent.delays_ms.max(initial=0, keepdims=True)
-    return max(1, int(_steps(longest_ms, network, options).item()))
+    return max(1, int(_longest_steps(network.recurrent, network, options)))
 
 
 def recurrent_columns(network: Network, options: Options) -> NDArray[np.int32]:
@@ -82,6 +81,10 @@ class InputDelays:
             delayed.append(torch.cat(shifted, 2) if len(shifted) > 1 else shifted[0])
             in_flight.append(whole[steps:].transpose(0, 1).flatten(1).to(before.dtype))
         return replace(sequence, counts=tuple(delayed)), state._replace(spikes=own), in_flight
+
+
+def _longest_steps(synapses: Synapses, network: Network, options: Options) -> float:
+    return float(_steps(synapses.delays_ms.max(initial=0, keepdims=True), network, options).item())
 
 
 def _steps(

@@ -29,8 +29,10 @@ def delay_columns(table: Table, options: ReadOptions, taken: Collection[int | No
 def with_delay_columns(
     rows: Rows, columns: dict[str, Column], separator: str, options: ReadOptions
 ) -> Rows:
+    if is_none(options.delay):
+        return rows
     columns = {name: x for name, x in columns.items() if any(Words.of(name, x).values)}
-    if not columns or is_none(options.delay):
+    if not columns:
         return rows
     (name, cells), *others = columns.items()
     if others or not (options.delay or re.fullmatch(names.DELAYS_IN_MS, name.casefold())):

@@ -48,9 +48,9 @@ def read_edges(table: Table, options: ReadOptions, listed_ids: Ids | None) -> Ro
     of_sources = [x for x in words if not is_of_the_target(name[x], name[ends[1]])]
     signs = places_of_signs(table, options, of_sources)
     signs = [] if options.signs and options.sign else signs  # `sign` is then in that table
-    kinds = {*words, *(x for x in range(table.width) if is_named_for_kinds(name[x]))}
-    kinds -= {*main, *(place for place, _ in where)}
-    labels = {*words, table.index or 0} - {*main, *(place for place, _ in where)}
+    settled = {*main, *(place for place, _ in where)}
+    kinds = {*words, *(x for x in range(table.width) if is_named_for_kinds(name[x]))} - settled
+    labels = {*words, table.index or 0} - settled
 
     others = [*signs, *kinds, *delays, *labels]
     columns, unlisted = selected_rows(table, main, others, where, listed_ids)

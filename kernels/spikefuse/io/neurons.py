@@ -40,7 +40,7 @@ class NeuronTable:
     @classmethod
     def read(cls, path: Path, options: ReadOptions, as_list: bool) -> "NeuronTable":
         table, id_place = _opened(path, options.id_column or "")
-        order = [x for x in table.among(names.POSITIONS) if x != id_place][: int(as_list)]
+        order = [x for x in table.among(names.POSITIONS) if x != id_place][:1] if as_list else []
         signs = []
         if not (as_list and options.signs and options.sign):  # `sign` is then in the other table
             signs = places_of_signs(table, options, word_columns(table, [id_place]))
@@ -52,14 +52,15 @@ class NeuronTable:
         ids, (codes,) = numbered([(table.names[id_place], columns[0])])
         require_unrounded(ids, options)
         words = [Words.of(table.names[x], y) for x, y in zip(signs, columns[1:], strict=False)]
-        index = [
-            (table.names[x], numbers(columns[-1], table.names[x], table.separator)) for x in order
-        ]
+        index = None
+        if order:
+            name = table.names[order[0]]
+            index = name, numbers(columns[-1], name, table.separator)
         delays = [] if options.delay else delay_columns(table, options, [id_place])
         return cls(
             ids,
             codes,
-            index[0] if index else None,
+            index,
             chosen_signs(words, options),
             [table.names[place] for place in delays],
             table.names,

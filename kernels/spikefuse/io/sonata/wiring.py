@@ -57,7 +57,8 @@ def read_wiring(path: str | Path, options: ReadOptions, counts: bool) -> Rows:
         rows = rows.asking(
             f"the `weight_function` {listed(functions)} cannot be applied; add `--weight nsyns`"
         )
-    kinds, keep = Words(_KIND, ["chemical", "electrical"], is_gap.astype(np.int32)), is_gap | True
+    kinds = Words(_KIND, ["chemical", "electrical"], is_gap.astype(np.int32))
+    keep = np.ones(len(is_gap), bool)
     for values in options.where.values():
         with naming(path):
             require_present(_KIND, [kinds.values[x] for x in np.unique(kinds.places)], values)

@@ -31,7 +31,7 @@ def build_for_gpu(inputs: Arrays, parameters: Parameters, built: Path, partition
 def _build(inputs: Arrays, parameters: Parameters, built: Path) -> None:
     import brian2 as b2
 
-    from fusebench.workloads.connectome.fused import model_of
+    from fusebench.workloads.connectome.model import model_of
 
     model, driven = model_of(inputs), inputs["driven"]
     _brian.begin(parameters.precision, model.dt_ms, parameters.seed)

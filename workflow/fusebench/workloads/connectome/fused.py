@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
+from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import DT_S, Parameters
-from spikefuse.connectome import Connectome, Experiment, Model, Simulation, kernel_sources
+from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_sources
 from spikefuse.io import Network
 from spikefuse.runtime import Source
 
@@ -41,10 +42,6 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
     return run
-
-
-def model_of(inputs: Arrays) -> Model:
-    return Model(delay_ms=inputs["delay_steps"] * Model.dt_ms)
 
 
 def wiring(inputs: Arrays) -> Connectome:

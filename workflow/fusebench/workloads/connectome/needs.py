@@ -5,7 +5,7 @@ import numpy as np
 from fusebench import Needs
 from fusebench.workload import Arrays
 from fusebench.workloads._simulators import barriers, returned_bytes
-from fusebench.workloads.connectome.fused import model_of
+from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import Parameters
 
 _STEP_OPERATIONS = 5  # v <- c0 + (cg g + cv v), and g <- gd g

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fusebench.workload import Arrays
 from fusebench.workloads._simulators import replicate_seed
-from fusebench.workloads.connectome.fused import model_of, wiring
+from fusebench.workloads.connectome.fused import wiring
+from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import Parameters
 from spikefuse.connectome import Connectome, Experiment
 from spikefuse.connectome.experiment import Stimulus, stimuli

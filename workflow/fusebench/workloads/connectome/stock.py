@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fusebench.workload import Arrays
 from fusebench.workloads._graphs import compiled, graphed
-from fusebench.workloads.connectome.fused import model_of
+from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import Parameters
 
 
@@ -25,11 +25,8 @@ def prepare_compiled(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor
 
 class _Brains:
     def __init__(self, inputs: Arrays, parameters: Parameters) -> None:
-        self.model, self.trials, self.neurons = (
-            model_of(inputs),
-            parameters.trials,
-            inputs["neuron_count"],
-        )
+        self.model = model_of(inputs)
+        self.trials, self.neurons = parameters.trials, inputs["neuron_count"]
         self.k = {
             name: float(value)
             for name, value in self.model.coefficients(parameters.precision)._asdict().items()
