@@ -20,12 +20,14 @@ from spikefuse.io.layout import (
     Layout,
     find_layout,
 )
+from spikefuse.io.names import ENDS, IDS, POSITION_ENDS
 from spikefuse.io.network import MAX_CONNECTIONS
 from spikefuse.io.networkx import as_columns
 
 Column = Any  # a pyarrow ChunkedArray
 Batches = Iterator[list[Column]]  # at least one, which may have no rows
 _BATCH_ROWS = 1 << 20
+_NAMES_OF_IDS = {name for group in (*ENDS, *POSITION_ENDS, *IDS) for name in group}
 _END = "\x03"
 _NOT_TABLES = (".xls", ".xlsx", ".ods", ".h5", ".hdf5", ".json", ".mat", ".pkl", ".tar", ".tgz")
 
@@ -163,7 +165,9 @@ def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches
         misfits.append(row)
         return "error"
 
-    rows, is_closed = 0, False
+    first = key(layout.header[0]) if layout.header else ""
+    may_be_labels = bool(first) and first not in _NAMES_OF_IDS
+    rows, kept, marked, is_closed = 0, 0, 0, False
     try:
         for part in csv.open_csv(
             pa.BufferReader(body),
@@ -179,11 +183,10 @@ def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches
             if is_closed := part[0][-1:].to_pylist() == [_END]:
                 part = part[:-1]
             _require_rows(rows := rows + len(part))
-            # A comment may happen to have as many separators as a row.
-            comments = pc.or_(*(pc.starts_with(part[0], mark) for mark in COMMENT_MARKS))
-            if pc.any(comments).as_py():
-                errors = pc.match_substring_regex(part[0], CELL_ERROR)
-                part = part.filter(pc.or_(pc.invert(comments), errors))
+            part = _without_comments(part, may_be_labels)
+            if may_be_labels:
+                marked += _has_mark(part[0]).true_count
+            kept += len(part)
             yield [pa.chunked_array([part[names[place]]]) for place in places]
     except pa.ArrowInvalid:
         if not misfits:
@@ -194,3 +197,24 @@ def _text_batches(body: bytes, layout: Layout, places: Sequence[int]) -> Batches
         ) from None
     if not is_closed:
         raise FileError(f"a quote in data row {rows:,} is never closed")
+    if 0 < marked < kept:
+        raise FileError(
+            f"{marked:,} row(s) start with `#` or `%`, and may be comments or data; put a space "
+            "after the mark of a comment, and remove the mark from data"
+        )
+
+
+def _without_comments(part: Any, may_be_labels: bool) -> Any:
+    """A comment may have as many separators as a row. A label such as `#12` is none."""
+    if not (comments := _has_mark(part[0])).true_count:
+        return part
+    if may_be_labels:
+        comments = pc.match_substring_regex(part[0], r"^[#%](\s|$)")
+    return part.filter(pc.invert(comments))
+
+
+def _has_mark(cells: Any) -> Any:
+    marks = pc.or_(*(pc.starts_with(cells, mark) for mark in COMMENT_MARKS))
+    if not marks.true_count:
+        return marks
+    return pc.and_not(marks, pc.match_substring_regex(cells, CELL_ERROR))

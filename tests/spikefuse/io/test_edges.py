@@ -61,6 +61,10 @@ SAVED = {
     "total among the row labels": FRAME.to_csv() + "Total,6,6,15\n",
     "total in a further column": FRAME.assign(roi="AL").to_csv(index=False) + ",,15,Total\n",
     "a row turned into a comment": FRAME.to_csv() + "#4,1,2,9\n",
+    "a row of ids turned into a comment": CLEAN + "#1,2,9\n",
+    "labels that start with a mark": "colour,"
+    + CLEAN.replace("\n7", "\n#ff0000,7")
+    + "# a,b,c,d\n",
     "comments from a spreadsheet": '"# by us, today",,\n' * 300 + CLEAN,
     "synapses": FRAME.loc[FRAME.index.repeat(FRAME.weight), ["pre", "post"]].to_csv(),
 }
@@ -173,6 +177,7 @@ def test_ids_and_options(tmp_path, text, options, expected):
         ("pre,post,roi,w\n1,2,AL,5\n1,2,Total,5\n", {}, "`--where roi=Total`"),
         ("1 2 5 # strong\n2 3 4\n3 4 2\n4 1 7\n4 2 1\n", {}, "`1 2 5 # strong` does not fit"),
         (CLEAN + '"720,575,940",1,1\n', {}, "has thousands separators"),
+        ("label,pre,post,w\n#1,1,2,5\nx,2,3,4\n", {}, "may be comments or data"),
         (CLEAN + "#REF!,1,1\n", {}, "an id is missing"),
         (CLEAN + "NaN,1,1\n", {}, "an id is missing: it reads `NaN`"),
         (CLEAN + "#N/A,1,1\n", {}, "an id is missing"),
