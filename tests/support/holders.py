@@ -52,8 +52,9 @@ def differentiates(x):
 
     leaf = x.detach().requires_grad_()
     corner = leaf[:64, :64]
+    y = x * x  # first, since autograd's thread frees its arrays in its own time
     torch.autograd.grad(corner @ corner, corner, torch.ones_like(corner))
-    return x * x
+    return y
 
 
 def replays(x):

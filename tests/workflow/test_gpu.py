@@ -57,7 +57,7 @@ def test_triton_graphs_memory_limit_and_machine_state(tmp_path):
 
     summary, samples = (project.table(name).set_index("arm") for name in ("summary", "samples"))
     assert list(summary.gate) == ["pass", "pass", "skipped"], done.stdout
-    assert set(samples.status["hungry"]) == {"out_of_memory"}
+    assert list(samples.status[["hungry"]]) == ["out_of_memory"]
     assert list(samples.compiled["triton"]) == [True, False]
     assert summary.ceiling["triton"] == "bfloat16 arithmetic"
     timed = samples[samples.status == "ok"]

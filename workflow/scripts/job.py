@@ -1,5 +1,6 @@
 """The script of every rule. The work is in `fusebench.pipeline.jobs`."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -13,3 +14,4 @@ with without_gc():
     from fusebench.pipeline.jobs import run_job
 
 run_job(snakemake)
+gc.freeze()  # or the interpreter would walk all of torch once more as it ends

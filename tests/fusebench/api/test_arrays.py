@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from fusebench import InputError
-from fusebench.api.arrays import BLOCK, by_name, converted, differs, is_continuous, to_host
+from fusebench.api.arrays import by_name, converted, difference, differs, is_continuous, to_host
+from fusebench.api.blocks import BLOCK
 from fusebench.api.stored import Stored, compress, save_arrays
 from fusebench.measure.worker.buffers import placer
 
@@ -115,3 +116,19 @@ def test_only_the_same_bits_share_a_file(tmp_path, change, is_shared):
     save_arrays(tmp_path / "b", {"x": change(first), "more": first}, like=tmp_path / "a")
     assert (tmp_path / "a/0.npy").samefile(tmp_path / "b/0.npy") == is_shared
     assert Stored(tmp_path / "b")["x"].tobytes() == change(first).tobytes()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex64, torch.bool])
+def test_a_large_tensor_is_linked_to_the_same_bits_and_to_no_others(tmp_path, dtype):
+    values = (torch.randn(4097, 4099, device="cuda") > 0).to(dtype)
+    other = values.clone()
+    other[-1, -1] = values[-1, -1] == 0
+    save_arrays(tmp_path / "first", {"y": values})
+    first = Stored(tmp_path / "first")
+    for name, x in {"same": values.clone(), "other": other}.items():
+        save_arrays(tmp_path / name, {"y": x}, like=tmp_path / "first")
+        saved = Stored(tmp_path / name)
+        assert torch.tensor(saved["y"], device="cuda").to(dtype).equal(x)
+        assert (saved.identity("y") == first.identity("y")) == (name == "same")
+        assert ("first at [4096, 4098]" in difference(x, first["y"])) == (name == "other")

@@ -6,6 +6,7 @@ import os
 import random
 import threading
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -200,6 +201,12 @@ def test_no_verdict_is_given_on_other_code_than_the_caller_runs(monkeypatch):
         fusebench.check(nn.SiLU(), F.silu, drawn(8))
     with torch.autocast("cpu"), pytest.raises(fusebench.InputError, match="inside each arm"):
         fusebench.check(torch.relu, F.relu, drawn(8))
+
+
+def test_a_temporary_folder_without_room_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: Mock(free=9 * 2**20))
+    with pytest.raises(fusebench.InputError, match=r"at least 0\.00977 GiB .* set TMPDIR"):
+        fusebench.check(torch.relu, F.relu, (torch.randn(512, 512),))
 
 
 def test_a_candidate_that_hangs_costs_only_its_own_row():

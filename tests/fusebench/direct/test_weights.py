@@ -94,6 +94,12 @@ def test_a_closure_has_weights_too(device, dtype):
     assert weight.grad is None and weight.dtype == dtype and (weight == 1).all()
 
 
+def test_an_output_that_is_named_like_a_gradient_keeps_its_layout_finding():
+    candidate = {"transposed": lambda x: {"grad_y": (2 * x).T.contiguous().T}}
+    found = rows(candidate, lambda x: {"grad_y": 2 * x}, (8, 8), "cpu")
+    assert "`grad_y` is a transposed" in found.findings["transposed"]
+
+
 class TwoNorms(nn.Module):
     def __init__(self, names=("first", "second"), used=(0, 1)):
         super().__init__()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fusebench.gate.fields import compare
+from fusebench.gate.fields import compare, fails
 
 
 def check(values, expected, rtol=0.1, atol=0.01):
@@ -30,6 +30,17 @@ def test_a_failure_says_how_many_where_and_how_far():
         "2 of 210,000 values, first at [1, 69999] (3.0 instead of 1.0, 2x the tolerance), "
         "worst at [2, 5] (42.0 instead of 1.0, 41x the tolerance)"
     )
+
+
+def test_places_hold_across_the_threads_of_a_large_field():
+    expected = np.ones(5_000_001)
+    values = expected.astype(np.float32)
+    values[[200_000, 3_000_000, 5_000_000]] = 3, 9, 4
+    assert check(values, expected, rtol=0, atol=1).problem == (
+        "3 of 5,000,001 values, first at [200000] (3.0 instead of 1.0, 2x the tolerance), "
+        "worst at [3000000] (9.0 instead of 1.0, 8x the tolerance), last at [5000000]"
+    )
+    assert fails(values, expected, 0, 1) and not fails(values, expected, 0, 8)
 
 
 @pytest.mark.parametrize(
@@ -65,8 +76,8 @@ def test_text_in_place_of_numbers_is_a_finding():
 @given(st.integers(0, 2**32), st.sampled_from([0, 1e-7, 1e-3]))
 def test_the_worst_share_is_the_formulas(seed, error):
     random = np.random.default_rng(seed)
-    expected = random.normal(size=70_000)  # more than one block
-    values = (expected + error * random.normal(size=70_000)).astype(np.float32)
+    expected = random.normal(size=300_000)  # more than one block
+    values = (expected + error * random.normal(size=300_000)).astype(np.float32)
     shares = np.abs(values - expected) / (1e-6 + 1e-5 * np.abs(expected))
     found = compare(values, expected, 1e-5, 1e-6)
     assert found.worst == pytest.approx(shares.max()) and bool(found.check) == (error == 1e-3)

@@ -49,7 +49,7 @@ def rounds_of(spec, tmp_path, monkeypatch):
             review=lambda samples: [(key, arm) for key in places for arm in wrong],
             undecided=lambda samples: undecided_cases(spec, samples),
         )
-        sampler = SimpleNamespace(run=take, folder=tmp_path)
+        sampler = SimpleNamespace(run=take, expect=lambda turns: None, folder=tmp_path)
         arms = {key: list(case.arm_warmups) for key, case in spec.cases.items()}
         samples = series.Series(spec, prepared, sampler, Progress("toy")).run(arms)
         return {(places[x.case], x.arm): x.round + 1 for x in samples}

@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 from tests.support.dipole import SHAPE, TRUTH, assert_alike, changed, image_of, plain, stamps
 
-from spikefuse.dipole import Solver
+from spikefuse.dipole import REASONS, Solver
 
 xfit = pytest.importorskip("cuphoton.xfit")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def in_our_words(message):
+    cues = "converge", "freedom", "unavailable", "rank", "not finite", "diagonal"
+    known = (ours for cue, ours in zip(cues, REASONS[1:], strict=True) if cue in message)
+    return next(known, message)
 
 
 def theirs(images, initial=None, model="gaussian", solver=(), **options):
@@ -62,8 +68,6 @@ def test_finite_differences_agree(budget):
     ],
 )
 def test_degenerate_fits_agree_and_give_the_same_reason(fit, given):
-    from fusebench.workloads.dipole.peer import in_our_words
-
     fits, expected = fit(**given), theirs(**given)
     assert_alike(fits, expected, 5e-12)
     assert fits.uncertainty_reason == tuple(map(in_our_words, expected.uncertainty_reason))

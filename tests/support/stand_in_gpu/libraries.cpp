@@ -55,6 +55,9 @@ int nvmlDeviceGetClockInfo(Handle handle, int, unsigned* mhz) {
 int nvmlDeviceGetComputeRunningProcesses_v3(Handle, unsigned* count, void*) {
   return give(count, 0);
 }
+int nvmlDeviceGetMemoryInfo(Handle, size_t* total_free_used) {
+  return give(total_free_used + 1, 1ul << 35);
+}
 int nvmlDeviceGetUtilizationRates(Handle, unsigned* rates) {
   return is_slice() ? kUnsupported : give(rates, 0);
 }

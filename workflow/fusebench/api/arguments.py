@@ -48,6 +48,9 @@ class Arguments:
         drawn = self._drawn(seed) if seed else self.first
         return {name: drawn[place] for name, place in self.places.items()}
 
+    def input_bytes(self) -> int:
+        return sum(x.nbytes for x in filter(_kind, flatten(self.inputs())[0].values()))
+
     def texts(self) -> dict[str, str]:
         """The strings among the arguments, by their flat names."""
         return {name: x for name, x in flatten(self._named)[0].items() if isinstance(x, str)}

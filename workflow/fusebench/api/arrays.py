@@ -1,17 +1,19 @@
 """What the harness needs to know of an array of NumPy, torch or CuPy."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusebench.api.blocks import BLOCK, mapped
 from fusebench.api.nesting import flatten
 from fusebench.errors import InputError
 
 PLAIN = ""  # the dtype of a Python number or string
 NONE = "None"  # and that of None
-BLOCK = 1 << 16  # values handled at once, so that the temporaries stay in cache
+_UPLOADED = 1 << 24  # values at once, so that a comparison takes little of the GPU's memory
 
 
 def by_name(result: Any) -> dict[str, Any]:
@@ -56,19 +58,56 @@ def is_sorted(values: NDArray[Any]) -> bool:
 
 def to_host(value: Any) -> NDArray[Any]:
     """Floating types that NumPy lacks become float32, which holds them exactly."""
-    narrow = dtype_name(value).startswith(("bfloat", "float8"))
+    narrow = _is_narrow(value)
     if value is None:
         return np.empty(0, bool)
     if isinstance(value, tuple | list) and any(hasattr(x, "shape") for x in value):
         value = list(map(to_host, value))
     elif hasattr(value, "detach"):
-        value = (value.float() if narrow else value).numpy(force=True)
+        value = _from_torch(value.float() if narrow else value)
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
         order = memory_order(value)  # which `get` would lose
         value = value.transpose(order).get().transpose(np.argsort(order))
     array: NDArray[Any] = np.asarray(value, np.float32 if narrow else None)
     if array.dtype.hasobject:
         raise InputError(f"expected an array or a number, not {type(value).__name__}")
+    return array
+
+
+def is_on_gpu_with_bits_of(value: Any, array: NDArray[Any]) -> bool:
+    """Whether `to_host` would give this array, if that can be told without bringing it there."""
+    if not (_is_plain_on_gpu(value) and array.flags.c_contiguous and array.shape == value.shape):
+        return False
+    if ("float32" if _is_narrow(value) else dtype_name(value)) != array.dtype.name:
+        return False
+    torch, flat, theirs = sys.modules["torch"], value.detach().reshape(-1), array.reshape(-1)
+
+    def is_equal(part: slice) -> bool:
+        own = flat[part].float() if _is_narrow(value) else flat[part]
+        uploaded = torch.tensor(theirs[part].view(np.uint8), device=own.device)
+        return bool(own.view(torch.uint8).equal(uploaded))
+
+    return all(is_equal(slice(at, at + _UPLOADED)) for at in range(0, array.size, _UPLOADED))
+
+
+def _is_narrow(value: Any) -> bool:
+    return dtype_name(value).startswith(("bfloat", "float8"))
+
+
+def _is_plain_on_gpu(value: Any) -> bool:
+    """A large, contiguous tensor, whose memory holds its values as they are."""
+    if not (getattr(value, "is_cuda", False) and str(value.layout) == "torch.strided"):
+        return False
+    is_lazy = value.is_conj() or value.is_neg()
+    return bool(value.numel() >= BLOCK and value.is_contiguous() and not is_lazy)
+
+
+def _from_torch(tensor: Any) -> Any:
+    if not _is_plain_on_gpu(tensor):
+        return tensor.numpy(force=True)
+    # NumPy asks for huge pages, which fill three times as fast as torch's memory.
+    array = np.empty(tuple(tensor.shape), dtype_name(tensor))
+    sys.modules["torch"].from_numpy(array).copy_(tensor.detach())
     return array
 
 
@@ -80,6 +119,10 @@ def converted(values: NDArray[Any], dtype: str) -> NDArray[Any]:
         return to_host(torch.tensor(values).to(getattr(torch, dtype)))
     if dtype != "bfloat16":
         return values.astype(dtype, copy=False)
+    return mapped(_nearest_bfloat16, values, np.float32)
+
+
+def _nearest_bfloat16(values: NDArray[Any]) -> NDArray[Any]:
     bits = values.astype(np.float32).view(np.uint32)
     rounded = ((bits + 0x7FFF + (bits >> 16 & 1)) & np.uint32(0xFFFF0000)).view(np.float32)
     return np.where(np.isnan(values), np.float32("nan"), rounded)
@@ -121,10 +164,6 @@ def unequal(one: Any, other: Any) -> Any:
     return (one != other) & ((one == one) | (other == other))
 
 
-def blocks(size: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK) for start in range(0, size, BLOCK))
-
-
 def differs(one: NDArray[Any], other: NDArray[Any]) -> bool:
     """It stops at the first block with a difference."""
     if one.shape != other.shape:
@@ -133,9 +172,11 @@ def differs(one: NDArray[Any], other: NDArray[Any]) -> bool:
     return any((x != y).any() and unequal(x, y).any() for x, y in pairs)
 
 
-def difference(now: NDArray[Any], before: NDArray[Any]) -> str:
+def difference(value: Any, before: NDArray[Any]) -> str:
     """In words, or empty if there is none."""
-    if now.shape != before.shape:
+    if is_on_gpu_with_bits_of(value, before):
+        return ""
+    if (now := to_host(value)).shape != before.shape:
         return f"its shape went from {list(before.shape)} to {list(now.shape)}"
     if not differs(now, before):
         return ""

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import pickle
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ import torch
 
 from fusebench.api import pickling
 from fusebench.api.arguments import Arguments
+from fusebench.api.backward import GRADIENT
 from fusebench.api.binding import Scope
 from fusebench.api.derived_reference import DerivedReference
 from fusebench.api.dropout import dropping
@@ -39,6 +41,7 @@ class Callers:
     workload: Workload
     file: Path
     cases: Mapping[str, str]  # the parameter `case` for each label
+    weight_gradients: list[str]  # their fields
 
 
 def callers_workload(
@@ -61,6 +64,7 @@ def callers_workload(
     for label, given in cases.items():
         with located(f"case {label}"):
             by_label[label] = DerivedReference(copy, given, gpu, backward, fillings)
+    _require_room(folder, cases, by_label, sum(map(len, arms.values())))
     derived = {numbers[label]: x for label, x in by_label.items()}
     if len(kinds := {x.data for x in cases.values()}) > 1:
         raise InputError(f"the cases of one call cannot mix {' and '.join(sorted(kinds))}")
@@ -100,7 +104,9 @@ def callers_workload(
         variations=list(variations_of(baseline, fillings)),
         **{key: x for key, x in declared.items() if key != "dtypes"},
     )
-    return Callers(replace(whole, gate=replace(whole.gate, near_zero=near_zero)), file, numbers)
+    gradients = sorted({GRADIENT + name for x in derived.values() for name in x.convention.weights})
+    gate = replace(whole.gate, near_zero=near_zero)
+    return Callers(replace(whole, gate=gate), file, numbers, gradients)
 
 
 class _Sender:
@@ -139,6 +145,21 @@ class _Sender:
         ]
         same = shared(self._tensors, tensors)
         return StoredCall(file, self.without_dropout, self._fillings, same, places)
+
+
+def _require_room(
+    folder: Path, cases: Mapping[str, Arguments], derived: Mapping[str, DerivedReference], arms: int
+) -> None:
+    """Two draws of the inputs, with the reference in float64 and each arm's outputs on both."""
+    needed = sum(
+        2 * (cases[label].input_bytes() + (1 + (not x.own_precision) + arms) * x.output_bytes)
+        for label, x in derived.items()
+    )
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"the gate needs at least {needed / 2**30:.3g} GiB for inputs and outputs, but the "
+            f"temporary folder has {free / 2**30:.3g} GiB free; set TMPDIR to a larger one"
+        )
 
 
 def _sent(name: str, send: Function, *arguments: Any) -> Any:

@@ -18,12 +18,13 @@ from fusebench.api.arrays import (
     NONE,
     PLAIN,
     by_name,
-    differs,
+    difference,
     dtype_name,
     is_discrete,
     to_host,
 )
 from fusebench.api.backward import GRADIENT, Weight, with_gradients
+from fusebench.api.blocks import copied, nudge
 from fusebench.api.dropout import WithoutDropout
 from fusebench.api.nesting import flatten, rebuilt
 from fusebench.api.stored_call import Convention, ready
@@ -33,7 +34,7 @@ from fusebench.api.widening import Widening
 from fusebench.errors import InputError, describe, users_code
 
 _GROSS, _DISCRETE_SHARE = 0.1, 0.01  # differences that no rounding explains
-_NUDGE, _NOISE_FACTOR, _FLOAT32, _TF32 = 2.0**-21, 30, 1e-5, 5e-3
+_NUDGE, _NOISE_FACTOR, _FLOAT32, _TF32 = 2.0**-22, 30, 1e-5, 5e-3
 _CONSTANTS = 0.01  # what rounding them may change, as the angles of late positions do
 _VANISHING = 1e-9  # a gradient beside the largest, as that of a bias before a normalisation
 _MOST_CALLS, _DRAWING_SECONDS = 100, 2
@@ -76,6 +77,7 @@ class DerivedReference:
                 f"two calls of the baseline differ in `{field}`, so it draws random numbers or "
                 "keeps a state; pass those in as inputs, or call `eval()` on its modules"
             )
+        self.output_bytes = sum(getattr(x, "nbytes", 0) for x in outputs.values())
         dtypes = {name: dtype_name(x) for name, x in outputs.items()}
         self.dtypes = {name: x for name, x in dtypes.items() if x not in (PLAIN, NONE)}
         try:
@@ -139,11 +141,11 @@ class DerivedReference:
         if set(floating.values()) != {"float32"}:
             return {}
         for name in floating:
-            leaves[name] *= 1 + _NUDGE * (random.random(leaves[name].shape, np.float32) - 0.5)
+            nudge(leaves[name], _NUDGE, random)
         nudged = by_name(self._call({k: rebuilt(x, leaves.get) for k, x in trees.items()}, None))
         least = _FLOAT32 if self._gpu is None else _TF32
         return {
-            name: least + _NOISE_FACTOR * _distance(to_host(nudged[name]), to_host(x))
+            name: least + _NOISE_FACTOR * _distance(nudged[name], x)
             for name, x in outputs.items()
             if dtype_name(x) == "float32"
         }
@@ -156,7 +158,7 @@ class DerivedReference:
         written, before = {}, flatten(self._arguments.inputs())[0]
         for (name, place), value in zip(self._arguments.places.items(), inputs, strict=True):
             leaves = flatten({name: value})[0]
-            changed = [x for key, x in leaves.items() if differs(to_host(x), to_host(before[key]))]
+            changed = [x for key, x in leaves.items() if difference(x, to_host(before[key]))]
             self.in_place += [name] if changed else []
             if any(all(x is not y for y in returned) for x in changed):
                 written[name] = place
@@ -214,7 +216,7 @@ class DerivedReference:
                 return leaves[name]
             values = to_host(leaves[name])
             widens = floating and not is_discrete(values)
-            return np.array(values, np.promote_types(values.dtype, floating) if widens else None)
+            return copied(values, np.promote_types(values.dtype, floating) if widens else None)
 
         return {name: rebuilt(tree, on_host) for name, tree in trees.items()}
 
@@ -233,18 +235,27 @@ class DerivedReference:
 def _first_differing(
     one: Mapping[str, Any], other: Mapping[str, Any], allowed: Mapping[str, float]
 ) -> str:
-    for name, values in ((name, to_host(x)) for name, x in other.items()):
-        most = _DISCRETE_SHARE if is_discrete(values) else min(_GROSS, allowed.get(name, _GROSS))
-        if name not in one or not _distance(to_host(one[name]), values) <= most:
+    for name, x in other.items():
+        is_whole = is_discrete(_thinned(x)[1])
+        most = _DISCRETE_SHARE if is_whole else min(_GROSS, allowed.get(name, _GROSS))
+        if name not in one or not _distance(one[name], x) <= most:
             return name
     return ""
 
 
-def _distance(one: NDArray[Any], other: NDArray[Any]) -> float:
+def _thinned(field: Any) -> tuple[tuple[int, ...], NDArray[Any]]:
+    """Its shape, and evenly spaced values, which are all that has to leave a GPU."""
+    is_dense = isinstance(field, torch.Tensor) and field.layout == torch.strided
+    field = field.detach() if is_dense else to_host(field)
+    flat = field.reshape(-1)
+    return tuple(field.shape), to_host(flat[:: 1 + 2 * (len(flat) // _COMPARED // 2)])
+
+
+def _distance(field: Any, other_field: Any) -> float:
     """The relative error, or for discrete values the share that differs."""
-    if one.shape != other.shape:
+    (shape, one), (other_shape, other) = _thinned(field), _thinned(other_field)
+    if shape != other_shape:
         return np.inf
-    one, other = (x.ravel()[:: 1 + 2 * (x.size // _COMPARED // 2)] for x in (one, other))
     if is_discrete(one) or is_discrete(other):
         return float(np.count_nonzero(one != other) / max(1, one.size))
     finite = np.isfinite(other)

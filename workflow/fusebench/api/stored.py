@@ -17,11 +17,13 @@ from fusebench.api.arrays import (
     converted,
     differs,
     dtype_name,
+    is_on_gpu_with_bits_of,
     memory_order,
     sparse_strides,
     to_host,
 )
 from fusebench.api.binding import LazyMapping
+from fusebench.api.blocks import copied
 from fusebench.api.nesting import Tree, flatten, leaves_of, rebuilt
 from fusebench.errors import located
 
@@ -55,8 +57,10 @@ def save_arrays(
     (leaves, trees), dtypes, layouts = flatten(arrays), dtypes or {}, {}
     roots = {leaf: name for name, tree in trees.items() for leaf in leaves_of(tree)}
     for place, (name, value) in enumerate(leaves.items()):
+        file, earlier = folder / f"{place}.npy", _mapped(like / f"{place}.npy") if like else None
         with located(f"`{name}`"):
-            array = to_host(value)
+            is_known = earlier is not None and is_on_gpu_with_bits_of(value, earlier)
+            array = earlier if earlier is not None and is_known else to_host(value)
         dtype = NONE if value is None else dtypes.get(name, dtypes.get(roots[name]))
         if dtype and dtype != dtype_name(value):
             array = converted(array, dtype)
@@ -68,21 +72,28 @@ def save_arrays(
             strides=sparse_strides(value),
             requires_grad=marked or bool(getattr(value, "requires_grad", False)),
         )
-        file, array = folder / f"{place}.npy", array.transpose(layout.order)
-        if not (like and _linked(file, like / file.name, array)):
-            np.save(file, array)
+        is_same = array is earlier or _has_same_bits(array.transpose(layout.order), earlier)
+        if not (like and is_same and _linked(file, like / file.name)):
+            np.save(file, array.transpose(layout.order))
     (folder / _INDEX).write_text(json.dumps([layouts, trees], default=vars))
 
 
-def _linked(file: Path, earlier: Path, array: NDArray[Any]) -> bool:
-    if array.nbytes < _PIECE_BYTES:
+def _mapped(file: Path) -> NDArray[Any] | None:
+    """Unless it is too small for a link to matter."""
+    is_large = file.exists() and file.stat().st_size > _PIECE_BYTES
+    return np.asarray(np.load(file, mmap_mode="r")) if is_large else None
+
+
+def _has_same_bits(array: NDArray[Any], saved: NDArray[Any] | None) -> bool:
+    if saved is None or (saved.dtype, saved.shape) != (array.dtype, array.shape):
         return False
-    with contextlib.suppress(OSError):  # there is no such file, or the file system has no links
-        saved = np.load(earlier, mmap_mode="r")
-        is_alike = (saved.dtype, saved.shape) == (array.dtype, array.shape)
-        if is_alike and not differs(*(x.ravel().view(np.uint8) for x in (saved, array))):
-            file.hardlink_to(earlier)
-            return True
+    return not differs(*(x.ravel().view(np.uint8) for x in (saved, array)))
+
+
+def _linked(file: Path, earlier: Path) -> bool:
+    with contextlib.suppress(OSError):  # the file system may have no links
+        file.hardlink_to(earlier)
+        return True
     return False
 
 
@@ -148,7 +159,15 @@ class Stored(LazyMapping):
         array = self[name]
         widen = at_least and array.dtype.kind in "fc"
         dtype = np.promote_types(array.dtype, at_least) if widen else array.dtype
-        return np.array(array, dtype)
+        return copied(array, dtype)
+
+    def identity(self, name: str) -> tuple[object, ...]:
+        """The same for arrays of several folders that share a file, and so their values."""
+        file = self._file(name)
+        return file.stat().st_ino if file.exists() else file, *self.own[name].order
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{list(self.own).index(name)}.npy"
 
     def _read(self, name: str) -> NDArray[Any]:
         if self._base is not None and name not in self.own:
@@ -156,8 +175,7 @@ class Stored(LazyMapping):
         return self._in_memory_order(name).transpose(np.argsort(self.own[name].order))
 
     def _in_memory_order(self, name: str) -> NDArray[Any]:
-        file = self._folder / f"{list(self.own).index(name)}.npy"
-        if file.exists():
+        if (file := self._file(name)).exists():
             return np.asarray(np.load(file, mmap_mode="r"))
         import pyarrow as pa
 

@@ -18,7 +18,7 @@ from fusebench.api.stored_call import Made
 from fusebench.direct.result import Result
 from fusebench.direct.stages import run_stages
 from fusebench.errors import InputError, located, require_known, users_code
-from fusebench.measure.forks import CALLABLES, WORKER, ForkServers
+from fusebench.measure.forks import CALLABLES, TORCH, WORKER, ForkServers
 from fusebench.measure.isolation import choose_cpus, worker_environment
 from fusebench.measure.records import Sample
 from fusebench.measure.worker.messages import Conduct, Timed
@@ -82,8 +82,12 @@ def measure_callables(
         entries = [{"label": label, "case": number} for label, number in made.cases.items()]
         config[_NAME] = {"file": str(made.file), "cases": entries}
         plan = make_plan(config, loaded=made.workload)
-        texts = [x.texts() for x in cases.values()]
-        planned = replace(plan.workloads[_NAME], defining_arm=defining_arm, texts=texts)
+        planned = replace(
+            plan.workloads[_NAME],
+            defining_arm=defining_arm,
+            weight_gradients=made.weight_gradients,
+            texts=[x.texts() for x in cases.values()],
+        )
         if plan.cpu_reason and not options.get("device"):
             plan = replace(plan, cpu_reason="the inputs are on the host")
         plan = replace(plan, workloads={_NAME: planned})
@@ -138,7 +142,8 @@ def _start_forks(config: Mapping[str, Any]) -> int | None:
     """The server imports torch while this process runs the reference. Returns the GPU's index."""
     (device,), _ = select_devices(config["device"], config["gpus"])
     cpus = choose_cpus(config["threads"])
-    _forks.started(WORKER + CALLABLES, cpus, worker_environment(len(cpus), device.uuid))
+    modules = WORKER + TORCH[device.type] + CALLABLES
+    _forks.started(modules, cpus, worker_environment(len(cpus), device.uuid))
     return config["gpus"][0] if device.type == "cuda" else None
 
 
@@ -158,4 +163,7 @@ def _by_label(cases: Mapping[str, str]) -> Iterator[None]:
 def _scratch() -> Iterator[Path]:
     """Calls from several threads take turns."""
     with _turn, keeping_generators(), tempfile.TemporaryDirectory(prefix="fusebench-") as folder:
-        yield Path(folder).resolve()
+        try:
+            yield Path(folder).resolve()
+        finally:
+            _forks.end_spares()

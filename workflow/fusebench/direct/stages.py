@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fusebench.analysis.stopping import undecided_cases
@@ -21,7 +21,7 @@ from fusebench.measure.fixture import draw_fixture
 from fusebench.measure.forks import ForkServers
 from fusebench.measure.launcher import Workspace
 from fusebench.measure.records import Measurement, Sample
-from fusebench.measure.rounds import run_rounds
+from fusebench.measure.rounds import run_rounds, start_first_workers
 from fusebench.measure.sampler import Prepared
 from fusebench.measure.worker.memory import cupy_pool, torch_cuda
 from fusebench.planning.plan import Plan
@@ -41,6 +41,9 @@ class Measured:
 def run_stages(plan: Plan, workload: Workload, folder: Path, forks: ForkServers) -> Measured:
     """The plan has one workload and one device. The arrays go to `folder`."""
     ((name, planned),), (device,) = plan.workloads.items(), plan.devices.values()
+    caches = KeptCaches(cache_folder().absolute() / "compilers", BY_CONTENT)
+    workspace = Workspace(folder / "revisions", caches=caches, forks=forks)
+    start_first_workers(spec := planned.rounds_spec(device), workspace)
     fixtures = {
         key: draw_fixture(planned.fixture_spec(key), workload, folder / "inputs" / key)
         for key in planned.cases
@@ -64,10 +67,8 @@ def run_stages(plan: Plan, workload: Workload, folder: Path, forks: ForkServers)
         gate(review, samples)
         return failed_arms(samples, checks)
 
-    idle = _make_room() if device.type == "cuda" else 0
-    caches = KeptCaches(cache_folder().absolute() / "compilers", BY_CONTENT)
-    spec = planned.rounds_spec(device)
-    workspace = Workspace(folder / "revisions", caches=caches, forks=forks, idle_gpu_processes=idle)
+    if device.type == "cuda":
+        workspace = replace(workspace, idle_gpu_processes=_make_room())
     prepared = Prepared(
         build=build_kernels(planned.build_spec(device), workspace),
         fixtures=fixtures,

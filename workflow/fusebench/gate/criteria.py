@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from fusebench.api.arrays import NONE, is_discrete
 from fusebench.api.backward import GRADIENT
+from fusebench.api.blocks import count_of
 from fusebench.api.workload import Arrays, Tolerance
 from fusebench.errors import InputError, in_case, located, require_known
-from fusebench.gate.fields import compare
+from fusebench.gate.fields import fails
 from fusebench.gate.records import CaseCriteria, Criteria, Criterion, Reference
 from fusebench.gate.rounding import FLOAT32_UNIT, Basis, Error, precision, sizes_of
 from fusebench.gate.tolerances import (
@@ -48,7 +49,7 @@ def settle_criteria(
 
 def redraw_shows(fields: Mapping[str, Criterion], first: Arrays, second: Arrays) -> bool:
     compared = ((name, rule) for name, rule in fields.items() if not rule.own_check)
-    return any(compare(first[x], second[x], y.rtol, y.atol).check for x, y in compared)
+    return any(fails(first[x], second[x], y.rtol, y.atol) for x, y in compared)
 
 
 def _require_known_names(spec: CriteriaSpec, criteria: Criteria) -> None:
@@ -110,7 +111,7 @@ def _case(
         redraw_waived=reference.redraw_waived,
         redraw_shows=reference.checks_show or redraw_shows(compared, first, second),
         checks_show=reference.checks_show,
-        mostly_nan=[x for x in floating if 2 * np.isnan(first[x]).sum() > first[x].size],
+        mostly_nan=[x for x in floating if 2 * count_of(np.isnan, first[x]) > first[x].size],
         stresses=reference.stresses if gate.kind == "numeric" else None,
     )
 

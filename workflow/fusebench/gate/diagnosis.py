@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fusebench.api.arrays import NONE, PLAIN, is_numeric
 from fusebench.api.stored import Stored
 from fusebench.gate.events import first_divergence
-from fusebench.gate.fields import Finding, compare
+from fusebench.gate.fields import Finding, compare, fails
 from fusebench.gate.records import Criterion
 from fusebench.gate.undecided import Expected
 from fusebench.measure.worker.messages import Repeats
@@ -53,6 +53,7 @@ def numeric_judge(
     own_check: Judge | None = None,
 ) -> Judge:
     """`second` is the reference for the redrawn inputs, which some of the calls had."""
+    compared: dict[object, Finding] = {}  # most calls share their bits with another
 
     @functools.cache
     def judge(call: str) -> Finding:
@@ -63,7 +64,9 @@ def numeric_judge(
         expected = (second if call in ON_SECOND_INPUTS else first).nearest(field, values)
         if own_check and values.shape == expected.shape:
             return own_check(call)
-        found = compare(values, expected, rule.rtol, rule.atol)
+        if (key := (outputs.identity(field), call in ON_SECOND_INPUTS)) not in compared:
+            compared[key] = compare(values, expected, rule.rtol, rule.atol)
+        found = compared[key]
         if found.check and event_columns:
             parted = first_divergence(values, expected, event_columns)
             found = replace(found, check="values", problem=parted) if parted else found
@@ -74,7 +77,7 @@ def numeric_judge(
         if (
             call.startswith("fresh")
             and found.first
-            and not compare(values, first.nearest(field, values), rule.rtol, rule.atol).check
+            and not fails(values, first.nearest(field, values), rule.rtol, rule.atol)
         ):
             return replace(found, check="fresh_inputs")
         return found

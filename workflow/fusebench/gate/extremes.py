@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench.api.arrays import blocks, is_discrete
+from fusebench.api.arrays import is_discrete
+from fusebench.api.blocks import copied, count_of, mapped, over_blocks
 from fusebench.api.stored import Stored, save_arrays
 from fusebench.gate.redraw import Values, domains, is_scalable, varying
 from fusebench.gate.runner import Runner
@@ -26,25 +27,25 @@ class Extreme(NamedTuple):
 
 
 def _larger(values: Array, low: float, high: float) -> Array | None:
-    finite = values.real[np.isfinite(values)]
+    finite = values.real[np.isfinite(values)] if (low, high) != (-np.inf, np.inf) else np.empty(0)
     ends = ((finite.min(), low), (finite.max(), high)) if finite.size else ()
     factor = min([_LARGE_FACTOR, *(bound / end for end, bound in ends if end and end * bound > 0)])
-    return values * float(factor) if factor >= 2 else None
+    return mapped(lambda x: x * float(factor), values) if factor >= 2 else None
 
 
 def _smaller(values: Array, low: float, high: float) -> Array | None:
-    return values / _SMALL_FACTOR if low <= 0 <= high else None
+    return mapped(lambda x: x / _SMALL_FACTOR, values) if low <= 0 <= high else None
 
 
 def _negative(values: Array, low: float, high: float) -> Array | None:
-    is_possible = values.dtype.kind == "f" and low < 0 and (values > 0).any()
-    return np.clip(-np.abs(values), low, high) if is_possible else None
+    is_possible = values.dtype.kind == "f" and low < 0 and count_of(lambda x: x > 0, values)
+    return mapped(lambda x: np.clip(-np.abs(x), low, high), values) if is_possible else None
 
 
 def _near_one(values: Array, low: float, high: float) -> Array | None:
     """A decay that is drawn from 0 to 1 forgets all but the last few steps."""
     is_share = values.dtype.kind == "f" and values.min() >= 0 and values.max() < 1 <= high
-    return values**0.01 if is_share and values.any() else None
+    return mapped(lambda x: x**0.01, values) if is_share and values.any() else None
 
 
 EXTREMES = {
@@ -62,16 +63,21 @@ def draw_extremes(runner: Runner, first: Stored, folder: Path) -> list[str]:
 
 def grossly_wrong(values: Array, expected: Array) -> NDArray[np.bool_]:
     """Where the reference is finite, and the value is not or is far off."""
-    found, right, wrong = values.ravel(), expected.ravel(), np.isfinite(expected).flatten()
+    found, right, wrong = values.ravel(), expected.ravel(), np.empty(expected.size, bool)
 
     def sizes(block: slice) -> Array:
         return np.asarray(np.abs(right[block]), float)  # whose squares may not fit float32
 
-    with np.errstate(all="ignore"):
-        squares = sum(np.sum(sizes(x) ** 2, where=wrong[x]) for x in blocks(right.size))
-        typical = np.sqrt(squares / max(1, int(np.count_nonzero(wrong))))
-        for x in blocks(right.size):
-            wrong[x] &= ~(np.abs(found[x] - right[x]) <= _GROSS * (sizes(x) + typical))
+    def finite_squares(block: slice) -> float:
+        wrong[block] = is_finite = np.isfinite(right[block])
+        return float(np.sum(sizes(block) ** 2, where=is_finite.all() or is_finite))
+
+    def judge(block: slice) -> None:
+        wrong[block] &= ~(np.abs(found[block] - right[block]) <= _GROSS * (sizes(block) + typical))
+
+    squares = sum(over_blocks(finite_squares, right.size))
+    typical = np.sqrt(squares / max(1, int(np.count_nonzero(wrong))))
+    over_blocks(judge, right.size)
     return wrong.reshape(expected.shape)
 
 
@@ -88,7 +94,7 @@ def _draw(runner: Runner, first: Stored, name: str, folder: Path) -> bool:
             for field, x in right.items()
             if not is_discrete(x) and field in narrow and narrow[field].shape == x.shape
         }
-        if any(np.isfinite(x).any() for x in held.values()):
+        if any(count_of(np.isfinite, x) for x in held.values()):
             save_arrays(folder / name, held)
             return True
     return False
@@ -97,8 +103,7 @@ def _draw(runner: Runner, first: Stored, name: str, folder: Path) -> bool:
 def _where_held(right: Array, narrow: Array) -> Array:
     """Only gross errors count here, so the narrow run's type will do where it fits."""
     fits = narrow.dtype == np.float32 and right.dtype == np.float64
-    with np.errstate(over="ignore"):
-        held = np.array(right, np.float32 if fits else None)
+    held = copied(right, np.float32 if fits else None)
     held[grossly_wrong(narrow, right)] = np.nan
     return held
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench.api.arrays import blocks, is_discrete, is_numeric
+from fusebench.api.arrays import is_discrete, is_numeric
+from fusebench.api.blocks import BLOCK, over_blocks
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Finding:
     share: float = 0  # of the values that are wrong
 
 
+class _Misses(NamedTuple):
+    """Those of one block, with their flat places in the whole field."""
+
+    worst: float
+    furthest: int = 0
+    wrong: int = 0
+    first: int = 0
+    last: int = 0
+
+
 def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> Finding:
     """Infinities and NaN must match exactly, and so must discrete values within an atol below 1."""
     if is_numeric(values) != is_numeric(expected):
@@ -27,20 +38,13 @@ def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: flo
         problem = f"its shape is {list(values.shape)}, not {list(expected.shape)}"
         return Finding(np.inf, "shape", problem + _common_rows(values, expected, rtol, atol))
     flat_values, flat_expected = values.ravel(), expected.ravel()
-    worst, wrong, first, last, furthest = 0.0, 0, 0, 0, 0
-    for block in blocks(expected.size):
-        if (most := _most_share(flat_values[block], flat_expected[block], rtol, atol)) <= 1:
-            worst = max(worst, most)
-            continue
-        unequal = np.flatnonzero(flat_values[block] != flat_expected[block]) + block.start
-        shares = shares_of_tolerance(flat_values[unequal], flat_expected[unequal], rtol, atol)
-        if len(failed := unequal[shares > 1]):
-            first, last = first if wrong else failed[0], failed[-1]
-        wrong += len(failed)
-        if shares.max(initial=0) > worst:
-            worst, furthest = float(shares.max()), unequal[shares.argmax()]
-    if not wrong:
+    parts = over_blocks(
+        lambda x: _misses(flat_values[x], flat_expected[x], rtol, atol, x.start), expected.size
+    )
+    worst, furthest, *_ = max(parts, key=lambda x: x.worst, default=_Misses(0.0))
+    if not (missed := [x for x in parts if x.wrong]):
         return Finding(worst)
+    wrong, first, last = sum(x.wrong for x in missed), missed[0].first, missed[-1].last
 
     def place(at: int) -> list[int]:
         return [int(i) for i in np.unravel_index(at, expected.shape)]
@@ -65,8 +69,16 @@ def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: flo
     return Finding(worst, "values", problem, tuple(index), wrong / expected.size)
 
 
+def fails(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> bool:
+    """As `compare`, for a caller that expects a difference, which the first block may show."""
+    is_long = values.shape == expected.shape and values.size > BLOCK
+    if is_long and compare(values.flat[:BLOCK], expected.flat[:BLOCK], rtol, atol).check:
+        return True
+    return bool(compare(values, expected, rtol, atol).check)
+
+
 def identical(one: Mapping[str, NDArray[Any]], other: Mapping[str, NDArray[Any]]) -> bool:
-    return all(name in one and not compare(one[name], other[name], 0, 0).check for name in other)
+    return all(name in one and not fails(one[name], other[name], 0, 0) for name in other)
 
 
 def shares_of_tolerance(
@@ -83,15 +95,27 @@ def shares_of_tolerance(
     return shares
 
 
+def _misses(
+    values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float, start: int
+) -> _Misses:
+    if (most := _most_share(values, expected, rtol, atol)) <= 1:
+        return _Misses(most)
+    unequal = np.flatnonzero(values != expected)
+    shares = shares_of_tolerance(values[unequal], expected[unequal], rtol, atol)
+    if not len(failed := start + unequal[shares > 1]):
+        return _Misses(float(shares.max(initial=0)))
+    furthest = start + unequal[shares.argmax()]
+    return _Misses(float(shares.max()), furthest, len(failed), failed[0], failed[-1])
+
+
 def _most_share(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: float) -> float:
     """A shortcut for ordinary floating values. For any others it is NaN."""
     if not (atol and values.dtype.kind == "f" and expected.dtype == np.float64):
         return np.nan
-    with np.errstate(all="ignore"):
-        errors, allowed = np.subtract(values, expected), np.abs(expected)
-        allowed *= rtol
-        allowed += atol
-        return float(np.abs(np.divide(errors, allowed, out=errors), out=errors).max())
+    errors, allowed = np.subtract(values, expected), np.abs(expected)
+    allowed *= rtol
+    allowed += atol
+    return float(np.abs(np.divide(errors, allowed, out=errors), out=errors).max())
 
 
 def _gap(value: NDArray[Any], expected: NDArray[Any]) -> str:

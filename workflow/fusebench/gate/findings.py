@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.api.arrays import NONE, is_discrete
-from fusebench.api.backward import GRADIENT
 from fusebench.api.stored import Stored, is_saved
 from fusebench.gate.extremes import EXTREMES, NEGATIVE, grossly_wrong
 from fusebench.gate.fields import compare, identical
@@ -96,8 +95,7 @@ class Findings:
 
     def _own_arrays(self) -> list[str]:
         """Not the gradients of weights, which the harness views in the baseline's layout."""
-        gradients = {x for x in self._arrays if x.startswith(GRADIENT)}
-        return sorted(self._arrays - (gradients - {GRADIENT + name for name in self._inputs}))
+        return sorted(self._arrays - {*self._spec.weight_gradients})
 
     def _stock(self) -> list[Sample]:
         return [x for x in self._rivals if x.arm in self._spec.stock]

@@ -24,6 +24,7 @@ from fusebench.api.arrays import (
 )
 from fusebench.api.backward import GRADIENT
 from fusebench.api.binding import Scope
+from fusebench.api.blocks import count_of, over_blocks
 from fusebench.api.nesting import flatten
 from fusebench.api.stored import Stored, save_arrays
 from fusebench.api.workload import Workload
@@ -242,7 +243,12 @@ def movement(second: NDArray[Any], first: NDArray[Any]) -> float:
     """The largest change, as a share of that value and a typical one together."""
     if second.shape != first.shape or is_discrete(first):
         return float(not np.array_equal(second, first))
-    if np.isfinite(second).sum() < np.isfinite(first).sum() / 2:
+    if count_of(np.isfinite, second) < count_of(np.isfinite, first) / 2:
         raise ValueError("these inputs are not valid")
-    shares = np.abs(second - first) / (np.abs(first) + mean_size(first, about=4096))
-    return float(np.max(shares, where=np.isfinite(shares), initial=0))
+    new, old, typical = second.ravel(), first.ravel(), mean_size(first, about=4096)
+
+    def largest(block: slice) -> float:
+        shares = np.abs(new[block] - old[block]) / (np.abs(old[block]) + typical)
+        return float(np.max(shares, where=np.isfinite(shares), initial=0))
+
+    return max(over_blocks(largest, old.size), default=0.0)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusebench.api.blocks import BLOCK, over_blocks
+
 # The largest relative error of one rounding, and the size below which a type loses precision.
 _TYPES = {
     "float64": (2.0**-53, 2.0**-1022),
@@ -26,7 +28,7 @@ _MARGIN_ENDS = 2e-4
 _ALWAYS_ROUNDING, _ILL_CONDITIONED = 1e-4, 0.01
 _MOST_ROUNDINGS, _STEADY = 12, 0.05
 _BINS_PER_OCTAVE, _LEAST_EXPONENT = 4, -1075
-_BLOCK = 1 << 18
+_BINS = _BINS_PER_OCTAVE * (1024 - _LEAST_EXPONENT) + 1
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Basis:
 
     def is_lower_precision(self, values: NDArray[Any], expected: NDArray[Any], rtol: float) -> bool:
         """Whether many values are slightly off, and unlike a wrong formula's, in no pattern."""
-        values, right = values.ravel()[:_BLOCK].real, expected.ravel()[:_BLOCK].real
+        values, right = values.ravel()[:BLOCK].real, expected.ravel()[:BLOCK].real
         known = np.isfinite(right) & (right != 0)
         with np.errstate(all="ignore"):
             errors = ((values - right) * np.sign(right) / (np.abs(right) + self.typical))[known]
@@ -131,18 +133,11 @@ def sizes_of(draws: Iterable[NDArray[Any]]) -> tuple[float, float]:
 
 def error_of(values: NDArray[Any], expected: NDArray[Any]) -> Error:
     """The tolerance that covers every finite error, and is on average the narrowest."""
-    bins = _BINS_PER_OCTAVE * (1024 - _LEAST_EXPONENT) + 1
-    counts, worst = np.zeros(bins), np.zeros(bins)
+    counts, worst = np.zeros(_BINS), np.zeros(_BINS)
     values, expected = values.ravel(), expected.ravel()
-    for start in range(0, len(expected), _BLOCK):
-        right = expected[start : start + _BLOCK].astype(np.promote_types(expected.dtype, float))
-        with np.errstate(all="ignore"):
-            errors = np.abs(values[start : start + _BLOCK] - right)
-            known = np.isfinite(errors)
-            octaves = np.maximum(np.log2(np.abs(right[known])), _LEAST_EXPONENT) - _LEAST_EXPONENT
-        places = (_BINS_PER_OCTAVE * octaves).astype(np.intp)
-        counts += np.bincount(places, minlength=bins)
-        np.maximum.at(worst, places, errors[known])
+    for used, count, error in over_blocks(lambda x: _binned(values[x], expected[x]), len(expected)):
+        counts[used] += count
+        worst[used] = np.maximum(worst[used], error)
     (used,) = counts.nonzero()
     if not worst.any():
         return Error()
@@ -158,6 +153,22 @@ def error_of(values: NDArray[Any], expected: NDArray[Any]) -> Error:
     widths = np.log2(np.maximum(atols + rtols * weighed, 1e-300)) @ counts[used] / counts.sum()
     best = np.argmax(widths <= widths.min() + 0.25)
     return Error(float(rtols[best, 0]), float(atols[best, 0]))
+
+
+def _binned(values: NDArray[Any], expected: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """By size of the right value: the bins that are used, their counts and their worst errors."""
+    right = np.asarray(expected, np.promote_types(expected.dtype, float))
+    errors, sizes = np.abs(values - right), np.abs(right)
+    if not (known := np.isfinite(errors)).all():
+        errors, sizes = errors[known], sizes[known]
+    octaves = np.maximum(np.log2(sizes, out=sizes), _LEAST_EXPONENT, out=sizes)
+    octaves -= _LEAST_EXPONENT
+    octaves *= _BINS_PER_OCTAVE
+    places, worst = octaves.astype(np.intp), np.zeros(_BINS)
+    counts = np.bincount(places)
+    np.maximum.at(worst, places, errors)
+    (used,) = counts.nonzero()
+    return used, counts[used], worst[used]
 
 
 def _rounded_up(value: float) -> float:

@@ -1,13 +1,14 @@
 """What the gate demands of one field, and the proof that the demand can be missed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench.api.arrays import blocks, is_discrete, is_numeric
+from fusebench.api.arrays import is_discrete, is_numeric
+from fusebench.api.blocks import over_blocks
 from fusebench.errors import InputError
 from fusebench.gate.records import Criterion
 from fusebench.gate.rounding import Error
@@ -32,14 +33,17 @@ def criterion(
         return Criterion(0, 0, dtype, near_zero, 0, perturbation, 1)
     if is_discrete(expected):
         rtol, atol = 0.0, atol // 1
-    count, noticed, magnitude, total, hidden = 0, 0, 0.0, 0.0, 0.0
-    for sizes in _sizes(expected):
+    flat = expected.ravel("K")
+
+    def totals(block: slice) -> tuple[float, ...]:
+        sizes = _sizes(flat[block])
         allowed = atol + rtol * sizes
-        count += len(sizes)
-        noticed += int(np.count_nonzero(perturbation * sizes > allowed))
-        magnitude = max(magnitude, float(sizes.max(initial=0)))
-        total += float(sizes.sum())
-        hidden += float(sizes[sizes <= allowed].sum())
+        noticed = int(np.count_nonzero(perturbation * sizes > allowed))
+        return len(sizes), noticed, sizes.sum(), sizes[sizes <= allowed].sum(), sizes.max(initial=0)
+
+    parts = np.reshape(over_blocks(totals, flat.size), (-1, 5))
+    count, noticed, total, hidden = parts[:, :-1].sum(axis=0).tolist()
+    magnitude = float(parts[:, -1].max(initial=0))
     sensitivity = noticed / count if count else 0.0
     found = Criterion(rtol, atol, dtype, near_zero, magnitude, perturbation, sensitivity)
     # One large value must not vouch for a field whose bulk lies below the tolerance.
@@ -55,7 +59,7 @@ def criterion(
     fake = "zeros" if lost == 1 else f"values {perturbation:.0%} off"
     if rtol >= perturbation:
         raise InputError(f"rtol {rtol:.3g} would accept {fake}; tighten it")
-    sizes = np.concatenate(list(_sizes(expected)))
+    sizes = _sizes(flat)
     if sensitivity:
         fake = f"zeros for {np.mean(sizes <= atol + rtol * sizes):.0%} of its non-zero values"
     typical = float(np.median(sizes))
@@ -65,13 +69,11 @@ def criterion(
     )
 
 
-def _sizes(expected: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
-    """Of its finite values other than zero, block by block."""
-    flat, wide = expected.ravel("K"), np.promote_types(expected.dtype, np.float64)
-    for block in blocks(flat.size):
-        sizes = np.abs(flat[block].astype(wide, copy=False))
-        counts = (sizes > 0) & (sizes < np.inf)
-        yield sizes if counts.all() else sizes[counts]
+def _sizes(values: NDArray[Any]) -> NDArray[Any]:
+    """Of the finite ones other than zero."""
+    sizes: NDArray[Any] = np.abs(np.asarray(values, np.promote_types(values.dtype, np.float64)))
+    counts = (sizes > 0) & (sizes < np.inf)
+    return sizes if counts.all() else sizes[counts]
 
 
 def floating_criterion(expected: NDArray[Any], rule: Criterion, stock: Error) -> Criterion:

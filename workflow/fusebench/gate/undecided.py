@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench.api.arrays import blocks, is_continuous, is_discrete, is_numeric
+from fusebench.api.arrays import is_continuous, is_discrete, is_numeric
+from fusebench.api.blocks import nudge, over_blocks
 from fusebench.api.stored import Stored, is_saved, save_arrays
 from fusebench.gate.rounding import FLOAT32_UNIT, sizes_of
 from fusebench.gate.runner import Runner
@@ -32,9 +33,7 @@ def nudged_outputs(
         values = inputs.copy(name, "float64")
         if is_continuous(values):
             random = np.random.default_rng([run // 2, list(inputs).index(name)])
-            reach = NUDGE * FLOAT32_UNIT
-            factors = random.uniform(1 - reach, 1 + reach, values.shape)
-            (np.divide if run % 2 else np.multiply)(values, factors, out=values)
+            nudge(values, NUDGE * FLOAT32_UNIT, random, mirrored=bool(run % 2))
         return values
 
     return runner.attempt(inputs, copy, parameters)
@@ -109,8 +108,7 @@ def _jumps(values: NDArray[Any], right: NDArray[Any], least: float | None) -> ND
     """In a discrete field, which has no `least`, every change is one."""
     if least is None:
         return np.flatnonzero(values != right)
-    is_far = np.empty(len(right), bool)
-    with np.errstate(all="ignore"):
-        for block in blocks(len(right)):
-            is_far[block] = np.abs(values[block] - right[block]) > least
-    return np.flatnonzero(is_far)
+    parts = over_blocks(
+        lambda x: x.start + np.flatnonzero(np.abs(values[x] - right[x]) > least), len(right)
+    )
+    return np.concatenate([np.empty(0, np.intp), *parts])

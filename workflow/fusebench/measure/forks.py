@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from fusebench.paths import HARNESS, package_folders
 
 # What a server may import. None of it may use a GPU or start OpenMP, or no fork could.
 WORKER = ("fusebench.measure.worker.tasks",)
-TORCH, CALLABLES = ("torch",), ("torch", "fusebench.api.stored_call")
+CALLABLES = ("fusebench.api.stored_call",)
+TORCH = {"cpu": ("torch",), "cuda": ("torch", "triton")}  # Triton only if it is installed
 _IRRELEVANT = {"PYTEST_CURRENT_TEST": ""}
 
 
@@ -24,6 +26,7 @@ class ForkServer:
         self._modules = modules
         self._process: subprocess.Popen[str] | None = None
         self._settings: object = None
+        self._spares = self._unanswered = 0
 
     def start(
         self, cpus: Sequence[int], environment: Mapping[str, str], locks: Sequence[int] = ()
@@ -54,21 +57,41 @@ class ForkServer:
 
     def run(self, exchange: Path, folder: Path, timeout_seconds: float) -> None:
         """One worker, in that working `folder`."""
-        assert self._process and self._process.stdin and self._process.stdout
+        self._send([str(exchange), str(folder), timeout_seconds])
+        self._wait()
+        sys.stderr.write((exchange / "output.txt").read_text(errors="replace"))
+
+    def keep_spares(self, count: int) -> None:
+        """Returns at once, while they are still starting or ending."""
+        if self._process and (count or self._spares or self._unanswered):
+            self._send(count)
+
+    def spares(self) -> int:
+        """How many there are, once all are asleep."""
+        self._wait()
+        return self._spares
+
+    def _send(self, request: object) -> None:
+        assert self._process and self._process.stdin
+        self._unanswered += 1
+        with contextlib.suppress(BrokenPipeError):  # its answer will be missed
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+
+    def _wait(self) -> None:
         try:
-            request = json.dumps([str(exchange), str(folder), timeout_seconds])
-            print(request, file=self._process.stdin, flush=True)
-            while (answer := self._process.stdout.readline()) != "done\n":
-                if not answer:
+            while self._unanswered:
+                assert self._process and self._process.stdout
+                if not (line := self._process.stdout.readline()):
                     raise ChildProcessError("the process that starts the workers has ended")
+                if answer := re.fullmatch(r"done (\d+)\n", line):
+                    self._spares, self._unanswered = int(answer[1]), self._unanswered - 1
         except BaseException:
             self.stop()
             raise
-        sys.stderr.write((exchange / "output.txt").read_text(errors="replace"))
 
     def stop(self) -> None:
         if process := self._process:
-            self._process = None
+            self._process, self._spares, self._unanswered = None, 0, 0
             with contextlib.suppress(BrokenPipeError), process:
                 process.terminate()  # not killed, because it must clear up first
 
@@ -87,6 +110,13 @@ class ForkServers:
         server = self._servers.setdefault(modules, ForkServer(modules))
         server.start(cpus, environment, self._locks)
         return server
+
+    def spares(self) -> int:
+        return sum(server.spares() for server in self._servers.values())
+
+    def end_spares(self) -> None:
+        for server in self._servers.values():
+            server.keep_spares(0)
 
     def close(self) -> None:
         for server in self._servers.values():

@@ -4,7 +4,8 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from threadpoolctl import threadpool_info
@@ -43,6 +44,17 @@ def confine(cpus: Sequence[int]) -> None:
     """Call between fork and exec, so that every thread the libraries start inherits this."""
     os.sched_setaffinity(0, cpus)
     _prctl(_PR_SET_THP_DISABLE, 1)
+
+
+@contextmanager
+def with_huge_pages() -> Iterator[None]:
+    """Lifts that part of the confinement for a while."""
+    before = _prctl(_PR_GET_THP_DISABLE, 0)
+    _prctl(_PR_SET_THP_DISABLE, 0)
+    try:
+        yield
+    finally:
+        _prctl(_PR_SET_THP_DISABLE, before)
 
 
 def end_with_parent(ending: signal.Signals) -> None:

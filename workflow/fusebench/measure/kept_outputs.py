@@ -30,7 +30,13 @@ class KeptOutputs:
         folder = self._folder / sample.outputs
         if sample.probed or [x.name for x in folder.glob("*")] != ["timed"]:
             return sample
-        content = sample.case, *map(file_digest, sorted((folder / "timed").iterdir()))
+        content = sample.case, *map(_identity, sorted((folder / "timed").iterdir()))
         if (first := self._by_content.setdefault(content, sample.outputs)) != sample.outputs:
             shutil.rmtree(folder)
         return replace(sample, outputs=first)
+
+
+def _identity(file: Path) -> str:
+    """A worker links to the first sample's file if it has the same bits."""
+    status = file.stat()
+    return f"{status.st_ino} {status.st_mtime_ns}" if status.st_nlink > 1 else file_digest(file)

@@ -4,10 +4,12 @@ import functools
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,18 +23,20 @@ from fusebench.measure.data_files import DataFiles, data_files
 from fusebench.measure.file_log import read_log
 from fusebench.measure.forks import CALLABLES, TORCH, WORKER, ForkServer, ForkServers
 from fusebench.measure.isolation import choose_cpus, confine, end_with_parent, worker_environment
+from fusebench.measure.nvml import GpuMonitor
 from fusebench.measure.own_code import foreign_file, own_code
 from fusebench.measure.records import Process
 from fusebench.measure.redaction import without_inherited
 from fusebench.measure.revisions import checkout
 from fusebench.measure.supervisor import Exit
-from fusebench.measure.worker.messages import Failure, Request, Task
+from fusebench.measure.worker.messages import Failure, Request, SampleTask, StressTask, Task
 from fusebench.measure.worker.shadowing import OwnCode
 from fusebench.paths import HARNESS, package_folders
 from fusebench.planning.devices import allotted
 from fusebench.planning.specs import Origin, WorkerSpec
 
 T = TypeVar("T")
+_SPARES_SHARE, _SPARE_BYTES = 0.15, 0.8e9  # of the free memory; what one takes on an H100
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
@@ -59,6 +63,7 @@ class Launcher:
         self._spec, self.workspace = spec, workspace
         self._cpus = choose_cpus(sys.maxsize if all_cpus else spec.threads)
         self._own_code: dict[str, list[OwnCode]] = {}  # by origin
+        self._uses_spares = not spec.revisions  # whose workers may have to import anew
 
     def run(
         self,
@@ -76,6 +81,11 @@ class Launcher:
             server = self.server(with_torch) if is_forkable(origin or Origin()) else None
             lines, end = self._process(rest, origin or Origin(), own, variables or {}, server)
             new = [_answer(line, returns, end) for line in lines]
+            if new and self._was_crowded(new[-1][0]):
+                if isinstance(task := rest[len(new) - 1], SampleTask | StressTask):
+                    shutil.rmtree(task.outputs, ignore_errors=True)
+                answers += new[:-1]
+                continue
             answers += new
             chose_to_stop = new and (end.code == 0 or isinstance(new[-1][0], Failure))
             if len(answers) < len(tasks) and not chose_to_stop:
@@ -88,9 +98,32 @@ class Launcher:
 
     def server(self, with_torch: bool) -> ForkServer | None:
         """A revision may have its own spikefuse, which the worker's code would import too early."""
-        libraries = CALLABLES if self.workspace.forks else TORCH if with_torch else ()
+        torch = TORCH[self.device.type]
+        libraries = torch + CALLABLES if self.workspace.forks else torch if with_torch else ()
         modules = libraries if self._spec.revisions else WORKER + libraries
         return self.forks.started(modules, self._cpus, self._environment()) if self.forks else None
+
+    def start_spares(self, with_torch: Sequence[bool]) -> None:
+        """For the next workers, in order, as far as a small share of the GPU's memory allows."""
+        if not (self.forks and self.device.uuid and self._uses_spares) or len(with_torch) < 2:
+            return
+        free_bytes = GpuMonitor(self.device.uuid).shareable_bytes()
+        planned = with_torch[: int(_SPARES_SHARE * free_bytes / _SPARE_BYTES)]
+        for server, count in Counter(map(self.server, planned)).items():
+            assert server is not None
+            server.keep_spares(count)
+
+    def spares(self) -> int:
+        return self.forks.spares() if self.forks else 0
+
+    def _was_crowded(self, answer: object) -> bool:
+        """An arm that lacked memory beside spare workers gets another try without them."""
+        is_short = isinstance(answer, Failure) and answer.status == "out_of_memory"
+        if not (is_short and self.forks and self.spares()):
+            return False
+        self.forks.end_spares()
+        self._uses_spares = False
+        return True
 
     def _environment(self) -> dict[str, str]:
         return worker_environment(len(self._cpus), self.device.uuid)
@@ -121,8 +154,9 @@ class Launcher:
 
         with tempfile.TemporaryDirectory() as folder:
             exchange = Path(folder)
-            limit_gib, idle = spec.memory_limit_gib, self.workspace.idle_gpu_processes
-            request = Request(name, code.file, device.type, limit_gib, tasks, idle)
+            idle = self.workspace.idle_gpu_processes + self.spares()
+            idle -= bool(server and server.spares())  # one of which becomes this worker
+            request = Request(name, code.file, device.type, spec.memory_limit_gib, tasks, idle)
             (exchange / "request.pickle").write_bytes(pickle.dumps(request))
             (exchange / "imports.json").write_text(json.dumps(imports))
             environment = {"TMPDIR": folder, **variables, **origin.env}

@@ -59,6 +59,11 @@ class GpuMonitor:
             mps=None if clients is None else bool(clients),
         )
 
+    def shareable_bytes(self) -> int:
+        """The free memory, or 0 if that is unknown or the GPU admits only one process."""
+        memory = self._ask(self._gpu, "GetMemoryInfo")
+        return int(memory.free) if memory and not self._ask(self._card, "GetComputeMode") else 0
+
     def why_busy(
         self, patience_seconds: float, by_load: bool, sleep: Callable[[float], None] = time.sleep
     ) -> str:

@@ -14,7 +14,7 @@ from fusebench.measure.machine import describe_machine
 from fusebench.measure.progress import Progress
 from fusebench.measure.records import Measurement, Sample
 from fusebench.measure.sampler import Prepared, Sampler
-from fusebench.measure.schedule import schedule
+from fusebench.measure.schedule import FIRST_LOOK, schedule
 from fusebench.measure.screens import arms_of_rounds, screened, winners
 from fusebench.measure.series import Series
 from fusebench.measure.sources import named_sources
@@ -32,11 +32,7 @@ def run_rounds(
     is_talkative = workspace.forks is None
     with device_lock(launcher.device.uuid or "cpu") as lock, closing(ForkServers([lock])) as forks:
         launcher.held_locks = [lock]
-        # All arms start in the same way, or that alone might tell them apart.
-        forkable = all(is_forkable(arm.origin) for arm in spec.arms.values())
-        launcher.forks = (
-            workspace.forks or forks if forkable and not spec.process_per_sample else None
-        )
+        launcher.forks = workspace.forks or forks if _is_forked(spec) else None
         for with_torch in {arm.data == "torch" for arm in spec.arms.values()}:
             launcher.server(with_torch)  # it imports while the machine is described
         sampler = Sampler(spec, prepared, folder, launcher)
@@ -77,6 +73,18 @@ def run_rounds(
         samples=samples,
         profiles=profiles,
     )
+
+
+def start_first_workers(spec: RoundsSpec, workspace: Workspace) -> None:
+    """With the workspace's own fork servers, they can start while the reference is computed."""
+    if _is_forked(spec):
+        count = len(spec.arms) * (spec.rounds or FIRST_LOOK)
+        Launcher(spec.worker, workspace).start_spares([True] * count)
+
+
+def _is_forked(spec: RoundsSpec) -> bool:
+    """All arms start in the same way, or that alone might tell them apart."""
+    return not spec.process_per_sample and all(is_forkable(x.origin) for x in spec.arms.values())
 
 
 def _ceilings(launcher: Launcher, needs: Sequence[Needs]) -> dict[str, float]:

@@ -80,6 +80,12 @@ class Sampler:
             self.require_free_gpu(by_load=False)  # the load is still that of our own worker
         return samples
 
+    def expect(self, turns: Sequence[Turn]) -> None:
+        """Of this round and those that are sure to follow."""
+        if self._launcher.spares() < sum(x.round == turns[0].round for x in turns):
+            uses = (self._spec.arms[x.arm].use for x in turns)
+            self._launcher.start_spares([use in self._with_torch for use in uses])
+
     def close(self) -> None:
         shutil.rmtree(self.folder / _CACHES)
 
@@ -87,8 +93,8 @@ class Sampler:
         device = self._launcher.device
         if device.uuid is None or self._spec.allow_busy_gpu:
             return
-        monitor = GpuMonitor(device.uuid, self._launcher.workspace.idle_gpu_processes)
-        if reason := monitor.why_busy(PATIENCE_SECONDS, by_load):
+        idle = self._launcher.workspace.idle_gpu_processes + self._launcher.spares()
+        if reason := GpuMonitor(device.uuid, idle).why_busy(PATIENCE_SECONDS, by_load):
             raise InputError(
                 f"{device.name} ({device.key}) is not free: {reason}. Run again "
                 "once it is, choose another in `gpus`, or set `allow_busy_gpu: true`"
@@ -205,7 +211,8 @@ class Sampler:
         case, arm = self._spec.cases[key], self._spec.arms[turn.arm]
         forced = turn.round == 0 and arm.gate_kind == "forced" and not arm.copy_of
         given = self._prepared.gate_inputs[key]
-        suffix = turn.round if part == "rounds" else part
+        suffix, names = turn.round if part == "rounds" else part, list(self._spec.arms)
+        earlier = self.folder / f"{key}-{names.index(arm.copy_of or turn.arm)}-0"
         return SampleTask(
             target=ArmOnCase(key, case.parameters, turn.arm, arm.use, arm.options, arm.origin),
             warmups=case.arm_warmups[turn.arm],
@@ -221,6 +228,7 @@ class Sampler:
             draws=list(map(str, given.draws)),
             built=str(program.folder) if program else None,
             forcing=str(given.forcing) if forced else None,
-            outputs=str(self.folder / f"{key}-{list(self._spec.arms).index(turn.arm)}-{suffix}"),
+            outputs=str(self.folder / f"{key}-{names.index(turn.arm)}-{suffix}"),
+            earlier=str(earlier) if earlier.exists() else None,
             explained=self._spec.explain and suffix == 0 and not arm.copy_of,
         )

@@ -49,6 +49,7 @@ class Series:
     ) -> dict[str, list[str]]:
         """Returns the arms of the next round."""
         turns = schedule(arms_by_case, range(number, planned), self._spec.process_per_sample)
+        self._sampler.expect(turns)
         taken = self._sampler.run("rounds", self._progress.of_first_round(turns))
         self._samples += taken
         failed = [(x.case, x.arm) for x in taken if isinstance(x.result, Failure)]

@@ -32,7 +32,7 @@ from fusebench.planning.digests import file_digest
 JOB, OUTCOME, ARCHIVE, LOG = "job.json", "outcome.json", "archive", "log.txt"  # in a job's folder
 _ENDED_FROM_OUTSIDE = (130, -signal.SIGTERM, -signal.SIGKILL)  # as when memory runs out
 # The command ends with the same status for these as for a bad problem.
-_OF_THE_MACHINE = (" is not free: ", "needs a GPU, but", "No space left on device")
+_OF_THE_MACHINE = (" is not free: ", "needs a GPU, but", "No space left on device", "set TMPDIR")
 
 
 @dataclass(frozen=True)

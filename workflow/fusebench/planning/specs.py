@@ -103,6 +103,7 @@ class GateSpec:
     uses: Mapping[str, str]  # the workload's own name for each arm
     strict: bool
     defining_arm: str | None  # right by definition, so that all its error counts as rounding
+    weight_gradients: Sequence[str]  # the fields that hold those of callables
 
 
 @dataclass(frozen=True)

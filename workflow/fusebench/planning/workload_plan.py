@@ -27,6 +27,7 @@ class WorkloadPlan:
     sliced: Sequence[str]  # the parameters that a `slice` names
     # Among callables, whose `prepare` only loads them: the baseline that the reference is made of.
     defining_arm: str | None = None
+    weight_gradients: Sequence[str] = ()  # among their fields
     texts: Sequence[specs.Parameters] = ()  # among their arguments, which a message may quote
 
     @property
@@ -70,6 +71,7 @@ class WorkloadPlan:
             uses={name: self.arms[name].use for name in kinds},
             strict=self.options.strict,
             defining_arm=self.defining_arm,
+            weight_gradients=self.weight_gradients,
         )
 
     def build_spec(self, device: Device) -> specs.BuildSpec:

@@ -18,6 +18,12 @@ def test_kernels_of_torch_and_of_the_driver_are_counted_with_their_resources():
     assert (mul.runs, mul.shared_bytes, mul.local_bytes) == (3, 128, None)
 
 
+def test_a_kernel_with_fewer_registers_than_the_trace_counts_is_found():
+    trace = GpuTrace().launch("tiny", 50, registers=16)
+    trace.local_bytes = {("tiny", 10): 64}
+    assert trace.activity().kernels[0].local_bytes == 64
+
+
 def test_a_wait_outside_any_operator_has_its_own_name():
     seen = GpuTrace().item().request("cudaFree").request("cudaFree").activity()
     assert (seen.waits, seen.waits_in) == (3, "cudaFree")

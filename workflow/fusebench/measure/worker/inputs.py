@@ -79,12 +79,12 @@ class Inputs(LazyMapping):
     def changes(self, ignored: Collection[str]) -> dict[str, str]:
         """How each input that is no longer the fixture's differs from it."""
         found = {
-            name: difference(to_host(value), self.fixture[name])
+            name: difference(value, self.fixture[name])
             for name, value in self._placed.items()
             if name not in self.fixture.leaves(ignored)
         }
         for name, x in self.upstreams.get(0, {}).items():
-            found[UPSTREAM + name] = difference(to_host(x), to_host(draw_upstream(name, 0, x)))
+            found[UPSTREAM + name] = difference(x, to_host(draw_upstream(name, 0, x)))
         return {name: how for name, how in found.items() if how}
 
     def _array(self, name: str) -> Any:

@@ -165,11 +165,17 @@ def _kernel(runs: Sequence[Event], local_bytes: LocalBytes) -> Kernel:
         seconds=sum(x["dur"] for x in runs) / 1e6,
         registers=registers,
         shared_bytes=about.get("shared memory"),
-        local_bytes=local_bytes.get((name, registers)),
+        local_bytes=_local_bytes(name, registers, local_bytes),
         # Kineto also gives 0 for any kernel that has asked for more than 48 KiB of shared memory.
         occupancy=about.get("est. achieved occupancy %", 0) / 100 or None,
         blocks_per_sm=about.get("blocks per SM"),
     )
+
+
+def _local_bytes(name: str, registers: int | None, known: LocalBytes) -> int | None:
+    """The trace counts at least 16 registers, where the driver gives the number in use."""
+    found = (x for (own, used), x in known.items() if own == name and max(used, 16) == registers)
+    return min(found, default=None)
 
 
 def _copies_a_tensor(event: Event) -> bool:

@@ -56,6 +56,7 @@ class SampleTask:
     built: str | None
     forcing: str | None  # the reference's outputs, if a forced call is to replay part of them
     outputs: str
+    earlier: str | None = None  # the outputs of its first sample, which it may well repeat
     explained: bool = False  # an ExplainTask follows
 
 

@@ -17,7 +17,7 @@ from fusebench.api.loading import defining_file, import_patches, load_workload
 from fusebench.api.patches import Snapshot
 from fusebench.api.stored import Stored, save_arrays
 from fusebench.errors import InputError, NotApplicableError
-from fusebench.measure.isolation import read_back
+from fusebench.measure.isolation import read_back, with_huge_pages
 from fusebench.measure.loaded_code import loaded_files, watching_code
 from fusebench.measure.nvml import GpuMonitor
 from fusebench.measure.worker.buffers import placer
@@ -118,7 +118,9 @@ class LoadedArm:
         )
         if conduct.lazy_type:
             return replace(timed, conduct=conduct), files
-        save_arrays(folder / "timed", by_name(timing.result), like=folder / "first")
+        like = Path(task.earlier, "timed") if task.earlier else folder / "first"
+        with self._untimed():
+            save_arrays(folder / "timed", by_name(timing.result), like=like)
         conduct = replace(conduct, views=arm.inputs.views(by_name(timing.result), in_place))
         written = (x for name, x in by_name(timing.result).items() if name not in conduct.views)
         planned = planned_call(timed, arm.inputs, written)
@@ -130,7 +132,8 @@ class LoadedArm:
             self._forced_call(Path(task.forcing), arm, folder)
         if task.probed:
             stock = {x: y.call for x, y in self._workload.arms.items() if y.role != "fused"}
-            conduct = probe(task, call, arm.inputs, timer, stock, conduct, timed.seconds)
+            with self._untimed():
+                conduct = probe(task, call, arm.inputs, timer, stock, conduct, timed.seconds)
         if task.explained:
             save_call(folder, planned)
             self._last = (task, arm, call) if planned.is_due else None
@@ -172,7 +175,12 @@ class LoadedArm:
         for name, shape in task.shapes.items():
             if (found := list(getattr(outputs.get(name), "shape", shape))) != list(shape):
                 raise InputError(f"`{name}` has the shape {found}, not {list(shape)}")
-        save_arrays(Path(task.outputs), outputs)
+        with self._untimed():
+            save_arrays(Path(task.outputs), outputs)
+
+    def _untimed(self) -> contextlib.AbstractContextManager[None]:
+        """Beside a GPU the host's pages affect no figure, and large ones are quicker to fill."""
+        return with_huge_pages() if self._driver else contextlib.nullcontext()
 
     def _called(
         self, task: SampleTask | StressTask, inputs: Stored
@@ -219,7 +227,8 @@ class LoadedArm:
         self._limit_memory()
         if not task.probed or lazy_type(timing.result):
             return timing.seconds, {}
-        save_arrays(Path(task.outputs) / "first", by_name(timing.result))
+        with self._untimed():
+            save_arrays(Path(task.outputs) / "first", by_name(timing.result))
         return timing.seconds, arm.inputs.changes(self._workload.in_place)
 
     def _forced_call(self, forcing: Path, arm: PlacedArm, folder: Path) -> None:

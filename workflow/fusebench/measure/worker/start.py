@@ -18,7 +18,9 @@ class PackageFinder:
         return PathFinder.find_spec(name, [self._folders[name]]) if name in self._folders else None
 
 
-def start(exchange: Path, on_loaded: Callable[[], None] = lambda: None) -> None:
+def start(
+    exchange: Path, on_loaded: Callable[[BaseException | None], None] = lambda _: None
+) -> None:
     imports = json.loads((exchange / "imports.json").read_bytes())
     sys.meta_path.insert(0, PackageFinder(imports["always"]))
     sys.meta_path.append(PackageFinder(imports["if_absent"]))

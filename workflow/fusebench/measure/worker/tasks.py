@@ -33,9 +33,10 @@ from fusebench.planning.specs import ArmOnCase
 
 _NO_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 _Files = dict[str, str | None]
+_OnLoaded = Callable[[BaseException | None], None]  # it is told why an arm did not load
 
 
-def work(request: Request, answers: Path, on_loaded: Callable[[], None]) -> None:
+def work(request: Request, answers: Path, on_loaded: _OnLoaded) -> None:
     """Stops at the first failure, after which the process cannot be trusted."""
     with answers.open("a", buffering=1) as file:
         try:
@@ -51,7 +52,7 @@ def work(request: Request, answers: Path, on_loaded: Callable[[], None]) -> None
     os._exit(0)
 
 
-def _answers(request: Request, on_loaded: Callable[[], None]) -> Iterator[tuple[object, _Files]]:
+def _answers(request: Request, on_loaded: _OnLoaded) -> Iterator[tuple[object, _Files]]:
     """Each with the code that it depends on."""
     arm = None
     for task in request.tasks:
@@ -88,10 +89,14 @@ def _answers(request: Request, on_loaded: Callable[[], None]) -> Iterator[tuple[
                 yield measure_ceilings(request.device_type, task.dtypes), {}
 
 
-def _loaded(request: Request, target: ArmOnCase, on_loaded: Callable[[], None]) -> LoadedArm:
-    with without_gc(), watching_code():
-        arm = LoadedArm(request, target)
-    on_loaded()
+def _loaded(request: Request, target: ArmOnCase, on_loaded: _OnLoaded) -> LoadedArm:
+    try:
+        with without_gc(), watching_code():
+            arm = LoadedArm(request, target)
+    except Exception as error:
+        on_loaded(error)
+        raise
+    on_loaded(None)
     return arm
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.api.arrays import differs, is_continuous, is_sorted
+from fusebench.api.blocks import mapped
 from fusebench.api.stored import Stored
 from fusebench.measure.worker.contention import Budget, in_one_thread, queued_seconds
 from fusebench.measure.worker.inputs import Inputs, Load
@@ -173,7 +174,8 @@ def rolled_values(
 
 def _nudged(values: NDArray[Any], step: int, random: np.random.Generator) -> NDArray[Any]:
     if is_continuous(values):  # in steps that bfloat16 can tell apart
-        return np.asarray(values * (1 - (step + random.random() / 4) / 200), values.dtype)
+        factor = 1 - (int(step) + random.random() / 4) / 200
+        return mapped(lambda x: x * factor, values)
     flat = values.flatten()
     (edges,) = np.nonzero(flat[1:] != flat[:-1])
     if is_sorted(values):  # as offsets are, which must also keep their ends
