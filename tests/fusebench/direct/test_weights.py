@@ -97,7 +97,7 @@ def test_a_closure_has_weights_too(device, dtype):
 def test_an_output_that_is_named_like_a_gradient_keeps_its_layout_finding():
     candidate = {"transposed": lambda x: {"grad_y": (2 * x).T.contiguous().T}}
     found = rows(candidate, lambda x: {"grad_y": 2 * x}, (8, 8), "cpu")
-    assert "`grad_y` is a transposed" in found.findings["transposed"]
+    assert "`grad_y` is transposed" in found.findings["transposed"]
 
 
 class TwoNorms(nn.Module):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from tests.support.project import QUICK, Project
+from tests.support.project import QUICK, Project, finished
 
 import fusebench
 from fusebench.archive.integrity import read_whole_run
@@ -181,7 +181,8 @@ def test_the_five_causes_on_a_gpu(tmp_path):
     project = Project(tmp_path)
     project.write("planted.cu", KERNELS)
     project.write("planted.py", ON_GPU)
-    done = project.fusebench({**OPTIONS, "device": "cuda", "planted": {"file": "planted.py"}})
+    arguments = "planted.py", "--device", "cuda", "--rounds", "2", "--out", "reports/latest"
+    done = finished(project.module("fusebench", "bench", *arguments))
     assert done.returncode == 0, done.stdout
     assert set(project.table("calls").missing) == {""}
     lines = {x.split()[1]: x for x in done.stdout.splitlines() if x.startswith("Why ")}

@@ -53,6 +53,13 @@ class Tracked:
         return due
 
 
+def test_bytecode_is_no_data_wherever_it_is_kept():
+    notes = []
+    for name in ("/a/__pycache__/b.pyc", "/prefix/a/b.cpython-312.pyc", "/a/b.cpython-311.pyc.140"):
+        FileLog(notes.extend).on_event("open", (name, "r", 0))
+    assert notes == []
+
+
 def test_each_way_of_reading_a_file_counts():
     for name in ("plain.txt", "mapped.bin", "child.txt", "shell.txt", "shards/0.txt", "unread.txt"):
         write(Path(name), "1")

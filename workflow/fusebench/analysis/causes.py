@@ -170,6 +170,8 @@ def _should_stream(own: Explanation, rival: Explanation | None) -> bool:
 
 def _on_cpu(own: Explanation, rival: Explanation | None) -> Cause | None:
     call, count = own.call, own.call["operators"]
+    if not count and rival and not rival.call["operators"]:  # neither uses torch
+        return None
     large = sum(x["seconds"] for x in own.kernels if x["seconds"] > 3 * _TINY_SECONDS * x["runs"])
     if count >= _MANY_OPERATORS and own.seconds / count <= _TINY_SECONDS and own.share(large) < 0.5:
         return "tiny_operators"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.api.arrays import is_discrete, is_numeric
-from fusebench.api.blocks import BLOCK, over_blocks
+from fusebench.api.blocks import BLOCK, count_of, over_blocks
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def compare(values: NDArray[Any], expected: NDArray[Any], rtol: float, atol: flo
         problem = f"it is {quoted(first)}"
     problem += f", worst at {place(furthest)} ({quoted(furthest)})" if furthest != first else ""
     problem += f", last at {place(last)}" if last not in (first, furthest) else ""
-    if is_numeric(values) and not values.any():
+    if is_numeric(values) and not count_of(lambda x: x != 0, values):
         return Finding(worst, "zeros", f"it is all zeros: {problem}", tuple(index))
     if not is_discrete(expected) and (np.isnan(values) != np.isnan(expected)).any():
         return Finding(worst, "nan_positions", f"its NaNs lie elsewhere: {problem}", tuple(index))

@@ -109,7 +109,7 @@ class Findings:
         if layout := Stored(folder).layouts.get(field):
             axes = [axis for axis in layout.order if layout.shape[axis] > 1]
             if axes != sorted(axes) or 0 in (layout.strides or ()):
-                return f"`{field}` is a transposed or broadcast array, where the baseline's is not"
+                return f"`{field}` is transposed, channels-last or broadcast, unlike the baseline's"
         return ""
 
     def _state(self, sample: Sample) -> str:

@@ -6,6 +6,7 @@ This runs beside an arm, so it only takes notes. `data_files.py` makes sense of 
 import contextlib
 import json
 import os
+import re
 import shlex
 import stat
 import sys
@@ -24,6 +25,9 @@ EVENTS = frozenset(
     }
 )
 ABSENT = "absent"
+_BYTECODE = re.compile(
+    r"/__pycache__/|\.cpython-[\w.-]+\.pyc(\.\d+)?$"
+)  # PYTHONPYCACHEPREFIX moves it
 # These differ between the hosts of a cluster, or from one moment to the next.
 SYSTEM_FOLDERS = (
     *("/proc/", "/sys/", "/dev/", "/etc/", "/run/user/", "/lib/", "/lib64/", "/bin/"),
@@ -67,7 +71,7 @@ class FileLog:
             name = name if name.startswith("/") else str(Path(name).absolute())
             if (use, name) in self._seen or name.startswith(SYSTEM_FOLDERS):
                 continue
-            if "/__pycache__/" in name or (name.endswith(".py") and "-packages/" in name):
+            if _BYTECODE.search(name) or (name.endswith(".py") and "-packages/" in name):
                 continue  # thousands, which are tracked as code
             self._seen.add((use, name))
             status = file_status(name)

@@ -19,15 +19,15 @@ _NOISE = 2**-11  # the rounding error of float16
 _EDGE_VISITS_PER_THREAD = 20_000_000  # in a step; for less, threads would mostly wait on each other
 
 # The last case's model, which takes longer to build than to run.
-_prepared: list[tuple[Arrays, list[torch.Tensor], Step]] = []
+_prepared: list[tuple[Parameters, list[torch.Tensor], Step]] = []
 
 
 def run_replicate(inputs: Arrays, parameters: Parameters, replicate: int) -> Arrays:
-    if not _prepared or _prepared[0][0] is not inputs:
+    if not _prepared or _prepared[0][0] != parameters:
         tensors = {name: torch.tensor(x) for name, x in inputs.items()}
         tensors = {name: x.float() if x.is_floating_point() else x for name, x in tensors.items()}
         step = prepare_fused(tensors, parameters)
-        _prepared[:] = [(inputs, [tensors[name] for name in TRAINED], step)]
+        _prepared[:] = [(parameters, [tensors[name] for name in TRAINED], step)]
     _, trained, step = _prepared[0]
     random = np.random.default_rng([parameters.seed, replicate])
     for name, weights in zip(TRAINED, trained, strict=True):
