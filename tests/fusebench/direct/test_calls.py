@@ -174,7 +174,7 @@ def test_a_view_is_no_copy_and_another_layout_is_found(device):
     result = fusebench.bench(candidates, lambda x: x.T.contiguous(), inputs, **options)
     assert outcomes(result) == {"view": "lazy_outputs", "same_order": "", "right": ""}
     findings = result.table.set_index("arm").findings
-    assert "is a transposed" in findings["same_order"] and findings["right"] == ""
+    assert "is transposed" in findings["same_order"] and findings["right"] == ""
 
 
 def test_the_callers_switches_and_an_array_that_is_passed_twice_arrive():
