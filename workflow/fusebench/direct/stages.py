@@ -43,7 +43,8 @@ def run_stages(plan: Plan, workload: Workload, folder: Path, forks: ForkServers)
     ((name, planned),), (device,) = plan.workloads.items(), plan.devices.values()
     caches = KeptCaches(cache_folder().absolute() / "compilers", BY_CONTENT)
     workspace = Workspace(folder / "revisions", caches=caches, forks=forks)
-    start_first_workers(spec := planned.rounds_spec(device), workspace)
+    spec = planned.rounds_spec(device)
+    start_first_workers(spec, replace(workspace, idle_gpu_processes=1))  # this one may be there
     fixtures = {
         key: draw_fixture(planned.fixture_spec(key), workload, folder / "inputs" / key)
         for key in planned.cases

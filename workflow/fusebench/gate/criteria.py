@@ -170,11 +170,12 @@ def _field(
         else _UNKNOWN_CONDITION,
         in_float32=reference.in_float32.get(field, Error()),
         of_one_rounding=Error(moved.rtol * per_nudge, moved.atol * per_nudge) if moved else Error(),
+        may_use_tf32=reference.may_use_tf32,
     )
     rule = Criterion(0, 0, dtype, near_zero, 0, perturbation, 0, given, basis)
     with contextlib.suppress(InputError):  # so wide that it would accept a fake
         return floating_criterion(expected, rule, Error())
-    narrower = replace(basis, of_one_rounding=Error())
+    narrower = replace(basis, of_one_rounding=Error(), may_use_tf32=False)
     return floating_criterion(expected, replace(rule, basis=narrower), Error())
 
 

@@ -30,6 +30,7 @@ class Reference:
     redraw_waived: bool  # the workload says that no input can change the right outputs
     checks_show: bool  # a check of the workload's rejects the first answer for the second inputs
     in_float32: Mapping[str, Error] = field(default_factory=dict)  # its own, by field
+    may_use_tf32: bool = False  # in that run, which then rounded as TF32 does
     from_inputs: Mapping[str, Error] = field(default_factory=dict)  # if those are nudged
     stresses: Mapping[str, Parameters] = field(default_factory=dict)  # what each changes
 

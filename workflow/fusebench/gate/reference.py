@@ -1,5 +1,6 @@
 """Compute the right outputs of one case, and all else that the gate needs the workload for."""
 
+import contextlib
 import math
 import secrets
 from collections.abc import Iterable
@@ -25,6 +26,7 @@ from fusebench.gate.stress import FIXED, MAX_BYTES, draw_stresses
 from fusebench.gate.tolerances import widest_float
 from fusebench.gate.undecided import nudged_outputs, save_undecided
 from fusebench.measure.records import Fixture
+from fusebench.measure.worker.memory import torch_cuda
 from fusebench.planning.specs import ReferenceSpec
 
 # Far from the seeds that people type, and small enough to be multiplied and still fit 32 bits.
@@ -73,10 +75,12 @@ def compute_reference(
     if workload.gate.kind == "numeric" and runner.is_quick and size_bytes <= MAX_BYTES:
         stresses = draw_stresses(runner, first, same, folder)
         nudged = nudged_outputs(runner, first, 0)
+        in_float32, may_use_tf32 = _in_float32(runner, (first, second), reference.draws())
         reference = replace(
             reference,
             not_redrawn=[x for x in reference.not_redrawn if x not in stresses.get(FIXED, ())],
-            in_float32=_in_float32(runner, (first, second), reference.draws()),
+            in_float32=in_float32,
+            may_use_tf32=may_use_tf32,
             from_inputs=_from_inputs(runner, first, right, nudged),
             stresses=stresses,
         )
@@ -88,9 +92,17 @@ def compute_reference(
 
 def _in_float32(
     runner: Runner, inputs: tuple[Stored, Stored], outputs: tuple[Stored, Stored]
-) -> dict[str, Error]:
-    pairs = zip(inputs, outputs, strict=True)
-    return _largest(_errors(runner.in_float32(draw), right) for draw, right in pairs)
+) -> tuple[dict[str, Error], bool]:
+    """Its errors, and whether they include those of TF32."""
+    mode, cuda = None, torch_cuda()
+    if cuda and cuda.is_tf32_supported():
+        from fusebench.gate.tf32 import AsInTf32
+
+        mode = AsInTf32()
+    with mode or contextlib.nullcontext():
+        pairs = zip(inputs, outputs, strict=True)
+        errors = _largest(_errors(runner.in_float32(draw), right) for draw, right in pairs)
+    return errors, bool(mode and mode.was_used)
 
 
 def _from_inputs(

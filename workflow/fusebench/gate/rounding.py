@@ -60,9 +60,13 @@ class Basis:
     condition: float  # by how many units it moves if the inputs move by one
     in_float32: Error  # of the reference itself, when it runs at that precision
     of_one_rounding: Error  # of each input, in the field's dtype
+    may_use_tf32: bool = False  # the reference, in which case `in_float32` shows that
 
     def tolerance(self, stock: Error) -> Error:
-        if self.in_float32.relative(self.rms) <= _ALWAYS_ROUNDING:
+        is_tf32 = self.may_use_tf32 and self.unit == FLOAT32_UNIT
+        if self.in_float32.relative(self.rms) <= (
+            _ILL_CONDITIONED if is_tf32 else _ALWAYS_ROUNDING
+        ):
             stock |= self.in_float32
         # In 16 bits, a right arm may round its intermediate results where stock code does not.
         is_16_bits = TF32_UNIT <= self.unit <= BFLOAT16_UNIT

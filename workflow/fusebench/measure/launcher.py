@@ -107,7 +107,8 @@ class Launcher:
         """For the next workers, in order, as far as a small share of the GPU's memory allows."""
         if not (self.forks and self.device.uuid and self._uses_spares) or len(with_torch) < 2:
             return
-        free_bytes = GpuMonitor(self.device.uuid).shareable_bytes()
+        ours = self.workspace.idle_gpu_processes + self.spares()
+        free_bytes = GpuMonitor(self.device.uuid, ours).shareable_bytes()
         planned = with_torch[: int(_SPARES_SHARE * free_bytes / _SPARE_BYTES)]
         for server, count in Counter(map(self.server, planned)).items():
             assert server is not None

@@ -60,9 +60,11 @@ class GpuMonitor:
         )
 
     def shareable_bytes(self) -> int:
-        """The free memory, or 0 if that is unknown or the GPU admits only one process."""
+        """The free memory. It is 0 if unknown, or if the GPU is in use or admits one process."""
+        if self._why_busy_now(by_load=False) or self._ask(self._card, "GetComputeMode"):
+            return 0
         memory = self._ask(self._gpu, "GetMemoryInfo")
-        return int(memory.free) if memory and not self._ask(self._card, "GetComputeMode") else 0
+        return int(memory.free) if memory else 0
 
     def why_busy(
         self, patience_seconds: float, by_load: bool, sleep: Callable[[float], None] = time.sleep

@@ -53,7 +53,7 @@ def probe(
     outputs = by_name(timer.block(call, 1).result)
     save_arrays(folder / "fresh", outputs)
 
-    with _poisoned(outputs, inputs, timer):
+    with _poisoned(outputs, inputs, timer, waits=True):
         load_second()  # again, since an output may share an input's memory
         outputs = by_name(timer.block(tracer, 1).result)
     save_arrays(folder / "poisoned", outputs, like=folder / "fresh")
@@ -92,7 +92,7 @@ def _behind_a_stall(
     """Returns how outputs changed after the call returned."""
     # Allocating might wait for the GPU, so the room for the copies is made beforehand.
     copies = {name: buffers.clone(x) for name, x in outputs.items() if buffers.is_buffer(x)}
-    with _poisoned(outputs, inputs, timer):
+    with _poisoned(outputs, inputs, timer, waits=False):
         load_second()
         timer.synchronise()
         if timer.driver:
@@ -115,8 +115,11 @@ def _copy(value: Any, room: Any) -> Any:
 
 
 @contextmanager
-def _poisoned(outputs: dict[str, Any], inputs: Inputs, timer: Timer) -> Iterator[None]:
-    """Set every bit of the last outputs, which are given up, and of memory allocated inside."""
+def _poisoned(outputs: dict[str, Any], inputs: Inputs, timer: Timer, waits: bool) -> Iterator[None]:
+    """Set every bit of the last outputs, which are given up, and of memory allocated inside.
+
+    Unless it `waits` for that, work on another stream may race with it.
+    """
     while outputs:
         inputs.poison(outputs.popitem()[1])
     with ExitStack() as stack:
@@ -125,19 +128,21 @@ def _poisoned(outputs: dict[str, Any], inputs: Inputs, timer: Timer) -> Iterator
             for address, size_bytes in torch_blocks("inactive"):
                 timer.driver.fill(address, size_bytes, 0xFF)
             if cupy := sys.modules.get("cupy"):
-                stack.enter_context(_poisoning_allocator(cupy))
+                stack.enter_context(_poisoning_allocator(cupy, timer if waits else None))
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_PERTURB, _ALL_BITS)
         stack.callback(libc.mallopt, _M_PERTURB, 0)
         yield
 
 
-def _poisoning_allocator(cupy: Any) -> Any:
+def _poisoning_allocator(cupy: Any, waiting: Timer | None) -> Any:
     plain = cupy.cuda.get_allocator()
 
     def allocate(size_bytes: int) -> Any:
         memory = plain(size_bytes)
         memory.memset_async(0xFF, size_bytes)
+        if waiting:
+            waiting.synchronise()
         return memory
 
     return cupy.cuda.using_allocator(allocate)

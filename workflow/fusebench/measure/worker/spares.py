@@ -57,7 +57,8 @@ class Spares:
             os.close(from_spare)
             with os.fdopen(request, "rb") as lines:
                 line = lines.readline()
-            self._work(line)
+            if line:  # or the server has ended
+                self._work(line)
 
         pid = fork(wait_and_work)
         os.close(request)
