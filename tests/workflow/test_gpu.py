@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from tests.support.project import QUICK, Project, toy
 
+import fusebench
 from spikefuse.runtime import find_gpu
 
 pytestmark = pytest.mark.gpu
@@ -65,6 +67,18 @@ def test_triton_graphs_memory_limit_and_machine_state(tmp_path):
     assert (timed.sm_clock_mhz > 0).all() and (timed.memory_clock_mhz > 0).all()
     assert timed[["throttle_reasons", "other_processes", "mps"]].notna().all(axis=None)
     assert set(timed.gpu_uuid) == {find_gpu(0).uuid}
+
+
+def test_waiting_for_a_shared_gpu_is_not_skipping_work():
+    code = "import torch; x = torch.ones(4096, 4096, device='cuda'); print(flush=True)\n"
+    code += "while True: (x @ x @ x).sum().item()"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as other:
+        try:
+            other.stdout.readline()
+            result = fusebench.check(torch.tanh, torch.tanh, (torch.randn(4096, device="cuda"),))
+        finally:
+            other.kill()
+    assert result.gate == "pass"
 
 
 def test_a_busy_gpu_is_refused_unless_allowed(tmp_path):

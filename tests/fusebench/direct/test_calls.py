@@ -6,6 +6,7 @@ import os
 import random
 import threading
 import time
+import weakref
 from unittest.mock import Mock
 
 import numpy as np
@@ -201,6 +202,25 @@ def test_no_verdict_is_given_on_other_code_than_the_caller_runs(monkeypatch):
         fusebench.check(nn.SiLU(), F.silu, drawn(8))
     with torch.autocast("cpu"), pytest.raises(fusebench.InputError, match="inside each arm"):
         fusebench.check(torch.relu, F.relu, drawn(8))
+
+
+def test_no_output_is_kept_beyond_the_next_call(device):
+    def counting(x, outputs=[]):  # noqa: B006
+        outputs[:] = [*(x for x in outputs if x() is not None), weakref.ref(y := x + x)]
+        assert len(outputs) <= 3, "the harness holds on to outputs"
+        return y
+
+    fusebench.check(counting, lambda x: 2 * x, (torch.randn(64, device=device),), backward=True)
+
+
+def test_a_baseline_that_is_itself_a_percent_off_sets_the_tolerance():
+    def noisy(x, error=0.01):
+        return x + error * torch.sin(1e7 * x) * (x.dtype == torch.float32)
+
+    candidates = {"other": lambda x: noisy(x, -0.01), "wrong": lambda x: 1.2 * x}
+    x = torch.linspace(-1, 1, 4096)
+    table = fusebench.bench(candidates, lambda x: noisy(x), (x,), **QUICK | {"rounds": 1}).table
+    assert list(table.failed_check) == ["", "", "values"], list(table.problem)
 
 
 def test_a_temporary_folder_without_room_is_refused_at_once(monkeypatch):

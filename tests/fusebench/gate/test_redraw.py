@@ -108,6 +108,13 @@ def test_extreme_inputs_keep_to_the_domain(tmp_path, domain, factor):
         assert name != "large" or np.allclose(values, factor * x)
 
 
+@pytest.mark.parametrize(("domain", "shows"), [({}, True), ({"x": (0, 1)}, False)])
+def test_an_input_of_which_only_a_trace_arrives_is_amplified(tmp_path, domain, shows):
+    x = np.random.default_rng(0).random(64, np.float32)
+    found = settled(tmp_path, lambda: {"x": x}, lambda x: 1 + 1e-7 * x, domain=domain)
+    assert found.criteria.redraw_shows == shows and found.second["x"].max() <= 16**5
+
+
 def test_larger_inputs_count_only_where_the_reference_holds_in_float32(tmp_path):
     x = np.array([0.1, 2], np.float32)
     settled(tmp_path, lambda: {"x": x}, lambda x: np.log1p(np.exp(x)))

@@ -12,20 +12,21 @@ Tree = str | dict[str, Any]
 def flatten(named: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Tree]]:
     """The leaves by their flat names, and the tree of each of the given names."""
     leaves: dict[str, Any] = {}
-
-    def walk(name: str, value: Any) -> Tree:
-        if isinstance(value, Mapping):
-            return {"dict": {str(key): walk(f"{name}.{key}", x) for key, x in value.items()}}
-        if holds_arrays(value):
-            parts = [walk(f"{name}.{place}", x) for place, x in enumerate(value)]
-            return {"tuple" if isinstance(value, tuple) else "list": parts}
-        if name in leaves:
-            raise InputError(f"two values have the name `{name}`")
-        leaves[name] = value
-        return name
-
-    trees = {str(name): walk(str(name), value) for name, value in named.items()}
+    trees = {str(name): _walk(str(name), value, leaves) for name, value in named.items()}
     return leaves, trees
+
+
+def _walk(name: str, value: Any, leaves: dict[str, Any]) -> Tree:
+    """No closure, since one that calls itself would hold the arrays until a garbage collection."""
+    if isinstance(value, Mapping):
+        return {"dict": {str(key): _walk(f"{name}.{key}", x, leaves) for key, x in value.items()}}
+    if holds_arrays(value):
+        parts = [_walk(f"{name}.{place}", x, leaves) for place, x in enumerate(value)]
+        return {"tuple" if isinstance(value, tuple) else "list": parts}
+    if name in leaves:
+        raise InputError(f"two values have the name `{name}`")
+    leaves[name] = value
+    return name
 
 
 def holds_arrays(value: Any) -> bool:

@@ -15,6 +15,7 @@ from fusebench.api.stored import Stored, save_arrays
 from fusebench.api.workload import Needs, Workload, checked_replicates
 from fusebench.errors import InputError, in_case, users_code
 from fusebench.gate.altered import draw_altered
+from fusebench.gate.amplified import amplify_second
 from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.gate.own_checks import rejected_when_stale, require_sound_checks
 from fusebench.gate.records import Limits, Reference
@@ -47,6 +48,8 @@ def compute_reference(
         waived = draw_second(
             runner, first, right, seed, folder / "inputs/second", folder / "second"
         )
+        if workload.gate.kind == "numeric":
+            amplify_second(runner, first, right, folder / "inputs/second", folder / "second")
         with users_code("setting the limits of the statistics"):
             limits = _limits(runner, first, right) if spec.statistical else {}
         with users_code("counting what a call needs"):

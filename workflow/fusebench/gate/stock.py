@@ -14,7 +14,7 @@ from fusebench.errors import InputError, in_case
 from fusebench.gate.criteria import redraw_shows
 from fusebench.gate.fields import compare
 from fusebench.gate.records import CaseCriteria, Criterion
-from fusebench.gate.rounding import Error, error_of
+from fusebench.gate.rounding import BFLOAT16_UNIT, Error, error_of
 from fusebench.gate.tolerances import floating_criterion
 from fusebench.gate.undecided import Expected
 from fusebench.measure.records import Sample
@@ -125,9 +125,12 @@ class StockErrors:
             if (error := self.error(arm, field))
             and (arm == self._spec.defining_arm or rule.basis.explains(error, self._on_gpu))
         ]
-        with contextlib.suppress(InputError):  # so wide that it would accept a fake
-            stock = functools.reduce(operator.or_, sound, Error())
-            return floating_criterion(self._references[0].fields[field], rule, stock)
+        stock, rules = functools.reduce(operator.or_, sound, Error()), [rule]
+        if self._spec.defining_arm:  # a deep network in TF32 errs as bfloat16 does
+            rules.append(replace(rule, perturbation=max(rule.perturbation, 32 * BFLOAT16_UNIT)))
+        for tried in rules:
+            with contextlib.suppress(InputError):  # so wide that it would accept a fake
+                return floating_criterion(self._references[0].fields[field], tried, stock)
         return rule
 
     def _error(self, arm: str, field: str) -> Error | None:

@@ -90,11 +90,13 @@ def slowdown_when_checked(
             buffers.clone(value)
         return timing.wall_seconds
 
+    waited = 0.0  # a GPU that is shared makes a single call wait for its turn
     for attempt in range(_ATTEMPTS):
         if attempt:  # side by side, in case the machine was busy
             timed_seconds = timer.sample(call, 3, 0.01).wall_seconds
-            checked_seconds = min(checked() for _ in range(5))
-        if checked_seconds < _COLD_FACTOR * timed_seconds + _WAKING_SECONDS:
+            pairs = [(checked(), timer.latency_seconds()) for _ in range(5)]
+            checked_seconds, waited = min(x for x, _ in pairs), max(x for _, x in pairs)
+        if checked_seconds < _COLD_FACTOR * timed_seconds + _WAKING_SECONDS + 2 * waited:
             return None
     return checked_seconds / timed_seconds
 

@@ -44,6 +44,12 @@ class Timer:
         assert self.driver is not None
         self.driver.fill(self._scratch, 2 * self.driver.l2_bytes, 0)
 
+    def latency_seconds(self) -> float:
+        """Of the least work that a GPU can be given."""
+        if not (driver := self.driver):
+            return 0
+        return self.block(functools.partial(driver.fill, self._byte, 1, 0), 1).wall_seconds
+
     def sample(
         self, call: Call, calls: int, min_seconds: float, before_each: Sequence[Call] = ()
     ) -> Timing:
@@ -107,6 +113,11 @@ class Timer:
         return last._replace(
             seconds=seconds, device_seconds=device_seconds if self.driver else None, calls=calls
         )
+
+    @functools.cached_property
+    def _byte(self) -> int:
+        assert self.driver is not None
+        return self.driver.allocate(1)
 
     @functools.cached_property
     def _scratch(self) -> int:
