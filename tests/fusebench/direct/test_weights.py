@@ -58,6 +58,7 @@ def test_a_step_that_changes_nothing_yet_cannot_be_left_out(device):
     assert {*found.gate} == {"pass"} and "wrong" not in found.findings["right"]
     assert "wrong with other values in the weights" in found.findings["no_bias"]
     assert "wrong in `eval()` mode" in found.findings["no_update"]
+    assert "eval" not in found.findings["no_bias"] and "weights" not in found.findings["no_update"]
     torch.testing.assert_close(stock.state_dict(), before)
 
 

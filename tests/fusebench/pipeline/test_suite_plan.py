@@ -85,8 +85,7 @@ def test_each_gpu_gets_cpus_of_its_own(monkeypatch):
 def test_a_busy_gpu_is_not_held_against_the_problem(monkeypatch):
     busy = SimpleNamespace(why_busy=lambda *_: "it is 90% busy")
     monkeypatch.setattr(sampler, "GpuMonitor", lambda *_: busy)
-    workspace = SimpleNamespace(idle_gpu_processes=0)
-    launcher = SimpleNamespace(device=GPUS[0], workspace=workspace, spares=lambda: 0)
+    launcher = SimpleNamespace(device=GPUS[0], idle_gpu_processes=lambda: 0)
     stand_in = SimpleNamespace(_launcher=launcher, _spec=SimpleNamespace(allow_busy_gpu=False))
     with pytest.raises(InputError) as refusal:
         sampler.Sampler.require_free_gpu(stand_in, by_load=True)

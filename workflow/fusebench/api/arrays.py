@@ -153,6 +153,11 @@ def sparse_strides(value: Any) -> list[int] | None:
     return None
 
 
+def thinned(flat: Any, about: int) -> Any:
+    """Evenly spaced values of a flat array or tensor. An odd step meets all columns of 2^n."""
+    return flat[:: 1 + 2 * (len(flat) // about // 2)]
+
+
 def mean_size(values: NDArray[Any], about: int) -> float:
     """Over about that many evenly spaced values. One that is not finite counts as zero."""
     sizes = np.abs(values.ravel()[:: 1 + values.size // about])

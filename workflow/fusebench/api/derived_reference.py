@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from fusebench.api.arrays import (
     difference,
     dtype_name,
     is_discrete,
+    thinned,
     to_host,
 )
 from fusebench.api.backward import GRADIENT, Weight, with_gradients
@@ -145,7 +146,7 @@ class DerivedReference:
         nudged = by_name(self._call({k: rebuilt(x, leaves.get) for k, x in trees.items()}, None))
         least = _FLOAT32 if self._gpu is None else _TF32
         return {
-            name: least + _NOISE_FACTOR * _distance(nudged[name], x)
+            name: least + _NOISE_FACTOR * _distance(_sampled(nudged[name]), _sampled(x))
             for name, x in outputs.items()
             if dtype_name(x) == "float32"
         }
@@ -236,26 +237,31 @@ def _first_differing(
     one: Mapping[str, Any], other: Mapping[str, Any], allowed: Mapping[str, float]
 ) -> str:
     for name, x in other.items():
-        is_whole = is_discrete(_thinned(x)[1])
+        is_whole = is_discrete((sample := _sampled(x)).values)
         most = _DISCRETE_SHARE if is_whole else min(_GROSS, allowed.get(name, _GROSS))
-        if name not in one or not _distance(one[name], x) <= most:
+        if name not in one or not _distance(_sampled(one[name]), sample) <= most:
             return name
     return ""
 
 
-def _thinned(field: Any) -> tuple[tuple[int, ...], NDArray[Any]]:
-    """Its shape, and evenly spaced values, which are all that has to leave a GPU."""
+class _Sample(NamedTuple):
+    """All of a field that has to leave a GPU."""
+
+    shape: tuple[int, ...]
+    values: NDArray[Any]
+
+
+def _sampled(field: Any) -> _Sample:
     is_dense = isinstance(field, torch.Tensor) and field.layout == torch.strided
     field = field.detach() if is_dense else to_host(field)
-    flat = field.reshape(-1)
-    return tuple(field.shape), to_host(flat[:: 1 + 2 * (len(flat) // _COMPARED // 2)])
+    return _Sample(tuple(field.shape), to_host(thinned(field.reshape(-1), _COMPARED)))
 
 
-def _distance(field: Any, other_field: Any) -> float:
+def _distance(first: _Sample, second: _Sample) -> float:
     """The relative error, or for discrete values the share that differs."""
-    (shape, one), (other_shape, other) = _thinned(field), _thinned(other_field)
-    if shape != other_shape:
+    if first.shape != second.shape:
         return np.inf
+    one, other = first.values, second.values
     if is_discrete(one) or is_discrete(other):
         return float(np.count_nonzero(one != other) / max(1, one.size))
     finite = np.isfinite(other)

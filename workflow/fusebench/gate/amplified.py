@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusebench.api.arrays import differs, is_discrete
+from fusebench.api.arrays import differs, is_discrete, thinned
 from fusebench.api.stored import Stored, save_arrays
 from fusebench.gate.redraw import is_scalable, varying, within
 from fusebench.gate.runner import Runner
@@ -58,7 +58,7 @@ def _change(new: NDArray[Any], old: NDArray[Any]) -> float:
     """The median among the values that changed, as a share of each one's own size."""
     if new.shape != old.shape or is_discrete(old):
         return np.inf if differs(new, old) else 0
-    new, old = (x.flat[:: 1 + 2 * (x.size // _SAMPLED // 2)] for x in (new, old))
+    new, old = (thinned(x.flat, _SAMPLED) for x in (new, old))
     if (np.isfinite(new) != np.isfinite(old)).any():
         return np.inf
     changed = np.isfinite(old) & (new != old)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusebench.api.arrays import thinned
 from fusebench.api.blocks import BLOCK, over_blocks
 
 # The largest relative error of one rounding, and the size below which a type loses precision.
@@ -64,9 +65,8 @@ class Basis:
 
     def tolerance(self, stock: Error) -> Error:
         is_tf32 = self.may_use_tf32 and self.unit == FLOAT32_UNIT
-        if self.in_float32.relative(self.rms) <= (
-            _ILL_CONDITIONED if is_tf32 else _ALWAYS_ROUNDING
-        ):
+        credible = _ILL_CONDITIONED if is_tf32 else _ALWAYS_ROUNDING
+        if self.in_float32.relative(self.rms) <= credible:
             stock |= self.in_float32
         # In 16 bits, a right arm may round its intermediate results where stock code does not.
         is_16_bits = TF32_UNIT <= self.unit <= BFLOAT16_UNIT
@@ -122,8 +122,8 @@ def sizes_of(draws: Iterable[NDArray[Any]]) -> tuple[float, float]:
 
     Values that float32 holds exactly are left out where there are others, as a mask's -1e9 is.
     """
-    thinned = [x.ravel()[:: 1 + 2 * (x.size >> 19)] for x in draws]
-    sizes = np.abs(np.concatenate(thinned)).astype(np.float64)
+    sampled = [thinned(x.ravel(), about=2**18) for x in draws]
+    sizes = np.abs(np.concatenate(sampled)).astype(np.float64)
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     with np.errstate(all="ignore"):
         inexact = sizes[sizes != sizes.astype(np.float32)]

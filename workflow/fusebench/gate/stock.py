@@ -15,7 +15,7 @@ from fusebench.gate.criteria import redraw_shows
 from fusebench.gate.fields import compare
 from fusebench.gate.records import CaseCriteria, Criterion
 from fusebench.gate.rounding import BFLOAT16_UNIT, Error, error_of
-from fusebench.gate.tolerances import floating_criterion
+from fusebench.gate.tolerances import floating_criterion, least_perturbation
 from fusebench.gate.undecided import Expected
 from fusebench.measure.records import Sample
 from fusebench.measure.worker.messages import Timed
@@ -127,7 +127,8 @@ class StockErrors:
         ]
         stock, rules = functools.reduce(operator.or_, sound, Error()), [rule]
         if self._spec.defining_arm:  # a deep network in TF32 errs as bfloat16 does
-            rules.append(replace(rule, perturbation=max(rule.perturbation, 32 * BFLOAT16_UNIT)))
+            coarser = max(rule.perturbation, least_perturbation(BFLOAT16_UNIT))
+            rules.append(replace(rule, perturbation=coarser))
         for tried in rules:
             with contextlib.suppress(InputError):  # so wide that it would accept a fake
                 return floating_criterion(self._references[0].fields[field], tried, stock)

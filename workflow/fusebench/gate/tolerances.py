@@ -82,11 +82,16 @@ def floating_criterion(expected: NDArray[Any], rule: Criterion, stock: Error) ->
     assert given is not None and basis is not None
     derived, perturbation = basis.tolerance(stock), rule.perturbation
     if None in (given.rtol, given.atol):  # stock code in a narrow type is itself some percent off
-        perturbation = max(perturbation, min(0.5, 32 * basis.unit))
+        perturbation = max(perturbation, least_perturbation(basis.unit))
     rtol = derived.rtol if given.rtol is None else given.rtol
     atol = derived.atol if given.atol is None else given.atol
     found = criterion(expected, rtol, atol, rule.dtype, rule.near_zero, perturbation)
     return replace(found, given=given, basis=basis)
+
+
+def least_perturbation(unit: float) -> float:
+    """That a derived tolerance can be asked to notice, where stock code rounds by `unit`."""
+    return min(0.5, 32 * unit)
 
 
 def widest_float(dtypes: Collection[str]) -> str | None:

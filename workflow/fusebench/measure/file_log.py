@@ -25,9 +25,8 @@ EVENTS = frozenset(
     }
 )
 ABSENT = "absent"
-_BYTECODE = re.compile(
-    r"/__pycache__/|\.cpython-[\w.-]+\.pyc(\.\d+)?$"
-)  # PYTHONPYCACHEPREFIX moves it
+# PYTHONPYCACHEPREFIX moves it out of __pycache__.
+_BYTECODE = re.compile(r"/__pycache__/|\.cpython-[\w.-]+\.pyc(\.\d+)?$")
 # These differ between the hosts of a cluster, or from one moment to the next.
 SYSTEM_FOLDERS = (
     *("/proc/", "/sys/", "/dev/", "/etc/", "/run/user/", "/lib/", "/lib64/", "/bin/"),

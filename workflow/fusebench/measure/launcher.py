@@ -107,8 +107,7 @@ class Launcher:
         """For the next workers, in order, as far as a small share of the GPU's memory allows."""
         if not (self.forks and self.device.uuid and self._uses_spares) or len(with_torch) < 2:
             return
-        ours = self.workspace.idle_gpu_processes + self.spares()
-        free_bytes = GpuMonitor(self.device.uuid, ours).shareable_bytes()
+        free_bytes = GpuMonitor(self.device.uuid, self.idle_gpu_processes()).shareable_bytes()
         planned = with_torch[: int(_SPARES_SHARE * free_bytes / _SPARE_BYTES)]
         for server, count in Counter(map(self.server, planned)).items():
             assert server is not None
@@ -116,6 +115,10 @@ class Launcher:
 
     def spares(self) -> int:
         return self.forks.spares() if self.forks else 0
+
+    def idle_gpu_processes(self) -> int:
+        """Ours that hold a context, and do not make the GPU busy."""
+        return self.workspace.idle_gpu_processes + self.spares()
 
     def _was_crowded(self, answer: object) -> bool:
         """An arm that lacked memory beside spare workers gets another try without them."""
@@ -155,7 +158,7 @@ class Launcher:
 
         with tempfile.TemporaryDirectory() as folder:
             exchange = Path(folder)
-            idle = self.workspace.idle_gpu_processes + self.spares()
+            idle = self.idle_gpu_processes()
             idle -= bool(server and server.spares())  # one of which becomes this worker
             request = Request(name, code.file, device.type, spec.memory_limit_gib, tasks, idle)
             (exchange / "request.pickle").write_bytes(pickle.dumps(request))

@@ -93,8 +93,8 @@ class Sampler:
         device = self._launcher.device
         if device.uuid is None or self._spec.allow_busy_gpu:
             return
-        idle = self._launcher.workspace.idle_gpu_processes + self._launcher.spares()
-        if reason := GpuMonitor(device.uuid, idle).why_busy(PATIENCE_SECONDS, by_load):
+        monitor = GpuMonitor(device.uuid, self._launcher.idle_gpu_processes())
+        if reason := monitor.why_busy(PATIENCE_SECONDS, by_load):
             raise InputError(
                 f"{device.name} ({device.key}) is not free: {reason}. Run again "
                 "once it is, choose another in `gpus`, or set `allow_busy_gpu: true`"

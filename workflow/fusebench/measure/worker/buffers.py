@@ -56,14 +56,14 @@ def clone(value: Any) -> Any:
     return value.detach().clone() if is_torch(value) else value.copy()
 
 
-def all_equal(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+def equal(one: Any, other: Any) -> bool:
     """Tensors are compared on their device. CuPy would have to compile kernels for that."""
+    if is_torch(one):
+        return same_layout(one, other) and bool(one.equal(other))
+    return np.array_equal(to_host(one), to_host(other))
 
-    def equal(one: Any, other: Any) -> bool:
-        if is_torch(one):
-            return same_layout(one, other) and bool(one.equal(other))
-        return np.array_equal(to_host(one), to_host(other))
 
+def all_equal(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     return first.keys() == second.keys() and all(equal(x, second[k]) for k, x in first.items())
 
 

@@ -111,7 +111,7 @@ def late_changes(
         time.sleep(seconds)
         is_busy = time.process_time() - cpu_seconds > seconds / 4  # a thread with a long queue
         timer.synchronise()
-        changed = (x for x in outputs if not buffers.all_equal({x: outputs[x]}, {x: copies[x]}))
+        changed = (x for x in outputs if not buffers.equal(outputs[x], copies[x]))
         late = {name: difference(outputs[name], to_host(copies[name])) for name in changed}
         is_unwritten = is_busy and any((x != x).any() for x in map(to_host, copies.values()))
         if any(late.values()) or not is_unwritten or time.monotonic() > give_up:
