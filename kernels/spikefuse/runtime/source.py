@@ -18,6 +18,7 @@ class Source:
     path: Path
     defines: tuple[tuple[str, str | int], ...] = ()
     strict: bool = False  # round each operation on its own, as NumPy does: no fused multiply-add
+    options: tuple[str, ...] = ()  # more flags for its compiler
 
     @property
     def name(self) -> str:
@@ -37,7 +38,8 @@ class Source:
 
     def flags(self) -> list[str]:
         unfused = "--fmad=false" if self.is_cuda else "-ffp-contract=off"
-        return [unfused] * self.strict + [f"-D{name}={value}" for name, value in self.defines]
+        macros = [f"-D{name}={value}" for name, value in self.defines]
+        return [*[unfused] * self.strict, *macros, *self.options]
 
     def files(self) -> list[Path]:
         """The source, then every header that it reaches through `#include "..."`."""

@@ -19,7 +19,8 @@ from spikefuse.runtime.source import Source
 
 POINTER = "P"
 # The format code of each type, as the `struct` module has them.
-_SCALARS = {"long long": "q", "Long": "q", "i64": "q", "unsigned long long": "Q", "double": "d"}
+_SCALARS = {"unsigned long long": "Q", "double": "d"}
+_SCALARS |= dict.fromkeys(("long long", "Long", "Int", "i64"), "q")
 
 _IGNORED = re.compile(r"//[^\n]*|/\*.*?\*/|\\\n|\b__restrict__\b", re.DOTALL)
 _METHOD = re.compile(r"[^=]*\w(\(\)|\[\])?\([^*]")

@@ -17,7 +17,7 @@ GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, MEMORY_BYTES, 227 << 10)
 GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 BLOCK_SIZES = (
     *("connectome.scatter.BLOCK", "connectome.broadcast.BLOCK", "stdp.fused.WIDE_BLOCK"),
-    *("brunel.fused.BLOCK", "brunel.broadcast.BLOCK"),
+    *("brunel.fused.BLOCK", "brunel.broadcast.BLOCK", "engine.layout.MOST_BLOCK"),
 )
 
 

@@ -54,6 +54,9 @@ class DeviceArray:
         np.copyto(out, self._values, "no")
         return out
 
+    def set(self, values):
+        np.copyto(self._values, values, "no")
+
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
 for _name in (

@@ -31,7 +31,8 @@ def build(source):
     for file in (*sorted(FOLDER.glob("*.h")), source.path.absolute()):
         text += f'#include "{file}"\n'
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(compilers, "CPU_FLAGS", FLAGS):
-        wrapper = replace(source, path=Path(folder, f"{source.path.name}.cpp"))
+        folders = tuple(x for x in source.options if x.startswith("-I"))  # the rest are NVRTC's
+        wrapper = replace(source, path=Path(folder, f"{source.path.name}.cpp"), options=folders)
         wrapper.path.write_text(text)
         wrapper.path.write_text(text + "".join(_descriptions(wrapper)))
         return compilers.build_cpu(wrapper)

@@ -2,6 +2,7 @@
 #pragma once
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "block.h"
 
@@ -44,6 +45,12 @@ template <class T> T min(T a, T b) { return b < a || a != a ? b : a; }
 template <class T> T max(T a, T b) { return b > a || a != a ? b : a; }
 
 namespace emulator {
+
+static inline long long nanoseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000ll + now.tv_nsec;
+}
 
 template <class T> T* aligned(T* address) {
   if (uintptr_t(address) % alignof(T)) trap("misaligned address");
@@ -92,14 +99,23 @@ template <class T> T atomicMin(T* to, T x) {
   while (x < old && !__atomic_compare_exchange_n(to, &old, x, true, __ATOMIC_RELAXED, 0)) {}
   return old;
 }
+template <class T> T atomicMax(T* to, T x) {
+  T old = __atomic_load_n(to, __ATOMIC_RELAXED);
+  while (x > old && !__atomic_compare_exchange_n(to, &old, x, true, __ATOMIC_RELAXED, 0)) {}
+  return old;
+}
+template <class T> T atomicExch(T* to, T x) { return __atomic_exchange_n(to, x, __ATOMIC_RELAXED); }
+static inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
-__attribute__((noinline)) static float atomicAdd(float* to, float x) {
-  float old, sum;
+template <class T> __attribute__((noinline)) static T emulated_add(T* to, T x) {
+  T old, sum;
   __atomic_load(to, &old, __ATOMIC_RELAXED);
   do sum = old + x;
   while (!__atomic_compare_exchange(to, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
   return old;
 }
+static inline float atomicAdd(float* to, float x) { return emulated_add(to, x); }
+static inline double atomicAdd(double* to, double x) { return emulated_add(to, x); }
 static inline float2 atomicAdd(float2* to, float2 v) {
   return {atomicAdd(&emulator::aligned(to)->x, v.x), atomicAdd(&to->y, v.y)};
 }

@@ -1,0 +1,146 @@
+"""One call of `Network.run`."""
+
+import gc
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from brian2 import Group, Network, prefs, second
+from brian2.core.network import TextReport
+
+from spikefuse.brian.memory import Memory, time_of
+from spikefuse.brian.objects import Converter, refuse_unsupported
+from spikefuse.engine import program as p
+from spikefuse.engine.execution import Execution
+from spikefuse.engine.layout import chosen_gpu, layout_of
+
+if TYPE_CHECKING:
+    from spikefuse.brian.device import SpikefuseDevice
+
+
+def reporter(report: Any) -> Callable[..., None] | None:
+    if report is None or callable(report):
+        return report  # type: ignore[no-any-return]
+    if report in ("text", "stdout", "stderr"):
+        return TextReport(sys.stderr if report == "stderr" else sys.stdout)  # type: ignore[no-any-return]
+    kind = ValueError if isinstance(report, str) else TypeError
+    raise kind(f'`report` is "text", "stdout", "stderr" or a function, not {report!r:.60}')
+
+
+class Run:
+    def __init__(
+        self, device: "SpikefuseDevice", network: Any, duration: Any, namespace: Any, profile: bool
+    ) -> None:
+        self._device, self._network, self._duration = device, network, duration
+        gc.collect()  # so that the names of objects that are gone are free again
+        self._objects = network.sorted_objects
+        active = [obj for obj in self._objects if obj.active]
+        refuse_unsupported(active)
+        self._start, self._end = network.t, network.t + duration
+        network._clocks = {obj.clock for obj in self._objects}
+        for clock in network._clocks:
+            clock.set_interval(self._start, self._end)
+        network.before_run(namespace)
+
+        own = prefs.devices.spikefuse
+        gpu = chosen_gpu(own.device, own.multiprocessors, own.shared_kib)
+        self._memory = memory = Memory(network._clocks, gpu is not None)
+        self._converter = Converter(memory, self._pause)
+        operations = [op for obj in active for op in self._converter.operations(obj)]
+        self._clocks = list(memory.wanted_steps)
+        self._execution = None
+        if operations and any(memory.wanted_steps.values()):
+            noisy = any(getattr(op, "snippet", p.Snippet("")).noisy for op in operations)
+            seed = device.noise.key(self._moment(float(self._start))) if noisy else 0
+            program = p.Program(operations, self._clocks, seed=seed, profiled=profile)
+            self._execution = Execution(program, layout_of(program, gpu, own.threads, own.workers))
+            device.compile_seconds += self._execution.load_seconds
+        self._profile = profile
+
+    def _moment(self, t: float) -> tuple[float, ...]:
+        return (t, *sorted(clock.dt for clock in self._clocks))
+
+    def simulate(self, report: Callable[..., None] | None, period: float) -> None:
+        network, device, execution = self._network, self._device, self._execution
+        if not self._objects:
+            return
+        self._report, self._period = report, period
+        if report:
+            report(0 * second, 0.0, self._start, self._duration)
+        self._began = self._reported = time.time()
+        wanted = list(self._memory.wanted_steps.values())
+        Network._globally_running = True
+        try:
+            if execution:
+                execution.run(wanted, self._stops)
+        finally:
+            Network._globally_running = False
+            if execution:
+                execution.fetch()
+            self._show_state()
+            device._last_run_time = time.time() - self._began
+            self._keep_spikes_in_flight()
+        if self._steps_done() == self._memory.wanted_steps:
+            network.t_ = float(self._end)
+        device.noise.ended(self._moment(network.t_))
+        done = (network.t - self._start) / self._duration if self._duration > 0 else 1.0
+        device._last_run_completed_fraction = done
+        for obj in self._objects:
+            if isinstance(obj, Group):
+                obj._check_for_invalid_states()
+        if report:
+            report(device._last_run_time * second, done, self._start, self._duration)
+        network.after_run()
+        network._profiling_info = self._profiling_info() if self._profile else None
+
+    def _profiling_info(self) -> list[tuple[str, Any]]:
+        seconds = self._execution.profile() if self._execution else {}
+        return [(x.name, seconds.get(x.name, 0.0) * second) for x in self._objects if x.active]
+
+    def _steps_done(self) -> dict[p.Clock, int]:
+        if self._execution is None:
+            return self._memory.wanted_steps
+        return dict(zip(self._clocks, self._execution.steps_done, strict=True))
+
+    def _time(self) -> float:
+        return float(min(time_of(x, x.first_step + done) for x, done in self._steps_done().items()))
+
+    def _stops(self) -> bool:
+        now, network, limit = time.time(), self._network, self._device._maximum_run_time
+        if self._report and now > self._reported + self._period:
+            done = (self._time() - float(self._start)) / float(self._duration)
+            self._report((now - self._began) * second, min(done, 1.0), self._start, self._duration)
+            self._reported = now
+        network._stopped |= limit is not None and now - self._began > float(limit)
+        return bool(network._stopped or Network._globally_stopped)
+
+    def _show_state(self) -> None:
+        """The arrays are up to date; this is the rest that a script can look at."""
+        self._memory.set_clocks(self._steps_done())
+        self._memory.events_to_brian()
+        self._network.t_ = self._time()
+        for rows in self._converter.rows:
+            rows.settle()
+
+    def _pause(self, obj: Any) -> None:
+        self._show_state()
+        obj.run()
+        self._memory.events_from_brian()
+
+    def _keep_spikes_in_flight(self) -> None:
+        done = self._steps_done()
+        for generator in self._converter.generators:
+            variables = generator.variables
+            step, period = (
+                variables["t_in_timesteps"].get_value()[0],
+                variables["_period_bins"].get_value()[0],
+            )
+            passed = np.searchsorted(
+                variables["_timebins"].get_value(), step % period if period else step
+            )
+            variables["_lastindex"].set_value(passed)
+        if self._execution:
+            for op, queue in self._converter.queues.items():
+                queue.after_run(op, done[op.clock], self._execution.fired(op))

@@ -1,0 +1,79 @@
+"""A pathway's delays, and the synapses that are still due when a run has ended."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spikefuse.engine import program as p
+from spikefuse.engine.execution import Fired
+
+
+class SpikeQueue:
+    """It stores itself as Brian's runtime does, so either can restore the other's files."""
+
+    def __init__(self) -> None:
+        self.delays: p.Indices = np.zeros(1, np.int64)
+        self.memo: dict[str, Any] = {}
+        self._dt: float | None = None
+        self._pending: Callable[[], p.Pending] = p.Pending  # worked out only if a run follows
+
+    def get_capsule(self) -> None:
+        """Brian 2.10 asks for it, for its own compiled code."""
+
+    def prepare(self, delays: Any, dt: float, sources: Any) -> None:
+        steps = np.floor(delays / np.float64(dt) + 0.5)
+        if len(steps) and not (steps.min() >= 0 and steps.max() < 2**30):
+            raise ValueError("a delay is negative, not a number, or longer than 2^30 steps")
+        equal = not len(steps) or steps.min() == steps.max()
+        self.delays = np.resize(steps[:1], 1).astype(np.int64) if equal else steps.astype(np.int64)
+        if self._dt not in (None, dt):
+            old = self.pending()
+            scaled = np.floor(old.steps * (self._dt / dt) + 0.5).astype(np.int64)  # type: ignore[operator]
+            self._keep(p.Pending(scaled, old.synapses))
+        self._dt = dt
+
+    def pending(self) -> p.Pending:
+        return self._keep(self._pending())
+
+    def _keep(self, pending: p.Pending) -> p.Pending:
+        self._pending = lambda: pending
+        return pending
+
+    def after_run(self, op: p.Deliver, steps_done: int, fired: Fired) -> None:
+        left = op.pending.steps >= steps_done
+        earlier = op.pending.steps[left] - steps_done, op.pending.synapses[left]
+        sources, delays = op.sources, op.delays
+
+        def pending() -> p.Pending:
+            synapses, ages = _synapses_of(sources, fired)
+            steps = (delays[synapses] if len(delays) > 1 else delays) - ages
+            now = steps[steps >= 0], synapses[steps >= 0]
+            return p.Pending(*map(np.concatenate, zip(earlier, now, strict=True)))
+
+        self._pending = pending
+
+    def _full_state(self) -> tuple[int, list[list[int]]]:
+        pending = self.pending()
+        order = np.argsort(pending.steps, kind="stable")
+        ends = np.cumsum(np.bincount(pending.steps, minlength=1))
+        return 0, [x.tolist() for x in np.split(pending.synapses[order], ends[:-1])]
+
+    def _restore_from_full_state(self, state: Any) -> None:
+        first, slots = state or (0, [])
+        slots = [*slots[first:], *slots[:first]]
+        steps = np.repeat(np.arange(len(slots)), [len(x) for x in slots])
+        self._keep(p.Pending(steps, np.array([x for slot in slots for x in slot], np.int32)))
+
+
+def _synapses_of(sources: p.Indices, fired: Fired) -> tuple[Any, Any]:
+    """Those of each spike in turn, and the spike's age for each."""
+    if not len(fired.neurons):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    order = np.argsort(sources, kind="stable")
+    first, end = (
+        np.searchsorted(sources, fired.neurons, side, order) for side in ("left", "right")
+    )
+    counts = end - first
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return order[np.repeat(first, counts) + within], np.repeat(fired.ages, counts)

@@ -1,0 +1,141 @@
+"""The parts that a model is described with; docs/spikefuse/engine.md is their manual."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spikefuse.arguments import require_integer, require_real
+from spikefuse.errors import InputError
+
+MOST_NEURONS = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class PerTrial:
+    """[trial], or [trial, element]."""
+
+    values: ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Timed:
+    """A parameter that takes a new row of [time] or [time, element] every `every_ms`."""
+
+    values: ArrayLike
+    every_ms: float
+
+
+Values = Mapping[str, ArrayLike | PerTrial | Timed]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Variables:
+    state: Values = field(default_factory=dict)
+    parameters: Values = field(default_factory=dict)
+    integers: Sequence[str] = ()  # of those; all others are real
+    update: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Population(_Variables):
+    size: int
+    _: KW_ONLY
+    threshold: str = ""
+    reset: str = ""
+    refractory_ms: float = 0
+    name: str = "population"
+
+    def __post_init__(self) -> None:
+        require_integer("size", self.size, 1, MOST_NEURONS)
+        if require_real("refractory_ms", self.refractory_ms) < 0:
+            raise InputError(f"`refractory_ms` of `{self.name}` is negative")
+        if (self.reset or self.refractory_ms) and not self.threshold:
+            raise InputError(
+                f"`{self.name}` has a reset or a refractory period, but no `threshold`"
+            )
+
+
+def poisson(size: int, rate_hz: ArrayLike | PerTrial | Timed, name: str = "poisson") -> Population:
+    threshold = "uniform() < rate_hz * dt / 1000"
+    return Population(size, parameters={"rate_hz": rate_hz}, threshold=threshold, name=name)
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeTrain:
+    """Neuron `neurons[k]` fires in the step that holds `times_ms[k]`."""
+
+    size: int
+    neurons: ArrayLike
+    times_ms: ArrayLike
+    _: KW_ONLY
+    period_ms: float = 0
+    name: str = "spike_train"
+
+    def __post_init__(self) -> None:
+        require_integer("size", self.size, 1, MOST_NEURONS)
+
+
+Source = Population | SpikeTrain
+
+
+@dataclass(frozen=True, eq=False)
+class Synapses(_Variables):
+    """Synapse k leads from neuron `sources[k]` of `source` to `targets[k]` of `target`."""
+
+    source: Source
+    target: Population
+    sources: ArrayLike
+    targets: ArrayLike
+    _: KW_ONLY
+    delay_ms: ArrayLike = 0
+    on_pre: str = ""
+    on_post: str = ""
+    summed: Mapping[str, str] = field(default_factory=dict)  # the target's variable -> a term
+    name: str = "synapses"
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeRecorder:
+    source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class RateRecorder:
+    source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class StateRecorder:
+    source: Population | Synapses
+    variables: Sequence[str]
+    _: KW_ONLY
+    indices: ArrayLike | None = None  # all, by default
+    every_ms: float | None = None  # each step, by default
+
+
+Recorder = SpikeRecorder | RateRecorder | StateRecorder
+Part = Source | Synapses | Recorder
+
+
+def numbers(what: str, values: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} has rows of different lengths") from None
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite numbers, not {values!r:.60}")
+    return array
+
+
+def indices(what: str, values: Any, size: int) -> NDArray[np.int32]:
+    array = numbers(what, values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{what} must be a list of whole numbers")
+    if array.size and not 0 <= array.min() <= array.max() < size:
+        raise InputError(
+            f"{what} must lie from 0 to {size - 1:,}, not from {array.min():,} to {array.max():,}"
+        )
+    return array.astype(np.int32)

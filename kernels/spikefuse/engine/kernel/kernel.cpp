@@ -1,0 +1,36 @@
+// Advances all trials of a model to the position `end`, or until the time or a log runs out.
+// MODEL names the generated header, whose `run` takes one trial through its steps with the parts
+// below. A worker is an OpenMP thread. It updates its neurons in vectorised tiles that stay in the
+// cache, and runs the synapses onto them in order, so nothing but the spikes needs to be atomic.
+#ifdef MODEL
+
+#include <omp.h>
+
+#include "arguments.h"
+#include "noise.h"
+#include "worker.h"
+// The order matters: these use the worker.
+#include "common.h"
+#include "delivery.h"
+#include MODEL
+
+// `started` is set to the number of threads that OpenMP gave. With too few, nothing runs.
+extern "C" void advance(const engine::Arguments* given, long long* started) {
+  const engine::Arguments arguments = *given;
+  const engine::Launch& launch = arguments.launch;
+  const int threads = launch.groups * launch.workers, was_dynamic = omp_get_dynamic();
+  omp_set_dynamic(0);
+#pragma omp parallel num_threads(threads)
+  {
+    if (omp_get_thread_num() == 0) *started = omp_get_num_threads();
+    if (omp_get_num_threads() == threads) {
+      const engine::WithoutSubnormals flushing;
+      engine::Worker worker(launch, omp_get_thread_num());
+      for (worker.trial = worker.group; worker.trial < launch.trials; worker.trial += launch.groups)
+        if (!engine::run(worker, arguments)) break;
+    }
+  }
+  omp_set_dynamic(was_dynamic);
+}
+
+#endif

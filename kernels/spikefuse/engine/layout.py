@@ -1,0 +1,140 @@
+"""How many workers share a trial, and how large they are, from the model's work and the device."""
+
+import math
+import os
+import re
+from dataclasses import dataclass, replace
+
+from spikefuse import runtime
+from spikefuse.choices import is_gpu
+from spikefuse.engine import program as p
+from spikefuse.errors import InputError
+from spikefuse.runtime import Gpu
+
+WARP = 32
+MOST_ENTRIES = 4096  # of a box on a GPU, as in delivery.cuh
+MOST_BLOCK = 1024
+_CACHE_LINE_VALUES = 16
+_SLOW_CALL = re.compile(r"\b(?:exp|log|pow|sin|cos|tan|erf|sqrt)\w*\(")
+_HEAVY_COST = 150  # beyond it, a thread needs more than 64 registers
+_ACTIVE_SHARE = 0.002  # of the synapses in one step, which is 20 Hz at 0.1 ms
+# Operations in a step that make a worker worth its exchange of spikes.
+_GPU_WORK, _GPU_ALONE, _CPU_WORK = 6_000, 40_000, 40_000
+_MOST_INTERVAL, _INTERVAL_WORK = 64, 2e9
+
+
+@dataclass(frozen=True)
+class Layout:
+    gpu: Gpu | None
+    workers: int  # of one trial
+    groups: int  # trials that run at once
+    block: int  # threads of a worker
+    resident: int  # blocks on one multiprocessor
+    interval: int  # ticks between checkpoints
+
+    def own(self, size: int) -> int:
+        """Each worker's part of an array."""
+        own = max(1, math.ceil(size / self.workers))
+        if self.gpu is None and own > 8 * _CACHE_LINE_VALUES:
+            return own + -own % _CACHE_LINE_VALUES
+        return own
+
+    def words(self, size: int) -> int:
+        return math.ceil(self.own(size) / WARP)
+
+    @property
+    def common_bytes(self) -> int:
+        """`Common` of worker.cuh."""
+        return 16 * self.block + 16
+
+    @property
+    def shared_bytes(self) -> int:
+        """What a block may use. The driver keeps a KiB for each."""
+        return (self.gpu.shared_bytes_per_block + 1024) // self.resident - 1024 if self.gpu else 0
+
+
+def chosen_gpu(device: str, multiprocessors: int = 0, shared_kib: int = 0) -> Gpu | None:
+    """With no more than these limits, where they are given."""
+    if not is_gpu(device):
+        return None
+    gpu = runtime.find_gpu(0)
+    return replace(
+        gpu,
+        multiprocessors=min(multiprocessors or gpu.multiprocessors, gpu.multiprocessors),
+        shared_bytes_per_block=min(1024 * shared_kib or 2**30, gpu.shared_bytes_per_block),
+    )
+
+
+def cost_of(snippet: p.Snippet) -> int:
+    """About the arithmetic for one element."""
+    simple = len(re.findall(r"[-+*<>]", snippet.code)) + 2 * len(snippet.accesses)
+    slow = 8 * snippet.code.count("/") + 20 * len(_SLOW_CALL.findall(snippet.code))
+    return 1 + simple + slow + 60 * snippet.noisy
+
+
+def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: int = 0) -> Layout:
+    """`workers` overrides the choice, as far as the device allows."""
+    work, trials = _work(program), program.trials
+    interval = int(min(max(_INTERVAL_WORK // (work + 1), 1), _MOST_INTERVAL))
+    if gpu is None:
+        threads = threads or int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0)
+        threads = threads or len(os.sched_getaffinity(0))
+        workers = workers or max(1, min(threads // trials, int(work // _CPU_WORK)))
+        return Layout(None, workers, max(1, min(trials, threads // workers)), 1, 1, interval)
+
+    most = gpu.multiprocessors
+    if not workers:
+        wanted = math.ceil(work / _GPU_WORK) if work > _GPU_ALONE else 1
+        workers = min(wanted, max(1, most // trials))
+    firing = max(
+        (op.events.size for op in program.operations if isinstance(op, p.Deliver)), default=0
+    )
+    if firing > WARP * MOST_ENTRIES * most:
+        raise InputError(
+            f"a population with synapses may have {WARP * MOST_ENTRIES * most:,} neurons on this "
+            f"GPU, not {firing:,}"
+        )
+    workers = min(most, max(workers, math.ceil(firing / (WARP * MOST_ENTRIES))))
+    heavy = max(map(cost_of, program.snippets), default=0) > _HEAVY_COST
+    most_threads = MOST_BLOCK // 2 if heavy and MOST_BLOCK > 2 * WARP else MOST_BLOCK
+    block = min(_threads_wanted(program, workers), most_threads)
+    resident = min(most_threads // block, math.ceil(trials / most), 4) if workers == 1 else 1
+    groups = min(trials, most * resident // workers)
+    return Layout(gpu, workers, groups, block, resident, interval)
+
+
+def _work(program: p.Program) -> float:
+    shortest = min((clock.dt for clock in program.clocks), default=1)
+    work = 0.0
+    for op in program.operations:
+        if isinstance(op, p.Update | p.Total):
+            own = op.elements.count * cost_of(op.snippet)
+        elif isinstance(op, p.Detect):
+            own = op.events.size * (cost_of(op.snippet) + 4)
+        elif isinstance(op, p.Deliver):
+            # A synapse waits for memory, which counts as much arithmetic.
+            own = int(_ACTIVE_SHARE * op.elements.count * (100 + 4 * cost_of(op.snippet)))
+            own += 2 * op.elements.size
+        elif isinstance(op, p.RecordState):
+            own = len(op.chosen) * (8 + cost_of(op.snippet))
+        else:
+            continue
+        work += own if op.clock.dt == shortest else own * shortest / op.clock.dt
+    return work
+
+
+def _threads_wanted(program: p.Program, workers: int) -> int:
+    """Enough for each population's run on warps of its own, and for a step's synapses."""
+    sizes, synapses, readers = set(), 0.0, 0
+    for op in program.operations:
+        if isinstance(op, p.Update | p.Total):
+            sizes.add(op.elements.count)
+        elif isinstance(op, p.Detect):
+            sizes.add(op.events.size)
+        elif isinstance(op, p.RecordState):
+            sizes.add(len(op.chosen))
+        elif isinstance(op, p.Deliver):
+            synapses, readers = max(synapses, _ACTIVE_SHARE * op.elements.count), 2 * workers
+    neurons = sum(WARP * math.ceil(size / workers / WARP) for size in sizes)
+    wanted = max(neurons, readers, math.ceil(synapses / workers), 2 * WARP, 128 * bool(readers))
+    return 1 << (wanted - 1).bit_length()

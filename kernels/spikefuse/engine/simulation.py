@@ -1,0 +1,146 @@
+"""A described model on its way through time."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spikefuse.arguments import require_integer, require_positive, require_seed
+from spikefuse.engine import description as d
+from spikefuse.engine.building import Builder
+from spikefuse.engine.execution import Execution
+from spikefuse.engine.layout import chosen_gpu, layout_of
+from spikefuse.engine.program import Program
+from spikefuse.engine.results import Rates, Traces
+from spikefuse.engine.variables import Variable, shaped
+from spikefuse.errors import InputError
+from spikefuse.stepping.clock import MILLI, next_steps
+from spikefuse.stepping.memory import read_only
+from spikefuse.stepping.precision import real_type
+
+MOST_TRIALS = 2**20
+
+
+class Simulation:
+    """Results follow from the parts, the seed, the precision and the device.
+
+    They do not depend on `threads`, `workers` or the GPU's limits, or on how time is cut into runs.
+    """
+
+    def __init__(
+        self,
+        parts: Iterable[d.Part],
+        *,
+        dt_ms: float = 0.1,
+        trials: int = 1,
+        seed: int = 0,
+        precision: str = "float32",
+        device: str = "auto",
+        threads: int | None = None,
+        workers: int | None = None,
+        multiprocessors: int | None = None,
+        shared_kib: int | None = None,
+    ) -> None:
+        parts = list(parts) if isinstance(parts, Iterable) else [parts]
+        if not parts or not all(isinstance(x, d.Part) for x in parts):
+            raise InputError(
+                "`parts` is a list of populations, spike trains, synapses and recorders"
+            )
+        self.dt_ms, self.trials = (
+            require_positive("dt_ms", dt_ms),
+            require_integer("trials", trials, 1, MOST_TRIALS),
+        )
+        limits = {
+            "threads": (threads, 1),
+            "workers": (workers, 1),
+            "multiprocessors": (multiprocessors, 1),
+            "shared_kib": (shared_kib, 32),
+        }
+        given = [
+            0 if x is None else require_integer(name, x, least, 1024)
+            for name, (x, least) in limits.items()
+        ]
+        self._built = built = Builder(
+            list(dict.fromkeys(parts)), self.dt_ms, self.trials, real_type(precision)
+        )
+        program = Program(
+            built.operations, list(built.clocks.values()), self.trials, require_seed(seed)
+        )
+        self._execution = Execution(
+            program, layout_of(program, chosen_gpu(device, *given[2:]), *given[:2])
+        )
+        self._step, self._interrupted = 0, False
+
+    @property
+    def t_ms(self) -> float:
+        return self._step * self.dt_ms
+
+    @property
+    def code(self) -> str:
+        """The generated part of the kernel."""
+        return self._execution.text
+
+    def run(self, duration_s: float) -> dict[d.Recorder, Any]:
+        """Goes on from where the last run ended, and returns what each recorder has of this one."""
+        stop, execution = next_steps(self._step, duration_s, self.dt_ms).stop, self._whole()
+        steps = [math.ceil(stop / every) for every in self._built.clocks]
+        execution.reserve(steps)
+        self._interrupted = True
+        execution.run(steps)
+        self._step, self._interrupted = stop, False
+        return {recorder: self._result(recorder, x) for recorder, x in self._built.records.items()}
+
+    def _result(self, recorder: d.Recorder, record: Any) -> Any:
+        if isinstance(recorder, d.SpikeRecorder):
+            return record.take(self.dt_ms)
+        times, values = record.take()
+        if isinstance(recorder, d.StateRecorder):
+            return Traces(times, values)
+        return Rates(times, values["count"][..., 0] / (recorder.source.size * self.dt_ms * MILLI))
+
+    def get(self, part: d.Population | d.Synapses, name: str) -> NDArray[Any]:
+        """A read-only copy, as [trial, element]."""
+        array = self._variable(part, name).array
+        self._whole().fetch([array])
+        return read_only(
+            np.broadcast_to(array.values, (self.trials, self._built.sizes[part])).copy()
+        )
+
+    def set(
+        self, part: d.Population | d.Synapses, name: str, values: ArrayLike | d.PerTrial
+    ) -> None:
+        variable, what = self._variable(part, name), f"`{name}` of `{part.name}`"
+        if isinstance(part, d.Synapses) and not (variable.is_state or variable.is_scalar):
+            raise InputError(
+                f"{what} has a fixed value for each synapse; to change it, put it into `state`"
+            )
+        old = variable.array.values
+        new = shaped(what, values, self._built.sizes[part], self.trials, old.dtype)
+        if new.ndim > old.ndim or new.shape[-1] not in (1, old.shape[-1]):
+            raise InputError(f"{what} cannot get more values than it was described with")
+        execution = self._whole()
+        old[...] = new
+        execution.send([variable.array])
+
+    def _variable(self, part: Any, name: str) -> Variable:
+        if not isinstance(part, d.Part) or part not in self._built.variables:
+            raise InputError(
+                f"{getattr(part, 'name', part)!r:.60} is no population or synapses of this simulation"
+            )
+        known: dict[str, Variable] = {
+            k: x for k, x in self._built.variables[part].items() if not x.rows
+        }
+        if name not in known:
+            raise InputError(
+                f"`{part.name}` has {', '.join(known) or 'no variables'} to get or set, not {name!r:.60}"
+            )  # type: ignore[union-attr]
+        return known[name]
+
+    def _whole(self) -> Execution:
+        if self._interrupted:
+            raise InputError(
+                "a run was interrupted, so its records are lost; start a new Simulation"
+            )
+        return self._execution
