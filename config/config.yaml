@@ -51,6 +51,26 @@ stdp:
   cases:
     - {label: n1e5, input_count: 1e5}
 
+# A section with a `script` starts from these settings too, apart from the cases.
+brian:
+  # Each call is a new process, which reports the time of its simulation loop.
+  trust_clock: true
+  warmups: 0
+  calls: 1
+  min_sample_seconds: 0
+  explain: false
+  rounds: 4
+  timeout_seconds: 1800  # also for a build
+  arms:
+    - {name: brian2, screen: true, options: {openmp: [false, true]}, probes: false}
+    - {name: brian2cuda, screen: true, options: {partitions: [1, 16, 64, 0]}, probes: false}
+    - {name: fused, probes: false}
+    - {name: brian2_phases, use: brian2, profile: true}
+    - {name: brian2cuda_phases, use: brian2cuda, profile: true}
+    - {name: fused_phases, use: fused, profile: true}
+  cases:  # brian.yaml and brian-cpu.yaml have all eight families
+    - {label: cuba, family: cuba}
+
 training:
   cases:
     - {label: v1-fp32, device: cuda, arms: [compiled, fused]}

@@ -12,6 +12,7 @@ NEURONS_WITHOUT_A_FILE = {
     "currents": V1_NEURONS,
     "training": V1_NEURONS,
     "connectome": BRAIN_NEURONS,
+    "brian": 4000,  # in the script cuba.py
 }
 
 

@@ -183,6 +183,8 @@ def test_no_example_is_left_out():
         ("gate", "python"): 2,
         ("python", "python"): 2,
         ("kernelbench", "sh"): 2,  # run in tests/fusebench/direct and test_suite.py
+        ("brian", "python"): 1,  # run in test_brian_scripts.py, as is its config
+        ("brian", "yaml"): 1,
         ("config", "sh"): 1,
         ("config", "yaml"): 1,
         ("running", "sh"): 2,  # run in test_early_stops.py, and by `make test-slurm`

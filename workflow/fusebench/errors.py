@@ -42,6 +42,10 @@ def users_code(what: str) -> Iterator[None]:
         raise InputError(f"{what} raised {describe(error)}") from error
 
 
+class UnsupportedError(InputError):
+    """An arm lacks a feature that the case needs. A peer is then skipped, with this reason."""
+
+
 class NotApplicableError(Exception):
     """An arm cannot be tried in some further way, through no fault of its own."""
 

@@ -1,6 +1,10 @@
 import subprocess
 
-from fusebench.workloads.common.brian import with_joined_copies
+from fusebench.planning.config import Section
+from fusebench.planning.config_file import checked_options
+from fusebench.planning.specs import Device
+from fusebench.planning.workload_file import plan_workload
+from fusebench.workloads.common.brian import with_joined_copies, with_partitions_at_start
 
 FAKE_RUNTIME = """
 #include <cstdio>
@@ -14,6 +18,14 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind) 
   return cudaSuccess;
 }
 cudaError_t cudaMemcpyToSymbol(const char* seen) { puts(seen); return cudaSuccess; }
+"""
+OBJECTS = """
+struct { int multiProcessorCount = 132; } props;
+int num_parallel_blocks;
+int main() {
+    num_parallel_blocks = 4;
+    return num_parallel_blocks;
+}
 """
 SET_UP = """
 int main() {
@@ -33,3 +45,24 @@ def test_joined_uploads_leave_the_same_bytes_in_fewer_copies(tmp_path):
     (tmp_path / "set_up.cpp").write_text(with_joined_copies(SET_UP))
     subprocess.run(["c++", "-I.", "set_up.cpp", "-o", "set_up"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "set_up", text=True) == "1 5 3 abcde-.xyz\n"
+
+
+def test_the_partitions_follow_the_environment_at_the_start(tmp_path):
+    (tmp_path / "objects.cpp").write_text(with_partitions_at_start(OBJECTS))
+    subprocess.run(["c++", "objects.cpp", "-o", "objects"], cwd=tmp_path, check=True)
+    given = [{}, {"FUSEBENCH_PARTITIONS": "16"}, {"FUSEBENCH_PARTITIONS": "0"}]
+    assert [subprocess.call(tmp_path / "objects", env=x) for x in given] == [4, 16, 132]
+
+
+def test_variants_of_partitions_share_a_build_but_a_profile_does_not(tmp_path):
+    arms = [
+        {"name": "brian2cuda", "options": {"partitions": [1, 16], "atomics": [True, False]}},
+        {"name": "phases", "use": "brian2cuda", "profile": True},
+    ]
+    section, options = Section(arms=arms), checked_options({"control": False})
+    plan, gpu = plan_workload("brian", section, options, "cuda", [tmp_path]), Device("gpu0", "cuda")
+    built = [x.target.options for x in plan.program_specs(gpu)]
+    assert built == [{"atomics": True}, {"atomics": False}, {"profile": True}]
+    (case,) = plan.rounds_spec(gpu).cases.values()
+    builder = case.builders["brian2cuda partitions=16 atomics=False"]
+    assert builder == "brian2cuda partitions=1 atomics=False"

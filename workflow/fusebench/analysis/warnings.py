@@ -26,7 +26,8 @@ def warnings_about(arm: str, finished: Mapping[str, pd.DataFrame]) -> Iterator[s
         yield "the GPU ran under MPS"
     if own.throttle_reasons.str.contains(_SLOWED).any():
         yield "the GPU was throttled during the timing"
-    if not own.probed.any():
+    is_fixed_program = own.self_timed.all() and not own.redraw_shows.any()  # nothing to probe
+    if not (own.probed.any() or is_fixed_program):
         yield f"{arm} was not probed, so only its timed outputs and its inputs were checked"
 
 

@@ -8,6 +8,7 @@ from importlib import machinery
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from fusebench.api.brian_scripts import BUILT_IN, is_brian_script
 from fusebench.api.import_guard import ImportGuard, Patch
 from fusebench.api.workload import Workload
 from fusebench.errors import InputError
@@ -59,6 +60,9 @@ def guarded_module(file: str) -> ModuleType:
 
 
 def load_workload(name: str, file: str | None = None) -> Workload:
+    if file and is_brian_script(Path(file)):
+        of_script: Workload = workload_module(BUILT_IN, None).script_workload(Path(file))
+        return of_script
     workload = getattr(workload_module(name, file), "WORKLOAD", None)
     if not isinstance(workload, Workload):
         raise InputError("it must set WORKLOAD = Workload(...); `fusebench init` writes an example")

@@ -93,6 +93,7 @@ class Arm:
     device: DeviceChoice = "any"
     sources: Sequence[str] | Function | Deferred = ()  # .cu and .cpp files for the build rule
     options: Mapping[str, Any] = field(default_factory=dict)  # defaults that a config may change
+    after_build: Sequence[str] = ()  # options that `build` ignores, so that variants share it
     skip: Function | None = None  # parameters -> why it cannot run that case, if it cannot
     own_noise: bool = False  # it draws its own random numbers, so its gate is statistical
     description: str = ""
@@ -108,6 +109,7 @@ class Arm:
             if getattr(self, key) is not None:
                 _require_function(f"an Arm's `{key}`", getattr(self, key))
         _require_list("sources", self.sources)
+        _require_list("after_build", self.after_build)
 
     @property
     def function(self) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fusebench.api import kernelbench
+from fusebench.api.brian_scripts import is_brian_script
 from fusebench.api.kernelbench_names import (
     COMPILED,
     EAGER,
@@ -46,6 +47,11 @@ def run_files(
     for file in files:
         if file.suffix.lower() != ".py" or not file.is_file():
             raise InputError(f"{file} is not a Python file")
+        if is_brian_script(file):
+            raise InputError(
+                f"{file} is a Brian2 script; give `fusebench run` a config that has "
+                f"`mine: {{script: {file}}}`"
+            )
     for folder in filter(None, [out, traces]):
         require_free(folder)
     if out and traces and out.resolve().is_relative_to(traces.resolve()):

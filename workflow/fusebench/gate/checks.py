@@ -212,7 +212,8 @@ class _CaseGate:
         def measured(call: str) -> dict[str, float] | str:
             assert self._workload is not None
             try:
-                return statistics_of(self._workload, self._spec.parameters, calls[call].copies())
+                given = calls[call].copies(), self._references[0].fields
+                return statistics_of(self._workload, self._spec.parameters, *given)
             except Exception as error:  # one arm's odd outputs must not cost the others' rows
                 return without_inherited(describe(error))
 

@@ -16,10 +16,13 @@ FALSE_ALARM = 1e-4
 
 
 def statistics_of(
-    workload: Workload, parameters: Mapping[str, Any], outputs: Mapping[str, Any]
+    workload: Workload,
+    parameters: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    expected: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
     """An array counts as one statistic for each of its values."""
-    scope = Scope(workload, parameters, outputs, outputs=outputs)
+    scope = Scope(workload, parameters, outputs, outputs=outputs, expected=expected or outputs)
     arrays = {k: to_host(x) for k, x in by_name(scope.evaluate(workload.gate.statistics)).items()}
     if not 0 < sum(array.size for array in arrays.values()) <= MAX_STATISTICS:
         raise InputError(f"there must be from 1 to {MAX_STATISTICS:,} statistics")

@@ -151,14 +151,16 @@ def _limits(runner: Runner, inputs: Stored, first_run: Stored) -> Limits:
     workload, parameters = runner.workload, runner.spec.parameters
     gate = workload.gate
     if gate.limits:
-        given = Scope(workload, parameters).evaluate(gate.limits)
+        given = Scope(workload, parameters, expected=first_run).evaluate(gate.limits)
         limits = {name: (float(low), float(high)) for name, (low, high) in given.items()}
     elif workload.reference is not None and takes(workload.reference, "replicate"):
         count = checked_replicates(Scope(workload, parameters).evaluate(gate.replicates))
         others = (runner.right(inputs, replicate=number) for number in range(1, count))
         runs = chain([first_run.copies()], others)
         on_host = ({name: to_host(value) for name, value in run.items()} for run in runs)
-        limits = measured_limits([statistics_of(workload, parameters, run) for run in on_host])
+        limits = measured_limits(
+            [statistics_of(workload, parameters, x, first_run) for x in on_host]
+        )
     else:
         raise InputError("the reference must take `replicate` and vary with it, or set `limits`")
     for name, (low, high) in limits.items():

@@ -103,7 +103,8 @@ class Sampler:
     def _take(self, turn: Turn, part: _Part, position: int) -> list[Sample]:
         original = self._spec.arms[turn.arm].copy_of or turn.arm
         keys = [key for key in turn.cases if (key, original) not in self._given_up]
-        programs = [self._programs.get((key, original)) for key in keys]
+        builders = [(key, self._spec.cases[key].builders.get(original, "")) for key in keys]
+        programs = list(map(self._programs.get, builders))
         tasks = [self._task(turn, part, *pair) for pair in zip(keys, programs, strict=True)]
         caches = self._caches_of(part, original)
         cached_before = caches.file_count()

@@ -1,7 +1,7 @@
 """The config's schema. config/config.yaml holds the defaults and says how to choose values."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -33,6 +33,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,59}"  # of a workload, which names folders
+SOURCES = ("file", "script")  # the keys that make a section the user's own
 # The options that a case, or a workload's section, may set for itself.
 CASE_OVERRIDES = (
     *("warmups", "calls", "min_sample_seconds", "l2", "clock"),
@@ -167,11 +168,18 @@ class Section(Settings):
     """What the config says about one workload, apart from options."""
 
     file: Text | None = None
+    script: Text | None = None  # of Brian2
     arms: Arms | None = None
     tolerances: Annotated[dict[str, FieldTolerance], BeforeValidator(_by_field)] = Field(
         default_factory=dict
     )
     cases: Annotated[list[dict[str, AsTyped]], Field(min_length=1)] = Field([{}])
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file and self.script:
+            raise ValueError("set either `file`, for a workload, or `script`, for a Brian2 script")
+        return self
 
 
 @dataclass(frozen=True)
@@ -191,12 +199,12 @@ class Config:
         return shared | sections
 
 
-def own_workloads(given: Mapping[str, Any]) -> list[str]:
-    """The sections that name a workload file."""
+def own_workloads(given: Mapping[str, Any], keys: Set[str] = frozenset(SOURCES)) -> list[str]:
+    """The sections that name a workload file or a script."""
     return [
         str(key)
         for key, section in given.items()
-        if isinstance(section, Mapping) and "file" in [str(name).lower() for name in section]
+        if isinstance(section, Mapping) and keys & {str(name).lower() for name in section}
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fusebench.api.brian_scripts import BUILT_IN, is_brian_script
 from fusebench.api.loading import builtin_names
 from fusebench.errors import InputError, located
 from fusebench.paths import pipeline_folder
@@ -17,7 +18,8 @@ MAX_CONFIG_BYTES = 1 << 20
 
 def read_config(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".py":
-        raise InputError(f"{path} is not a config; write one that has `mine: {{file: {path}}}`")
+        key = "script" if is_brian_script(path) else "file"
+        raise InputError(f"{path} is not a config; write one that has `mine: {{{key}: {path}}}`")
     try:
         with located(str(path)), path.open("rb") as file:
             if path.stat().st_size > MAX_CONFIG_BYTES:
@@ -37,7 +39,7 @@ def merged_config(file: Path | None, preset: str | None, forced: dict[str, Any])
     given = read_config(file) if file else {}
     if named := _sections(given):
         given.setdefault("workloads", named)
-    config = dict(_merged(_shipped("config"), given))
+    config = _over_defaults(given)
     forced = (_shipped(preset) if preset else {}) | forced
     for section in (config[name] for name in _selected_sections(config)):
         cases = section.get("cases")
@@ -62,7 +64,7 @@ def snakemake_config(files: Sequence[Path], settings: Sequence[str]) -> dict[str
     defaults = _shipped("config")
     given: dict[str, Any] = functools.reduce(_merged, layers, {})
     given.setdefault("workloads", list(dict.fromkeys(defaults["workloads"] + _sections(given))))
-    return dict(_merged(defaults, given))
+    return _over_defaults(given)
 
 
 def unused_builtin_sections(config: Mapping[str, Any]) -> list[str]:
@@ -74,6 +76,14 @@ def unused_builtin_sections(config: Mapping[str, Any]) -> list[str]:
 
 def _shipped(name: str) -> dict[str, Any]:
     return read_config(pipeline_folder() / f"config/{name}.yaml")
+
+
+def _over_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """A script is measured as the built-in ones are, unless its section says otherwise."""
+    defaults = _shipped("config")
+    for name in own_workloads(given, {"script"}):
+        defaults[name] = {k: x for k, x in _shipped("config")[BUILT_IN].items() if k != "cases"}
+    return dict(_merged(defaults, given))
 
 
 def _setting(text: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fusebench.planning import safe_values
-from fusebench.planning.config import CASE_OVERRIDES, CaseOptions
+from fusebench.planning.config import CASE_OVERRIDES, SOURCES, CaseOptions
 from fusebench.planning.safe_values import WITHHELD
 from fusebench.planning.specs import Parameters, WorkloadSource
 
@@ -38,8 +38,7 @@ class Disclosure:
 
     def section(self, section: Mapping[str, Any]) -> dict[str, Any]:
         shown = dict(section)
-        if section.get("file"):
-            shown["file"] = self._location(section["file"])
+        shown |= {key: self._location(section[key]) for key in SOURCES if section.get(key)}
         if "arms" in section:
             shown["arms"] = self._arms(section["arms"])
         if "cases" in section:

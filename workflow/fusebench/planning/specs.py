@@ -172,6 +172,7 @@ class TimedCase:
     min_sample_seconds: float
     l2: str
     profiles: Sequence[str]
+    builders: Mapping[str, str]  # for each arm with a `build`, the arm whose program it runs
     screens: Mapping[str, Sequence[str]]  # the variants of each
     screen_clock: str | None  # None without a screen, since the clock then changes no sample
     decision: Decision | None  # likewise None if the number of rounds is fixed

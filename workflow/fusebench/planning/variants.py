@@ -35,7 +35,7 @@ class Variant:
     revision: str | None  # as it was typed
     data: str
     has_sources: bool
-    has_build: bool
+    build_options: Parameters | None  # those that its `build` gets, if it has one
     has_prepare: bool
     probes: bool
     skip_reason: str
@@ -98,6 +98,9 @@ class Variants:
             _require_sound_screen(entry)
             origin, skip_reason = self._origin(entry), self._skip_reason(arm)
         model = option_model(arm, self._parameters)
+        with located(f"{where}: `after_build`"):
+            for key in arm.after_build:
+                require_known(key, model.model_fields, "option")
         earlier = [variant for _, variants in self._entries.values() for variant in variants]
         variants: list[Variant] = []
         where += ".options"
@@ -111,6 +114,7 @@ class Variants:
                 "(control)"
             ):
                 raise InputError(f"{where}: two arms would be called `{name}`")
+            for_build = {key: x for key, x in options.items() if key not in arm.after_build}
             variant = Variant(
                 name=name,
                 use=use,
@@ -122,7 +126,7 @@ class Variants:
                 revision=entry.revision,
                 data=arm.data,
                 has_sources=bool(arm.sources),
-                has_build=arm.build is not None,
+                build_options=for_build if arm.build else None,
                 has_prepare=arm.prepare is not None,
                 probes=entry.probes and not entry.profile,
                 skip_reason=skip_reason,

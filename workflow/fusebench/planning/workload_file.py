@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from fusebench.api.brian_scripts import is_brian_script, require_brian_script
 from fusebench.api.loading import load_workload, workload_file, workload_module
 from fusebench.api.workload import Workload
 from fusebench.errors import InputError, describe_exit, located, users_code
@@ -36,14 +37,19 @@ def plan_workload(
     loaded: Workload | None = None,
 ) -> WorkloadPlan:
     """The file is not read again if this process has `loaded` its workload."""
-    if section.file is None:
+    named = section.file or section.script
+    if named is None:
         source = WorkloadSource(name, None, None, bases[0])
         return _plan(source, section, options, device_type, bases)
-    with located(f"{name}.file"):
-        file = require_file(section.file, bases).resolve()
+    with located(f"{name}.{'file' if section.file else 'script'}"):
+        file = require_file(named, bases).resolve()
         if file.suffix.lower() != ".py" or not file.is_file():
-            raise InputError(f"{section.file} is not a Python file")
-    with users_code(section.file):
+            raise InputError(f"{named} is not a Python file")
+        if section.file and is_brian_script(file):
+            raise InputError(f"{named} is a Brian2 script, so name it with `script`")
+        if section.script:
+            require_brian_script(file)
+    with users_code(named):
         source = WorkloadSource(name, str(file), file_digest(file), bases[0])
     if loaded:
         return _plan(source, section, options, device_type, bases, loaded)
@@ -60,14 +66,14 @@ def plan_workload(
                 timeout=_IMPORT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise InputError(f"{section.file} did not import within {_IMPORT_SECONDS} s") from None
+            raise InputError(f"{named} did not import within {_IMPORT_SECONDS} s") from None
         found = pickle.loads(exchange.read_bytes())
     if isinstance(found, WorkloadPlan):
         return found
     if isinstance(found, InputError):
         raise found
     last_words = "".join(f": {x}" for x in done.stderr.decode(errors="replace").splitlines()[-1:])
-    raise InputError(f"while {section.file} was read, {describe_exit(done.returncode)}{last_words}")
+    raise InputError(f"while {named} was read, {describe_exit(done.returncode)}{last_words}")
 
 
 def _plan(
@@ -79,7 +85,7 @@ def _plan(
     loaded: Workload | None = None,
 ) -> WorkloadPlan:
     name, file = source.name, source.file
-    with users_code(section.file or name):
+    with users_code(section.file or section.script or name):
         workload = loaded or load_workload(name, file)
     folder = workload_file(name, file).parent
     description = workload.description or inspect.getdoc(workload_module(name, file)) or ""

@@ -81,7 +81,11 @@ class WorkloadPlan:
         return specs.BuildSpec(worker, sorted(targets, key=lambda x: (x.case, x.arm)))
 
     def program_specs(self, device: Device) -> list[specs.ProgramSpec]:
-        targets = (x for x in self._originals() if self.arms[x.arm].has_build)
+        targets = (
+            replace(x, options=self.arms[x.arm].build_options or {})
+            for x in self._originals()
+            if x.arm in self._builders(self.cases[x.case]).values()
+        )
         return [specs.ProgramSpec(self._worker(device), target) for target in targets]
 
     def rounds_spec(self, device: Device) -> specs.RoundsSpec:
@@ -130,10 +134,21 @@ class WorkloadPlan:
             min_sample_seconds=case.options.min_sample_seconds,
             l2=case.options.l2,
             profiles=[arm for arm in case.arm_warmups if self.arms[arm].profile],
+            builders=self._builders(case),
             screens=screens,
             screen_clock=case.clock(device) if screens else None,
             decision=decision if self.options.rounds == "auto" else None,
         )
+
+    def _builders(self, case: Case) -> dict[str, str]:
+        """For each arm with a `build`, the first of those whose build would be the same."""
+        arms = [self.arms[name] for name in case.arm_warmups]
+        first: dict[str, str] = {}
+        return {
+            x.name: first.setdefault(repr((x.use, x.origin, x.build_options)), x.name)
+            for x in arms
+            if x.build_options is not None and not x.copy_of
+        }
 
     def _worker(self, device: Device) -> specs.WorkerSpec:
         own = self.options

@@ -99,7 +99,7 @@ class Request:
 class Failure:
     status: Literal["crashed", "timeout", "out_of_memory"]
     error: str
-    searched: Sequence[str] | None = None  # for a package that is missing: the folders
+    searched: Sequence[str] | None = None  # set if a peer is skipped; for a package, its folders
 
 
 @dataclass(frozen=True)

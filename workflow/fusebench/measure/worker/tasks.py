@@ -14,7 +14,7 @@ from fusebench.api.binding import Scope, default_options
 from fusebench.api.kernels import arm_sources
 from fusebench.api.loading import load_workload, workload_file
 from fusebench.api.stored import Stored, is_saved
-from fusebench.errors import InputError, describe
+from fusebench.errors import InputError, UnsupportedError, describe
 from fusebench.measure.loaded_code import is_foreign_code, loaded_files, watching_code, without_gc
 from fusebench.measure.worker.messages import (
     CeilingsTask,
@@ -134,6 +134,8 @@ def _program(request: Request, task: ProgramTask) -> float:
 
 def _failure(error: BaseException) -> Failure:
     text = describe(error)
+    if isinstance(error, UnsupportedError):
+        return Failure("crashed", text, searched=[])
     if isinstance(error, ModuleNotFoundError):
         # Installing the package changes one of these folders, and the arm is then tried again.
         return Failure("crashed", text, [entry for entry in sys.path if Path(entry).is_dir()])

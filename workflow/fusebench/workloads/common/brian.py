@@ -5,7 +5,8 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from fusebench.api.workload import Function
 
 _MANIFEST = "result-files.json"
 _JOINED_COPIES = Path(__file__).with_name("joined_copies.h")
+_PARTITIONS = "FUSEBENCH_PARTITIONS"
+_FIXED_PARTITIONS = re.compile(r"^ *num_parallel_blocks = .*;$", re.MULTILINE)
 _SMALL_COPY = re.compile(r"\bcudaMemcpy(?=\((d_this_bundle|d_ptr_unique_delays)\b)")
 
 
@@ -32,8 +35,7 @@ def use_gpu(partitions: int, atomics: bool = True, bundles: bool = True) -> None
 
     from spikefuse.runtime import find_gpu
 
-    if partitions < 0:
-        raise InputError("`partitions` is a count, or 0 for one on each multiprocessor")
+    _require_count(partitions)
     b2.set_device("cuda_standalone", build_on_run=False)
     settings = b2.prefs.devices.cuda_standalone
     settings.parallel_blocks = partitions or None
@@ -45,6 +47,11 @@ def use_gpu(partitions: int, atomics: bool = True, bundles: bool = True) -> None
     settings.cuda_backend.extra_compile_args_nvcc += ["-std=c++17"]
     host = b2.prefs.codegen.cpp
     host.extra_compile_args_gcc = [x for x in host.extra_compile_args_gcc if "-std=" not in x]
+
+
+def _require_count(partitions: int) -> None:
+    if partitions < 0:
+        raise InputError("`partitions` is a count, or 0 for one on each multiprocessor")
 
 
 def builders(compile_case: Callable[[Any, Path, bool], None]) -> tuple[Function, Function]:
@@ -68,7 +75,6 @@ def begin(precision: str, dt_ms: float, seed: int) -> None:
     import brian2 as b2
 
     b2.prefs.core.default_float_dtype = np.dtype(precision).type
-    b2.prefs.devices.cpp_standalone.extra_make_args_unix = [f"-j{len(os.sched_getaffinity(0))}"]
     b2.defaultclock.dt = dt_ms * b2.ms
     b2.seed(seed)
 
@@ -101,10 +107,7 @@ def compile_run(
 
     monitor = b2.SpikeMonitor(objects[0])
     b2.Network(*objects, monitor).run(duration_s * b2.second, namespace=names, profile=profile)
-    b2.device.build(directory=str(built), compile=False, run=False)
-    for set_up in built.glob("code_objects/before_run_*_push_spikes.cu"):
-        set_up.write_text(with_joined_copies(set_up.read_text()))
-    b2.device.compile_source(str(built), "unix", debug=False, clean=False)
+    compile_program(built)
     variables = {**(states or {}), **{name: monitor.variables[name] for name in ("t", "i")}}
     files = {
         name: [b2.device.get_array_filename(x), np.dtype(x.dtype).name]
@@ -112,6 +115,31 @@ def compile_run(
     }
     manifest = {"files": files, "dt_s": float(b2.defaultclock.dt_), "profile": profile}
     (built / _MANIFEST).write_text(json.dumps(manifest))
+
+
+def compile_program(built: Path) -> None:
+    """Of all that the standalone device has been told so far."""
+    import brian2 as b2
+
+    device = b2.get_device()
+    b2.prefs.devices.cpp_standalone.extra_make_args_unix = [f"-j{len(os.sched_getaffinity(0))}"]
+    device.build(directory=str(built), compile=False, run=False)
+    for set_up in built.glob("code_objects/before_run_*_push_spikes.cu"):
+        set_up.write_text(with_joined_copies(set_up.read_text()))
+    for objects in built.glob("objects.cu"):
+        objects.write_text(with_partitions_at_start(objects.read_text()))
+    device.compile_source(str(built), "unix", debug=False, clean=False)
+
+
+def with_partitions_at_start(objects_code: str) -> str:
+    """Their number is a variable that one line sets, so one build can serve for every number."""
+    chosen = f"""\\g<0>
+    if (const char* given = getenv("{_PARTITIONS}"))
+        num_parallel_blocks = atoi(given) ? atoi(given) : props.multiProcessorCount;"""
+    code, count = _FIXED_PARTITIONS.subn(chosen, objects_code)
+    if count != 1:
+        raise RuntimeError("this version of Brian2CUDA sets its partitions in an unknown way")
+    return f"#include <cstdlib>\n{code}"
 
 
 def with_joined_copies(set_up_code: str) -> str:
@@ -127,15 +155,11 @@ def prepare(built: Path) -> Callable[[], SelfTimed]:
     manifest = json.loads((built / _MANIFEST).read_bytes())
 
     def call() -> SelfTimed:
-        with tempfile.TemporaryDirectory() as name:
-            command = [str(built / "main"), "--results_dir", f"{name}/"]
-            done = subprocess.run(command, cwd=built, stderr=subprocess.PIPE, text=True)
-            if done.returncode:
-                raise RuntimeError(f"it ended with status {done.returncode}: {done.stderr[-500:]}")
+        with program_results(built) as results:
             files = manifest["files"].items()
-            outputs = {key: np.fromfile(Path(name, file), dtype) for key, (file, dtype) in files}
-            loop_seconds = float(Path(name, "last_run_info.txt").read_text().split()[0])
-            phases = _phases(Path(name)) if manifest["profile"] else {}
+            outputs = {key: np.fromfile(results / file, dtype) for key, (file, dtype) in files}
+            loop_seconds = float((results / "last_run_info.txt").read_text().split()[0])
+            phases = program_phases(results) if manifest["profile"] else {}
         steps = np.rint(outputs.pop("t") / manifest["dt_s"]).astype(np.int32)
         spikes = np.stack([steps, outputs.pop("i")], axis=1)
         return SelfTimed({"spikes": spikes, **outputs}, loop_seconds, phases)
@@ -143,6 +167,25 @@ def prepare(built: Path) -> Callable[[], SelfTimed]:
     return call
 
 
-def _phases(results: Path) -> dict[str, float]:
-    rows = map(str.split, (results / "profiling_info.txt").read_text().splitlines())
-    return {name.removesuffix("_codeobject"): float(seconds) for name, seconds in rows}
+@contextmanager
+def program_results(built: Path, partitions: int | None = None) -> Iterator[Path]:
+    """Runs the program, and gives the folder of its results."""
+    _require_count(partitions or 0)
+    variables = {} if partitions is None else {_PARTITIONS: str(partitions)}
+    with tempfile.TemporaryDirectory() as name:
+        command = [str(built / "main"), "--results_dir", f"{name}/"]
+        done = subprocess.run(
+            command, cwd=built, env=os.environ | variables, stderr=subprocess.PIPE, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"it ended with status {done.returncode}: {done.stderr[-500:]}")
+        yield Path(name)
+
+
+def program_phases(results: Path) -> dict[str, float]:
+    """Each run has code objects of its own, whose times are added."""
+    phases: dict[str, float] = {}
+    for name, seconds in map(str.split, (results / "profiling_info.txt").read_text().splitlines()):
+        phase = re.sub(r"_codeobject(_\d+)?$", "", name)
+        phases[phase] = phases.get(phase, 0) + float(seconds)
+    return phases
