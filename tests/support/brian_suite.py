@@ -6,10 +6,10 @@ A test may be skipped for a feature that the device refuses only if that is one 
 import re
 
 import pytest
+from tests.support import emulator
 
 import spikefuse.brian  # noqa: F401
 from spikefuse.engine import layout
-from tests.support import emulator
 
 REFUSED = re.compile("multicompartment neurons|a GSL integrator")
 

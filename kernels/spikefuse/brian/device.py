@@ -1,5 +1,6 @@
 """Brian's runtime for all that comes before and after a run, and the engine for the run."""
 
+import copy
 from dataclasses import astuple
 from typing import Any
 
@@ -9,7 +10,7 @@ from brian2.core.namespace import get_local_namespace
 from brian2.devices.device import RuntimeDevice
 
 from spikefuse.brian.code_objects import STEP_TEMPLATES, StepCode
-from spikefuse.brian.noise import NoiseKey
+from spikefuse.brian.noise import NoiseState
 from spikefuse.brian.run import Run, reporter
 from spikefuse.brian.spike_queue import SpikeQueue
 
@@ -19,7 +20,7 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.noise = NoiseKey()
+        self.noise = NoiseState()
         self.compile_seconds = 0.0  # of all runs, with the time to find kernels in the cache
 
     def code_object_class(
@@ -49,14 +50,14 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
 
     def seed(self, seed: int | None = None) -> None:
         super().seed(seed)
-        self.noise = NoiseKey()
+        self.noise = NoiseState()
 
     def get_random_state(self) -> dict[str, Any]:
         return {**super().get_random_state(), "spikefuse": astuple(self.noise)}
 
     def set_random_state(self, state: dict[str, Any]) -> None:
         super().set_random_state(state)
-        self.noise = NoiseKey(*state.get("spikefuse", ()))
+        self.noise = NoiseState(*copy.deepcopy(state.get("spikefuse", ())))
 
     @check_units(duration=second, report_period=second)  # type: ignore[untyped-decorator]
     def network_run(

@@ -89,6 +89,9 @@ def render(expression: str, name: Callable[[str], Value], function: Callable[[st
                 texts, _ = common([walk(node.left), walk(right)])
                 texts = [x.removeprefix("int64_t") if x.startswith(_STEPS) else x for x in texts]
                 return Value(f"({texts[0]} {_OPERATORS[type(operator)]} {texts[1]})", Kind.BOOL)
+            # SymPy writes exp(x / 18) as this power, which is slower and overflows sooner.
+            case ast.BinOp(op=ast.Pow(), left=ast.Call(func=ast.Name(id="exp"), args=[inner])):
+                return function("exp")([binary(ast.Mult, walk(inner).real(), walk(node.right))])
             case ast.BinOp(op=ast.Pow()):
                 return _power(walk(node.left), walk(node.right), node.right)
             case ast.BinOp() if type(node.op) in _OPERATORS | _FUNCTIONS:

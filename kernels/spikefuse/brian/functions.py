@@ -18,6 +18,7 @@ from spikefuse.engine.arguments import stored_type
 
 _BUILT_IN = {id(function): name for name, function in DEFAULT_FUNCTIONS.items()}
 _RANDOM = ("rand", "randn", "poisson")
+_MOST_MEAN = 30  # of one part of a binomial draw
 _RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 _KINDS = {"boolean": Kind.BOOL, "integer": Kind.INTEGER}
 _DRAWS = """engine::Noise* _noise;
@@ -63,7 +64,7 @@ class Functions:
         self.noisy |= name in _RANDOM
         match name:
             case "rand":
-                return Value("_noise.uniform()", Kind.CONSTANT)
+                return Value("_noise.uniform()", Kind.DOUBLE)  # as a float32 it could be 1
             case "randn":
                 return Value("double(_noise.normal())", Kind.CONSTANT)
             case "poisson":
@@ -105,8 +106,15 @@ class Functions:
         tries, odds = int(given["n"]), float(given["p"])
         if not 0 <= odds <= 1:
             raise ValueError(f"`{function.name}` has the probability {odds:g}")
-        constants = map(self.constant, (tries, odds, float(np.log1p(-min(odds, 1 - odds)))))
-        return Value(f"_noise.binomial({', '.join(constants)})", Kind.INTEGER)
+        rare = min(odds, 1 - odds)
+        part = max(1, tries if rare * tries <= _MOST_MEAN else int(_MOST_MEAN / rare))
+        parts = -(-tries // part)
+        last = tries - (parts - 1) * part
+        none, last_none = (float(np.exp(x * np.log1p(-rare))) for x in (part, last))
+        constants = map(self.constant, (parts, part, none, last, last_none, rare / (1 - rare)))
+        count = f"_noise.binomial({', '.join(constants)})"
+        base, sign = map(self.constant, (0, 1) if odds <= 0.5 else (tries, -1))
+        return Value(f"({base} + {sign} * {count})", Kind.INTEGER)
 
     def _users(self, name: str, function: Any, arguments: Sequence[Value]) -> Value:
         """Code that draws or reads tables becomes members of a struct, which carries those."""
@@ -181,7 +189,8 @@ class Functions:
             except KeyError:
                 continue
         raise NotImplementedError(
-            f"the function `{name}`, which has no C++ version; add one with @implementation('cpp', ...)"
+            f"the function `{name}`, which has no C++ version; "
+            "add one with @implementation('cpp', ...)"
         )
 
 

@@ -45,7 +45,7 @@ class Memory:
         return id(variable) in self._dts
 
     def events(self, variable: Any) -> p.Events:
-        """Brian keeps the neurons that fired at the start of an array, and their count at its end."""
+        """Brian keeps the neurons that fired at an array's start, and their count at its end."""
         if id(variable) not in self._events:
             space = variable.get_value()
             self._events[id(variable)] = space, p.Events(len(space) - 1, space[: space[-1]].copy())

@@ -1,32 +1,35 @@
-"""The key of a run's random numbers, so that `seed`, `store` and `restore` act on them too."""
+"""Where a run's random numbers begin, so that `seed`, `store` and `restore` act on them too."""
 
 import pickle
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 
 @dataclass
-class NoiseKey:
-    """It is drawn from NumPy's generator, and kept for as long as runs just follow each other.
+class NoiseState:
+    """The key is drawn from NumPy's generator, and holds until that is used or a time step changes.
 
-    So two runs give the spikes of one of their joint length, while a run after `restore` or after
-    a new seed gets other numbers.
+    Meanwhile each run goes on counting where the last one ended. So two runs give the spikes of one
+    of their joint length, and a run after `restore` gets new numbers.
     """
 
-    value: int | None = None
-    holds_for: bytes = b""
+    key: int = 0
+    steps: dict[float, int] = field(default_factory=dict)  # drawn so far, by a clock's time step
+    generator: bytes = b""
 
-    def key(self, moment: tuple[float, ...]) -> int:
-        """`moment` is the time, and each clock's step."""
-        if self.value is None or self.holds_for != _circumstances(moment):
-            self.value = int(np.random.randint(2**63, dtype=np.int64))
-        return self.value
+    def begin(self, dts: Iterable[float]) -> None:
+        if self.generator != _numpy_state() or self.steps.keys() != set(dts):
+            self.key = int(np.random.randint(2**63, dtype=np.int64))
+            self.steps, self.generator = dict.fromkeys(dts, 0), _numpy_state()
 
-    def ended(self, moment: tuple[float, ...]) -> None:
-        self.holds_for = _circumstances(moment)
+    def advance(self, steps: Iterable[tuple[float, int]]) -> None:
+        before: Mapping[float, int] = dict(self.steps)
+        for dt, count in steps:
+            self.steps[dt] = max(self.steps[dt], before[dt] + count)
 
 
-def _circumstances(moment: tuple[float, ...]) -> bytes:
+def _numpy_state() -> bytes:
     _, words, *rest = np.random.get_state()
-    return pickle.dumps((moment, np.asarray(words).tobytes(), rest))
+    return pickle.dumps((np.asarray(words).tobytes(), rest))

@@ -16,6 +16,7 @@ from spikefuse.brian.monitors import EventLog, RateRows, StateRows
 from spikefuse.brian.statements import Translation
 from spikefuse.engine import program as p
 
+Head = tuple[str, p.Clock]  # of an operation
 _SIDES = {"_postsynaptic_idx": "_synaptic_post", "_presynaptic_idx": "_synaptic_pre"}
 
 
@@ -59,7 +60,7 @@ class Converter:
             if not isinstance(code, StepCode):
                 raise refusal(obj, f"Brian's template `{code.template_name}`")
             try:
-                yield from getattr(self, f"_{code.template_name}")(obj, code, obj.name, clock)
+                yield from getattr(self, f"_{code.template_name}")(obj, code, (obj.name, clock))
             except NotImplementedError as feature:
                 raise refusal(obj, feature) from None
 
@@ -86,7 +87,7 @@ class Converter:
         places = self._memory.array(synapses.variables[_SIDES[side]])
         return p.Elements(len(synapses), size, places=places), [side]
 
-    def _stateupdate(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _stateupdate(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         elements, home = self._elements(code.owner, _written_through(code))
         translation = Translation(code, self._memory, home)
         if once := translation.scalar_snippet():
@@ -97,7 +98,7 @@ class Converter:
     def _events(self, code: Any) -> p.Events:
         return self._memory.events(code.keywords["eventspace_variable"])
 
-    def _threshold(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _threshold(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         translation, events = Translation(code, self._memory), self._events(code)
         yield p.Detect(*head, events, translation.snippet(), "v__cond")
         if code.keywords["_uses_refractory"]:
@@ -108,12 +109,12 @@ class Converter:
             )
             yield p.React(*head, events, translation.snippet(lines))
 
-    def _reset(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _reset(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         translation = Translation(code, self._memory)
         if translation.vector:
             yield p.React(*head, self._events(code), translation.snippet())
 
-    def _spikegenerator(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _spikegenerator(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         steps, neurons, period = (
             obj.variables[x].get_value() for x in ("_timebins", "neuron_index", "_period_bins")
         )
@@ -122,10 +123,10 @@ class Converter:
             *head, self._memory.events(obj.variables["_spikespace"]), steps, neurons, int(period[0])
         )
 
-    def _synapses_push_spikes(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _synapses_push_spikes(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         yield from ()
 
-    def _synapses(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _synapses(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         elements, home = self._elements(code.owner, _written_through(code))
         translation = Translation(code, self._memory, home)
         if not (translation.vector and elements.count):
@@ -147,7 +148,7 @@ class Converter:
         self.queues[op] = queue
         yield op
 
-    def _summed_variable(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _summed_variable(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         keywords, synapses = code.keywords, code.owner
         to_targets = keywords["_target_size_name"] == "N_post"
         elements, home = self._synapses_on(
@@ -173,7 +174,7 @@ class Converter:
             *(int(code.variables[x].get_value()) for x in ("_source_start", "_source_stop"))
         )
 
-    def _spikemonitor(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _spikemonitor(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         # The neuron and the time are known without asking the kernel.
         names = sorted(obj.record_variables - {"i", "t"})
         fields = {f"v__to_record_{name}": name for name in names}
@@ -189,7 +190,7 @@ class Converter:
         log = EventLog(obj, head[1], places, fields)
         yield p.RecordEvents(*head, self._events(code), places, translation.snippet(), types, log)
 
-    def _statemonitor(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _statemonitor(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         fields = {f"v__to_record_{name}": name for name in sorted(obj.recorded_variables)}
         types = {field: np.dtype(obj.variables[name].dtype) for field, name in fields.items()}
         elements, home = self._elements(
@@ -206,7 +207,7 @@ class Converter:
         snippet = Translation(code, self._memory, home).snippet()
         yield p.RecordState(*head, elements, chosen, snippet, types, self.rows[-1])
 
-    def _ratemonitor(self, obj: Any, code: Any, *head: Any) -> Iterator[p.Operation]:
+    def _ratemonitor(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         places = self._fired_places(code)
         self.rows.append(RateRows(obj, head[1], len(places)))
         yield p.RecordRate(

@@ -10,6 +10,7 @@ import numpy as np
 from brian2 import Group, Network, prefs, second
 from brian2.core.network import TextReport
 
+from spikefuse.brian.interrupts import Interrupts
 from spikefuse.brian.memory import Memory, time_of
 from spikefuse.brian.objects import Converter, refuse_unsupported
 from spikefuse.engine import program as p
@@ -50,22 +51,25 @@ class Run:
         self._converter = Converter(memory, self._pause)
         operations = [op for obj in active for op in self._converter.operations(obj)]
         self._clocks = list(memory.wanted_steps)
+        self._noisy = {op.clock for op in operations if hasattr(op, "snippet") and op.snippet.noisy}
         self._execution = None
         if operations and any(memory.wanted_steps.values()):
-            noisy = any(getattr(op, "snippet", p.Snippet("")).noisy for op in operations)
-            seed = device.noise.key(self._moment(float(self._start))) if noisy else 0
-            program = p.Program(operations, self._clocks, seed=seed, profiled=profile)
+            if self._noisy:
+                device.noise.begin([clock.dt for clock in self._noisy])
+            for clock in self._noisy:
+                clock.first_draw = device.noise.steps[clock.dt]
+            program = p.Program(operations, self._clocks, seed=device.noise.key, profiled=profile)
             self._execution = Execution(program, layout_of(program, gpu, own.threads, own.workers))
             device.compile_seconds += self._execution.load_seconds
-        self._profile = profile
-
-    def _moment(self, t: float) -> tuple[float, ...]:
-        return (t, *sorted(clock.dt for clock in self._clocks))
+        self._profile, self._interrupts = profile, Interrupts()
 
     def simulate(self, report: Callable[..., None] | None, period: float) -> None:
+        if self._objects:
+            with self._interrupts:
+                self._simulate(report, period)
+
+    def _simulate(self, report: Callable[..., None] | None, period: float) -> None:
         network, device, execution = self._network, self._device, self._execution
-        if not self._objects:
-            return
         self._report, self._period = report, period
         if report:
             report(0 * second, 0.0, self._start, self._duration)
@@ -82,9 +86,10 @@ class Run:
             self._show_state()
             device._last_run_time = time.time() - self._began
             self._keep_spikes_in_flight()
+            if execution:
+                device.noise.advance((x.dt, self._steps_done()[x]) for x in self._noisy)
         if self._steps_done() == self._memory.wanted_steps:
             network.t_ = float(self._end)
-        device.noise.ended(self._moment(network.t_))
         done = (network.t - self._start) / self._duration if self._duration > 0 else 1.0
         device._last_run_completed_fraction = done
         for obj in self._objects:
@@ -114,7 +119,7 @@ class Run:
             self._report((now - self._began) * second, min(done, 1.0), self._start, self._duration)
             self._reported = now
         network._stopped |= limit is not None and now - self._began > float(limit)
-        return bool(network._stopped or Network._globally_stopped)
+        return bool(network._stopped or Network._globally_stopped or self._interrupts.is_pending)
 
     def _show_state(self) -> None:
         """The arrays are up to date; this is the rest that a script can look at."""

@@ -29,7 +29,7 @@ class SpikeQueue:
         self.delays = np.resize(steps[:1], 1).astype(np.int64) if equal else steps.astype(np.int64)
         if self._dt not in (None, dt):
             old = self.pending()
-            scaled = np.floor(old.steps * (self._dt / dt) + 0.5).astype(np.int64)  # type: ignore[operator]
+            scaled = np.floor(old.steps * (self._dt / dt) + 0.5).astype(np.int64)
             self._keep(p.Pending(scaled, old.synapses))
         self._dt = dt
 

@@ -1,6 +1,7 @@
 """A code object's statements as a snippet of the engine."""
 
 import ast
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,9 @@ class Translation:
         self._values: dict[str, Value] = {}
         self._accesses: dict[str, p.Access] = {}
         self._times: list[p.Time] = []
+        self._called: dict[str, str] = {}  # the name of each call whose value still holds
+        self._calls: list[str] = []  # new ones, which go before the next statement
+        self._numbers = itertools.count()
         self._known: dict[str, Any] = {}  # worked out on the host, once
         self.vector = code.statements.vector
         self.scalar = [x for x in code.statements.scalar if not self._work_out(x)]
@@ -68,7 +72,14 @@ class Translation:
         return isinstance(self._variables.get(name), ArrayVariable)
 
     def _lines(self, statements: Sequence[Any]) -> str:
-        return "".join(self._line(x, statements) + "\n" for x in statements)
+        lines, self._called = [], {}
+        for statement in statements:
+            line = self._line(statement, statements)
+            lines += [*self._calls, line]
+            self._calls = []
+            if statement.op != ":=":
+                self._called = {}
+        return "".join(f"{x}\n" for x in lines)
 
     def _line(self, statement: Any, among: Sequence[Any]) -> str:
         name, value = statement.var, self._expression(statement)
@@ -87,7 +98,8 @@ class Translation:
             given = {"_old": target, "_new": value}
             value = render(f"_old {statement.op[:-1]} _new", given.__getitem__, self._call)
         if condition := self._conditions.get(name):
-            return f"{{ const auto _new = {value.text}; if ({self.value(condition).text}) {target.text} = _new; }}"
+            allowed = self.value(condition).text
+            return f"{target.text} = choose({allowed}, {value.text}, {target.text});"
         return f"{target.text} = {value.text};"
 
     def _expression(self, statement: Any) -> Value:
@@ -104,7 +116,19 @@ class Translation:
         return Value(text, kind)
 
     def _call(self, name: str) -> Callable[[Sequence[Value]], Value]:
-        return self._functions.call(name, self._variables[name])
+        """An integrator repeats the calls of an equation, and a GPU's compiler keeps them all."""
+        call = self._functions.call(name, self._variables[name])
+        if not is_pure_built_in(self._variables[name]) or name == "timestep":
+            return call
+
+        def once(arguments: Sequence[Value]) -> Value:
+            text, kind = call(arguments)
+            if text not in self._called:
+                self._called[text] = f"_call{next(self._numbers)}"
+                self._calls.append(f"const auto {self._called[text]} = {text};")
+            return Value(self._called[text], kind)
+
+        return once
 
     def value(self, name: str) -> Value:
         if name not in self._values:
@@ -114,9 +138,9 @@ class Translation:
     def _first_use(self, name: str) -> Value:
         variable = self._variables.get(name)
         if name in self._known or isinstance(variable, Constant):
-            value = np.asarray(self._known[name] if name in self._known else variable.get_value())
-            kind = kind_of(value.dtype)
-            return Value(self._constant(value), Kind.CONSTANT if kind is Kind.DOUBLE else kind)
+            given = np.asarray(self._known[name] if name in self._known else variable.get_value())
+            kind = kind_of(given.dtype)
+            return Value(self._constant(given), Kind.CONSTANT if kind is Kind.DOUBLE else kind)
         if time := self._memory.time(variable, f"v_{name}"):
             self._times.append(time)
             return Value(time.name, Kind.INTEGER if time.in_steps else Kind.DOUBLE)
@@ -223,7 +247,9 @@ class Translation:
             return -values if statement.op == "-=" else values
 
         others = [x.array for x in snippet.accesses if x is not target and x is not condition]
-        return p.Increment(target.array, weights, others, None, condition and condition.array)
+        return p.Increment(
+            target.array, weights, others, None, condition.array if condition else None
+        )
 
 
 def _only_adds(name: str, statements: Sequence[Any]) -> bool:

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "../stepping/draws.h"
 #include "../stepping/log.h"
-#include "draws.h"
 #include "neuron.h"
 
 namespace {
@@ -41,7 +41,7 @@ struct Job {
 void step_tile(const Job job, unsigned first, int size, int step, std::vector<Spike>& fired) {
   unsigned words[kTile];
   for (int at = 0; at < size; at += 4 * kGroupsAtOnce)
-    draw_words((first + at) / 4, step, job.seed, words + at);
+    draw_words(normal_counter((first + at) / 4, step), job.seed, words + at);
   float z[kTile];
   for (int at = 0; at < size; ++at) z[at] = normal(job.table, words[at]);
 

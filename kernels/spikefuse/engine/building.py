@@ -35,7 +35,7 @@ class Builder:
             (d.SpikeRecorder | d.RateRecorder, self._spike_recorder),
             (d.StateRecorder, self._state_recorder),
         ):
-            staged += [x for part in parts if isinstance(part, kinds) for x in build(part)]  # type: ignore[operator]
+            staged += [x for part in parts if isinstance(part, kinds) for x in build(part)]  # type: ignore[arg-type]
         self.operations = [op for _, op in sorted(staged, key=lambda x: _ORDER.index(x[0]))]
 
     def _declare(self, part: Any, size: int) -> dict[str, Any]:
@@ -121,7 +121,8 @@ class Builder:
             or not ((times >= 0) & (steps < (period or MAX_STEPS))).all()
         ):
             raise InputError(
-                f"`{part.name}` needs a time for each neuron, from 0 to before {(period or MAX_STEPS) * dt:g} ms"
+                f"`{part.name}` needs a time for each neuron, "
+                f"from 0 to before {(period or MAX_STEPS) * dt:g} ms"
             )
         steps = steps.astype(np.int64)
         if len(np.unique(steps * part.size + neurons)) < len(steps):
@@ -191,7 +192,8 @@ class Builder:
             or not ((given >= 0) & (steps <= _MOST_DELAY_STEPS)).all()
         ):
             raise InputError(
-                f"`delay_ms` of `{part.name}` is one number or {count:,}, from 0 to {_MOST_DELAY_STEPS:,} steps"
+                f"`delay_ms` of `{part.name}` is one number or {count:,}, "
+                f"from 0 to {_MOST_DELAY_STEPS:,} steps"
             )
         return np.atleast_1d(steps).astype(np.int64)
 
@@ -212,10 +214,10 @@ class Builder:
             if isinstance(part.variables, str)
             else list(dict.fromkeys(part.variables))
         )
-        if unknown := [x for x in wanted if x not in self.variables[source]] or not wanted:
+        if (unknown := [x for x in wanted if x not in self.variables[source]]) or not wanted:
             names = ", ".join(self.variables[source]) or "nothing"
             raise InputError(
-                f"a StateRecorder of `{source.name}` can record {names}, not {unknown if wanted else wanted}"
+                f"a StateRecorder of `{source.name}` can record {names}, not {unknown}"
             )
         scope, elements = self._scopes[source]
         chosen = np.arange(elements.count) if part.indices is None else part.indices

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ class Numbering:
     def per_worker(self) -> int:
         return WARP * self.first_words[-1]
 
-    def numbers(self, population: int) -> NDArray[np.int64]:
+    def numbers(self, population: int) -> Any:
         size = self.sizes[population]
         worker, own = np.divmod(np.arange(size), self.layout.own(size))
         return worker * self.per_worker + WARP * self.first_words[population] + own

@@ -73,7 +73,8 @@ class Scope:
         constants = [
             p.Access(f"_{key}_{name}", p.Array(np.array([x])), p.SCALAR) for key, x in given.items()
         ]
-        place = f"{', '.join(x.name for x in constants)}, {_TICKS}, t, {0 if variable.is_scalar else index}"
+        column = 0 if variable.is_scalar else index
+        place = f"{', '.join(x.name for x in constants)}, {_TICKS}, t, {column}"
         lines.append(f"const auto {name} = timed(_table_{name}, {place});")
         return [p.Access(f"_table_{name}", variable.array, p.TABLE), *constants]
 
@@ -84,7 +85,8 @@ class Scope:
         target, index = self.variables.get(found[1], (None, ""))
         if target is None or index != p.HOME:
             return None
-        weights, factors = [], []
+        weights: list[p.Array] = []
+        factors: list[p.Array] = []
         for name in filter(None, found.groups()[1:]):
             variable, index = self.variables.get(name, (None, p.ELEMENT))
             if re.fullmatch(r"[1-9]\d*|\d*\.\d+", name):

@@ -145,14 +145,15 @@ class Context:
         return self._spelled[key]
 
     def noise(self, clock: p.Clock) -> str:
-        """The arguments of a new stream's `Noise`, but for the element."""
+        """The arguments of a new `Stream`."""
         if "noise" not in self._spelled:
             table = self.arguments.pointer("const Segment", self.table(segments(), np.float32))
             self._spelled["noise"] = (
                 f"{table}, {self.arguments.number(np.uint64, self.program.seed)}"
             )
         self._streams += 1
-        return f"{self._spelled['noise']}, _w.trial, {self._streams}, {self.step(clock)}"
+        step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
+        return f"{self._spelled['noise']}, _w.trial, {self._streams}, {step}"
 
     def counter(self, kind: str, size: int, clock: p.Clock) -> str:
         """A `Wheel` or `Window` that turns with the clock."""

@@ -4,6 +4,7 @@ import ctypes
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +83,7 @@ class Execution:
             if layout.gpu
             else runtime.load_cpu(self.source)
         )
-        self._kernel = module.kernel("advance")
+        self._kernel: Any = module.kernel("advance")
         self.load_seconds = time.perf_counter() - began
 
     def run(self, steps: Sequence[int], stops: Callable[[], bool] = lambda: False) -> None:
@@ -159,7 +160,7 @@ class Execution:
                     break
         for recorder in lowered.rows:
             recorder.collect(self._times_run(recorder.op, self._position))
-        return self._position == end
+        return bool(self._position == end)
 
     def _times_run(self, op: p.Operation, position: int) -> int:
         tick, stage = divmod(position, self._stages)
@@ -180,8 +181,10 @@ class Execution:
             return
         arrays = self._memory.arrays
         stream = int(arrays.cuda.get_current_stream().ptr)
-        self._table = arrays.asarray(np.frombuffer(packed, np.uint8)) if self._by_address else None
-        given = [self._table.data.ptr] if self._by_address else packed
+        given: Any = packed
+        if self._by_address:
+            self._table = arrays.asarray(np.frombuffer(packed, np.uint8))
+            given = [self._table.data.ptr]
         if layout.workers > 1:
             self._kernel.launch_cooperative(workers, layout.block, given, stream, self.shared_bytes)
         else:
@@ -236,7 +239,8 @@ class Execution:
     def profile(self) -> dict[str, float]:
         """Seconds by label."""
         assert self._laps
-        laps, seconds = self._memory.read(self._laps.device), {}
+        laps = self._memory.read(self._laps.device)
+        seconds: dict[str, float] = {}
         for op, nanoseconds in zip(self.program.operations, laps.tolist(), strict=True):
             seconds[op.label] = seconds.get(op.label, 0) + nanoseconds / 1e9
         return seconds

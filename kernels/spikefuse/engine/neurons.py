@@ -15,28 +15,25 @@ _AT_PLACE = "const int _idx = _place, _home = _place;"
 
 
 def update(context: Context, op: p.Update) -> Step:
-    elements = op.elements
+    elements, start, bounds, names = op.elements, "0", "", _AT_PLACE
+    frame = range_frame(elements.size, elements.offset)
     if elements.places is not None:  # synapses, shared out by their own numbers
-        frame, bounds = Frame(elements.count, (p.ELEMENT,)), ""
-        out = expand(context, op, op.snippet, frame)
-        out.before.append(f"const auto* const _places = {context.array(elements.places).whole};")
+        frame = Frame(elements.count, (p.ELEMENT,))
         names = "const int _idx = _place, _home = _places[_place];"
-    elif elements.count == elements.size:
-        frame, bounds, names = range_frame(elements.size), "", _AT_PLACE
-        out = expand(context, op, op.snippet, frame)
-    else:
-        frame = range_frame(elements.size, elements.offset)
-        out = expand(context, op, op.snippet, frame)
-        out.before.append(f"const int _start = {context.integer(elements.offset)};")
+    elif elements.count < elements.size:
+        start = context.integer(elements.offset)
         bounds = f"_start, _start + {context.integer(elements.count)}, "
         names = "const int _idx = _place - _start, _home = _place;"
-    code = _loop(out, f"each(_tile, {bounds}", [names])
-    return Step(op, code, out.touches, frame.size)
+    out = expand(context, op, op.snippet, frame, first_place=start)
+    out.before.append(f"const int _start = {start};")
+    if elements.places is not None:
+        out.before.append(f"const auto* const _places = {context.array(elements.places).whole};")
+    return Step(op, _loop(out, f"each(_tile, {bounds}", [names]), out.touches, frame.size)
 
 
 def detect(context: Context, op: p.Detect) -> Step:
     size = op.events.size
-    out = expand(context, op, op.snippet, range_frame(size))
+    out = expand(context, op, op.snippet, range_frame(size), first_place="0")
     out.stores.append(f"return bool({op.condition});")
     code = _loop(out, f"detect(_tile, {context.flags_of(op.events).mine}, ", [_AT_PLACE])
     return Step(op, code, [*out.touches, Touch(op.events, size, True)], size)

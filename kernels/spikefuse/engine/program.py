@@ -39,6 +39,7 @@ class Clock:
     dt: float
     first_step: int = 0
     times: NDArray[np.float64] | None = None
+    first_draw: int = 0  # the step that random numbers count from
 
 
 @dataclass(eq=False)

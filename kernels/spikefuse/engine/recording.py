@@ -23,7 +23,7 @@ _SPARE_SPIKES = 1 << 21
 
 
 class RowRecorder:
-    """A CPU writes straight into the host's rows; a GPU into rows of its own, a launch at a time."""
+    """A CPU writes straight into the host's rows, and a GPU into rows of its own."""
 
     def __init__(
         self,
@@ -47,7 +47,8 @@ class RowRecorder:
             }
         self._free: dict[str, NDArray[Any]] = {}  # the host's rows that are yet to be written
         self._free_rows = self._done = 0
-        row = f"({context.steps_done(op.clock)} - {arguments.number(np.int64, lambda: self._done, True)})"
+        first = arguments.number(np.int64, lambda: self._done, True)
+        row = f"({context.steps_done(op.clock)} - {first})"
         self.rows = {}
         for name, dtype in fields.items():
             start = arguments.pointer(stored_type(dtype), lambda x=name: self._address(x), True)
@@ -120,7 +121,7 @@ def record_rate(context: Context, op: p.RecordRate) -> tuple[Step, RowRecorder]:
 
 
 class EventRecorder:
-    """All workers append to one log, which has room for all that they can fire between checkpoints."""
+    """All workers append to one log, with room for all that can fire between checkpoints."""
 
     def __init__(self, context: Context, op: p.RecordEvents) -> None:
         self.op, self._memory, layout = op, context.memory, context.layout
@@ -136,7 +137,8 @@ class EventRecorder:
         self.is_full = f"peek({count}) > {arguments.number(np.uint64, _SPARE_SPIKES)}"
 
         out = expand(context, op, op.snippet, range_frame(op.events.size))
-        step = f"{context.steps_done(op.clock)} - {arguments.number(np.int64, lambda: self._first, True)}"
+        first = arguments.number(np.int64, lambda: self._first, True)
+        step = f"{context.steps_done(op.clock)} - {first}"
         trial_bits, neuron_bits = map(context.integer, (self._trial_bits, self._neuron_bits))
         out.before.append(
             f"const long long _key = (({step}) << {trial_bits} | _w.trial) << {neuron_bits};"

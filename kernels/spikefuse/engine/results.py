@@ -24,7 +24,7 @@ class Spikes:
 
     @property
     def t_ms(self) -> NDArray[np.float64]:
-        return self.step * self.dt_ms
+        return self.step.astype(np.float64) * self.dt_ms
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ def route(
         first_feeds=np.searchsorted(readers, np.arange(workers + 1)).astype(np.int32),
         cuts=cuts,
         stride=stride,
-        mean_edges=len(sources) / max(1, np.count_nonzero(counts)),
+        mean_edges=len(sources) / max(1, int(np.count_nonzero(counts))),
     )
 
 

@@ -1,4 +1,4 @@
-"""Fuse steps into passes, and put between them the fewest barriers that keep their order's effect."""
+"""Fuse steps into passes, and put between them only the barriers that their order needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

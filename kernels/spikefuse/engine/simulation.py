@@ -125,17 +125,17 @@ class Simulation:
         execution.send([variable.array])
 
     def _variable(self, part: Any, name: str) -> Variable:
-        if not isinstance(part, d.Part) or part not in self._built.variables:
+        if not isinstance(part, d.Population | d.Synapses) or part not in self._built.variables:
             raise InputError(
-                f"{getattr(part, 'name', part)!r:.60} is no population or synapses of this simulation"
+                f"{getattr(part, 'name', part)!r:.60} is no population or synapses of this model"
             )
         known: dict[str, Variable] = {
             k: x for k, x in self._built.variables[part].items() if not x.rows
         }
         if name not in known:
             raise InputError(
-                f"`{part.name}` has {', '.join(known) or 'no variables'} to get or set, not {name!r:.60}"
-            )  # type: ignore[union-attr]
+                f"`{part.name}` has {', '.join(known) or 'nothing'} to get or set, not {name!r:.60}"
+            )
         return known[name]
 
     def _whole(self) -> Execution:

@@ -8,6 +8,8 @@ from spikefuse.engine.arguments import c_type
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.steps import ANYONE, FIRST_WORKER, Touch
 
+_MOST_DRAWN = 16
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -55,10 +57,14 @@ def expand(
     snippet: p.Snippet,
     frame: Frame,
     adders: Mapping[p.Access, str] | None = None,
+    first_place: str = "",
 ) -> Expansion:
-    """An access in `adders` goes to the `Adder` of that name; any other `add` is a write."""
+    """An access in `adders` goes to the `Adder` of that name; any other `add` is a write.
+
+    `first_place` is that of element 0, for code that runs on whole tiles.
+    """
     out, adders = Expansion(), adders or {}
-    context.support += [x for x in snippet.support if x not in context.support]
+    context.support += [x for x in dict.fromkeys(snippet.support) if x not in context.support]
     for time in snippet.times:
         kind, value = ("int64_t", context.step) if time.in_steps else ("double", context.time)
         out.before.append(f"const {kind} {time.name} = {value(time.clock)};")
@@ -88,9 +94,15 @@ def expand(
             out.indices += [load] * (name in indices)
             out.stores += [f"_p{number}[{index}] = {name};"] * writes
     if snippet.noisy:
-        out.before.append(f"const Noise _source({context.noise(op.clock)}, -1);")
-        out.before.append("Noise _noise = _source;")
-        out.body.append("Noise _noise = _source.of(_idx);")
+        out.before.append(f"const Stream _stream({context.noise(op.clock)});")
+        out.before.append("Noise _noise{_stream, -1};")
+        draws = min(snippet.code.count("_noise."), _MOST_DRAWN)
+        if first_place and draws and not context.layout.gpu and "&_noise" not in snippet.code:
+            out.before.append(f"const Drawn<{draws}> _drawn(_stream, _tile, {first_place});")
+            out.before.append("const auto _prepared = _drawn.noise(_stream);")
+            out.body.append("auto _noise = _prepared.of(_idx);")
+        else:
+            out.body.append("Noise _noise{_stream, _idx};")
     out.before.append(snippet.prelude)
     out.body.append(snippet.code)
     return out

@@ -17,7 +17,7 @@ from spikefuse.runtime.cache import cached
 MOST_ARGUMENT_BYTES = 32_000  # of a CUDA launch
 _BARRIERS = {Wait.BLOCK: ["_w.sync();"], Wait.GROUP: ["_w.meet();"]}
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include\b.*$", re.MULTILINE)
-_CUDA_OPTIONS = ("--device-as-default-execution-space",)
+_CUDA_OPTIONS: tuple[str, ...] = ("--device-as-default-execution-space",)
 # Neither changes a result. Without them, a loop with a choice or a root is not vectorised.
 _CPU_OPTIONS = ("-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
 _X86_OPTIONS = ("-mprefer-vector-width=512",)

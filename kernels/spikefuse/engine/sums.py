@@ -44,11 +44,11 @@ def weights_if_summable(context: Context, op: p.Deliver) -> NDArray[Any] | None:
     # A CPU runs synapses of one delay as quickly one by one.
     if not (spread or context.layout.gpu) or 8 * spread * op.elements.size > _MOST_RING_BYTES:
         return None
-    weights = np.ravel(increment.weights())
+    weights: NDArray[Any] = np.ravel(increment.weights())
     sizes = np.abs(weights, dtype=np.float64)
     if not ((sizes == 0) | ((sizes > _LEAST_WEIGHT) & (sizes < _MOST_WEIGHT))).all():
         return None
-    return weights[:1] if (weights == weights[0]).all() else weights
+    return weights[: 1 if (weights == weights[0]).all() else None]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Table:
         inputs: list[Any] = [shape, self._partners()]
         for x in members:
             sizes = [self._events.index(x.op.events), x.op.elements.size]
-            weights = x.weights if len(x.weights) > 1 else []
+            weights = x.weights if len(x.weights) > 1 else x.weights[:0]
             inputs += [sizes, x.op.sources, places_of(x.op.elements), x.op.delays, weights]
         built = remembered(ops[0].memo, "sums", inputs, lambda: self._build(numbering))
         self._cells, self._width, routing, places, amounts = built
@@ -150,7 +150,8 @@ class Table:
             )
             touches.append(Touch(increment.condition, size, False))
         row = f"{self._ring.mine} + {self._slot}.at * {self._spelled}.width"
-        given = f"{context.arguments.struct(sum_)}, {row}, {factor}, {context.array(increment.target).mine}"
+        targets = context.array(increment.target).mine
+        given = f"{context.arguments.struct(sum_)}, {row}, {factor}, {targets}"
         code.append(f"take(_tile, {given}, [=](int _own) {{ return {allowed}; }});")
         return Step(member.op, code, touches, size)
 
@@ -189,8 +190,8 @@ class Table:
             if any(len(x.weights) > 1 for x in members):
                 amounts.append(_amounts(member, own_cells, slice(None)))
         routing = route(numbering, np.concatenate(sources), np.concatenate(owners))
-        amounts = np.concatenate(amounts)[routing.order] if amounts else []
-        return cells, width, routing, np.concatenate(places)[routing.order], amounts
+        by_edge = [np.concatenate(x)[routing.order] if x else () for x in (places, amounts)]
+        return cells, width, routing, by_edge[0], by_edge[1]
 
     def _pending(self, slots: int) -> NDArray[np.int32]:
         layout = self._context.layout
@@ -214,7 +215,7 @@ def _units(members: Sequence[Summed], size: int) -> NDArray[np.float64]:
     return units
 
 
-def _amounts(member: Summed, cells: _Cells, synapses: Any) -> NDArray[np.int64]:
+def _amounts(member: Summed, cells: _Cells, synapses: Any) -> Any:
     """Even, since an odd one stands for an edge that is counted."""
     places = places_of(member.op.elements)[synapses]
     if cells.kind == _COUNTED:

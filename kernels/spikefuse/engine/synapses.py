@@ -175,7 +175,7 @@ def _batches(pending: p.Pending, owners: NDArray[Any], workers: int) -> tuple[An
 
 
 def by_worker(context: Context, frame: Frame, elements: Any, places: Any) -> tuple[Any, Any, str]:
-    """The edges of `elements`, their order, and the bounds of a worker's as the code spells them."""
+    """The edges of `elements`, their order, and the code for the bounds of a worker's."""
     owners, owns = owners_of(context, frame, places)
     order = np.argsort(owners.astype(np.int16), kind="stable")
     firsts = np.searchsorted(owners[order], np.arange(context.layout.workers + 1))

@@ -24,7 +24,7 @@ class Ticks:
         """How many the clock has done before that tick."""
         passed = tick - self.first
         if self.due is not None:
-            passed = np.count_nonzero(self.due[:passed] >> np.uint64(clock) & np.uint64(1))
+            passed = int(np.count_nonzero(self.due[:passed] >> np.uint64(clock) & np.uint64(1)))
         return self.steps_before[clock] + passed
 
     def is_due(self, clock: int, tick: int) -> bool:
@@ -40,7 +40,7 @@ class Ticks:
 def next_ticks(
     clocks: Sequence[p.Clock], first: int, done: Sequence[int], wanted: Sequence[int], most: int
 ) -> Ticks:
-    """Up to `most`, on the way from the steps that each clock has done to those that it is to do."""
+    """Up to `most`, between the steps that each clock has done and those that it is to do."""
     if len(clocks) == 1:
         return Ticks(first, min(wanted[0] - done[0], most), done, None)
     most = min(most, MOST_LISTED)

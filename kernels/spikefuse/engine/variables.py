@@ -36,8 +36,9 @@ def variables_of(part: Any, size: int, trials: int, real: Any) -> dict[str, Vari
             or name.endswith(("_pre", "_post"))
         ):
             raise InputError(
-                f"{name!r:.60} cannot name a variable of `{part.name}`: a name has letters, digits and "
-                f"underscores, does not end in _pre or _post, and is none of {', '.join(RESERVED)}"
+                f"{name!r:.60} cannot name a variable of `{part.name}`: a name has letters, "
+                "digits and underscores, does not end in _pre or _post, "
+                f"and is none of {', '.join(RESERVED)}"
             )
         if (name in part.state) == (name in part.parameters):
             raise InputError(

@@ -43,7 +43,10 @@ def describe(drive, pathways):
         state=dict.fromkeys(STATE, 0),
         parameters={"drive": drive},
         integers=["hits"],
-        update="if (!refractory) v += drive + fmod(floor(fabs(counted + weighted + plastic + total)), 2);",
+        update="""
+            const real input = floor(fabs(counted + weighted + plastic + total));
+            if (!refractory) v += drive + fmod(input, 2);
+        """,
         threshold="v > 20",
         reset="v = 0",
         refractory_ms=2,

@@ -69,7 +69,7 @@ struct Ring {
 
 constexpr int kCounted = 0, kWeighted = 1, kMerged = 2;
 
-struct Sum {  // one pathway's cells of a ring
+struct Sum {            // one pathway's cells of a ring
   const double* units;  // of each target
   double weight;        // if it is the same for all synapses
   Int kind, first_cell;

@@ -41,7 +41,9 @@ inline unsigned origin_of(const Ring& ring, const Wheel& slot, int age) {
   return (row < 0 ? row + ring.slots : row) * ring.width;
 }
 
-inline unsigned wrapped(unsigned cell, unsigned cells) { return cell < cells ? cell : cell - cells; }
+inline unsigned wrapped(unsigned cell, unsigned cells) {
+  return cell < cells ? cell : cell - cells;
+}
 
 // The next of a worker's given spikes.
 struct Cursor {

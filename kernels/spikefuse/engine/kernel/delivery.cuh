@@ -34,7 +34,8 @@ inline void post(const Worker& w, const Channel& c, Entry* held, int* counts, co
 #pragma unroll 1
   for (int at = thread; at < written; at += kBlock) {
     const Entry left = min(count - 1 - at, 63);
-    poke(box + c.header + at, at < count ? tag | left << kLeftShift | list_of(c, held, now)[at] : tag);
+    poke(box + c.header + at,
+         at < count ? tag | left << kLeftShift | list_of(c, held, now)[at] : tag);
   }
   if (thread) return;
   box[0] = count;
@@ -107,7 +108,8 @@ template <class Follow> bool gather(Worker& w, Reader reader, int batch_cut, Fol
     while (reader.find()) {
       unsigned at = atomicAdd(&shared.listed, unsigned(__popc(reader.bits))) - w.listed;
       for (; reader.bits && at < kListed; reader.bits &= reader.bits - 1)
-        shared.list[at++] = {reader.spikes.cut + (__ffs(reader.bits) - 1) * r.stride, reader.spikes.age};
+        shared.list[at++] = {reader.spikes.cut + (__ffs(reader.bits) - 1) * r.stride,
+                             reader.spikes.age};
       lists = true;
       if (reader.bits) break;
     }

@@ -24,10 +24,11 @@ inline void post(const Worker& w, const Channel& c, Entry* held, int* counts, co
 }
 
 // Calls follow(first, end, age) for the edges of each spike.
-template <class Follow>
-void gather(const Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
-            const Window& now, Follow follow) {
-  const Feed *const feeds = r.feeds + r.first_feeds[w.index], *const end = r.feeds + r.first_feeds[w.index + 1];
+template <class Follow> void gather(const Worker& w, const Channel& c, const Route& r, Entry* held,
+                                    const int* counts, const Window& now, Follow follow) {
+  const Feed *const feeds = r.feeds + r.first_feeds[w.index], *const end =
+                                                                  r.feeds +
+                                                                  r.first_feeds[w.index + 1];
   for (int which = 0; which < r.age_count; ++which) {
     const int age = r.ages[which];
     if (age > now.number) continue;
@@ -55,7 +56,8 @@ template <class Visit, class Finish>
 void deliver(const Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
              const Window& now, Visit visit, Finish) {
   if (now.number < r.batched_steps) {
-    for (int batch = r.first_batches[now.number]; batch < r.first_batches[now.number + 1]; ++batch) {
+    for (int batch = r.first_batches[now.number]; batch < r.first_batches[now.number + 1];
+         ++batch) {
       const unsigned* const cut = r.cuts + r.batch_cuts + batch * w.count + w.index;
       for (unsigned at = cut[0]; at < cut[1]; ++at) visit(at, kBatched);
     }
@@ -110,7 +112,9 @@ void take(Tile tile, const Sum& sum, int* row, double factor, T* targets, Allowe
     long long* const cells = reinterpret_cast<long long*>(row + sum.first_cell);
     const double* const units = sum.units;
     each(tile, [=](int own, int place) {
-      const T value = targets[own], raised = value + T(cells[own] * units[place] * factor);
+      // Before AVX-512, only halves are converted in vectors. The sum is even.
+      const double amount = int(cells[own] >> 32) * 0x1p32 + int(unsigned(cells[own]) >> 1) * 2.0;
+      const T value = targets[own], raised = value + T(amount * units[place] * factor);
       targets[own] = allowed(own) ? raised : value;
       cells[own] = 0;
     });

@@ -38,7 +38,8 @@ template <class T> struct Reduced {
   Reduced(T x, T least) {
     // Adding `shift` leaves the nearest integer in the last bits.
     constexpr T shift = T(3 * (Bits(1) << (F::kFraction - 1)));
-    constexpr T high = T(0.6931471805599453), low = T(0.6931471805599453 - high + 2.3190468138463e-17);
+    constexpr T high = T(0.6931471805599453),
+                low = T(0.6931471805599453 - high + 2.3190468138463e-17);
     x = x < least ? least : x;
     x = x > F::kMost ? F::kMost : x;
     const T shifted = fma(x, T(1.4426950408889634), shift), whole = shifted - shift;

@@ -81,9 +81,8 @@ inline double steps_of(double time, double dt) { return trunc((time + 1e-3 * dt)
 
 // Of a table with a row for each `parts` times `tick`. A time is first rounded to a tick, so that
 // one just before a row's start counts as in it. The last row holds from then on.
-template <class T>
-T timed(const T* table, long long rows, long long columns, double tick, double parts, double time,
-        long long column) {
+template <class T> T timed(const T* table, long long rows, long long columns, double tick,
+                           double parts, double time, long long column) {
   if (column < 0 || column >= columns) return NAN;
   const double row = clip((time / tick + 0.5) / parts, 0, rows - 1);
   return row == row ? table[(long long)row * columns + column] : T(NAN);

@@ -7,39 +7,41 @@
 
 namespace engine {
 
-struct Noise {
+// One operation's numbers in one step. Four elements share a Philox call for each draw.
+struct Stream {
   const Segment* table;
   unsigned long long key;
-  Words counter, words;
-  unsigned used = 0;
+  unsigned step, number, trial;
 
-  Noise(const Segment* table, unsigned long long seed, long long trial, unsigned stream,
-        long long step, int element)
-      : table(table),
-        key(seed + (step >> 32)),
-        counter{unsigned(element), unsigned(step), stream, unsigned(trial)},
-        words{} {}
+  Stream(const Segment* table, unsigned long long seed, long long trial, int number, long long step)
+      : table(table), key(seed + (step >> 32)), step(step), number(number), trial(trial) {}
 
-  Noise of(int element) const {
-    Noise other = *this;
-    other.counter.a = element;
-    return other;
+  Words counter(unsigned element, unsigned draw) const {
+    return {element / 4, step, draw << 16 | number, trial};
   }
+};
 
-  // In code without loops `used` is known to the compiler, and the choices below cost nothing.
+// An element's first kDrawn words may have been drawn before, `pitch` apart.
+template <int kDrawn> struct NoiseOf {
+  Stream stream;
+  int element;
+  const unsigned* drawn = nullptr;
+  int pitch = 0, used = 0;
+
+  NoiseOf of(int other) const { return {stream, other, drawn, pitch}; }
+
+  // In code without loops, `used` is known to the compiler.
   unsigned word() {
-    if (used % 4 == 0) words = philox(counter, key), counter.c += 1 << 16;
-    const unsigned at = used++ % 4;
-    return at == 0 ? words.a : at == 1 ? words.b : at == 2 ? words.c : words.d;
+    const int draw = used++;
+    if (draw < kDrawn) return drawn[draw * pitch + element];
+    const Words x = philox(stream.counter(element, draw), stream.key);
+    return element & 2 ? (element & 1 ? x.d : x.c) : (element & 1 ? x.b : x.a);
   }
 
-  // From 0 to before 1, with 52 bits.
-  double uniform() {
-    const unsigned long long high = word(), low = word();
-    return same_bits<double>(0x3FF0000000000000ull | high << 20 | low >> 12) - 1;
-  }
+  // The middle of one of 2^32 equal parts of 0 to 1.
+  double uniform() { return (int(word() ^ 0x80000000) + 2147483648.5) / 4294967296.0; }
 
-  float normal() { return ::normal(table, word()); }
+  float normal() { return ::normal(stream.table, word()); }
 
   // By inversion below a mean of 30, and else by transformed rejection (Hörmann 1993).
   int poisson(double mean) {
@@ -63,23 +65,22 @@ struct Noise {
     }
   }
 
-  // By inversion, in parts whose odds of no success stay far from underflow.
-  // `log_miss` is log(1 - min(p, 1 - p)).
-  int binomial(int tries, double p, double log_miss) {
-    const double rare = min(p, 1 - p), ratio = rare / (1 - rare);
-    const int part = rare * tries <= 30 ? tries : int(30 / rare);
+  // By inversion, in `parts` whose odds of no success stay far from underflow. They have `part`
+  // tries and the odds `none`, but for the last. `ratio` is p / (1 - p).
+  int binomial(int parts, int part, double none, int last, double last_none, double ratio) {
     int total = 0;
-    for (int left = tries; left > 0; left -= part) {
-      const int n = min(left, part);
+    for (int left = parts; left; --left) {
+      const int tries = left > 1 ? part : last;
       int count = 0;
-      for (double rest = uniform(), odds = exp(n * log_miss); rest > odds && count < n;) {
-        rest -= odds, odds *= ratio * (n - count) / (count + 1), ++count;
-        if (odds < 1e-20) break;
-      }
-      total += count;
+      for (double rest = uniform(), odds = left > 1 ? none : last_none;
+           rest > odds && odds > 1e-20;)
+        rest -= odds, odds *= ratio * (tries - count) / (count + 1), ++count;
+      total += min(count, tries);
     }
-    return p > 0.5 ? tries - total : total;
+    return total;
   }
 };
+
+using Noise = NoiseOf<0>;
 
 }  // namespace engine

@@ -6,7 +6,7 @@ namespace engine {
 constexpr int kBlock = BLOCK;
 constexpr int kListed = 2 * kBlock;
 
-struct Common {  // the start of shared memory; layout.py counts its bytes
+struct Common {        // the start of shared memory; layout.py counts its bytes
   int2 list[kListed];  // spikes whose edges are yet to be followed
   unsigned listed, stashed, stops, unused;
 };
@@ -99,7 +99,8 @@ struct Worker {
     unsigned long long* const arrivals = launch.barriers + group * kBarrierWords;
     __threadfence();
     const unsigned long long before = atomicAdd(arrivals, index ? 1 : (1ull << 63) - (count - 1));
-    while (!((peek(arrivals) ^ before) >> 63)) {}
+    while (!((peek(arrivals) ^ before) >> 63)) {
+    }
     __threadfence();
   }
 
@@ -135,7 +136,8 @@ struct Worker {
   template <class F> void tiles(const Share& share, F f) const {
     const int first = index * share.own, owned = min(int(share.own), share.size - first);
 #pragma unroll 1
-    for (int own = threadIdx.x - share.first_thread & kBlock - 1; (own & ~31) < owned; own += kBlock)
+    for (int own = threadIdx.x - share.first_thread & kBlock - 1; (own & ~31) < owned;
+         own += kBlock)
       f(Tile{own, first + own, own < owned});
   }
 

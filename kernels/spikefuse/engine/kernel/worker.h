@@ -6,6 +6,8 @@
 #include <immintrin.h>
 #endif
 
+#include "../../stepping/draws.h"
+
 namespace engine {
 
 constexpr int kTile = 512;
@@ -58,7 +60,9 @@ struct Worker {
 
   template <class T> T* whole(const Buffer<T>& b) const { return b.data + trial * b.stride; }
   template <bool, class T> T* mine(const Buffer<T>& b) const { return anywhere(b); }
-  template <class T> T* anywhere(const Buffer<T>& b) const { return whole(b) + 1ll * index * b.own; }
+  template <class T> T* anywhere(const Buffer<T>& b) const {
+    return whole(b) + 1ll * index * b.own;
+  }
 
   void sync() const {}
 
@@ -92,10 +96,29 @@ struct Worker {
 
   template <class F> void tiles(const Share& share, F f) const {
     const int first = index * share.own, owned = min(int(share.own), share.size - first);
-    for (int begin = 0; begin < owned; begin += kTile) f(Tile{first, begin, min(begin + kTile, owned)});
+    for (int begin = 0; begin < owned; begin += kTile)
+      f(Tile{first, begin, min(begin + kTile, owned)});
   }
 
   static void set_bits(unsigned* to, unsigned bits) { *to |= bits; }
+};
+
+// The first kDraws words of a tile's elements, whose numbers are their places less `offset`.
+template <int kDraws> struct Drawn {
+  static constexpr int kAtOnce = 4 * kGroupsAtOnce, kPitch = kTile + 2 * kAtOnce;
+  alignas(64) unsigned words[kDraws][kPitch];
+  int first;
+
+  Drawn(const Stream& stream, Tile tile, int offset)
+      : first(max(tile.first + tile.begin - offset, 0) & ~3) {
+    for (int draw = 0; draw < kDraws; ++draw)
+      for (int at = first; at < tile.first + tile.end - offset; at += kAtOnce)
+        draw_words(stream.counter(at, draw), stream.key, words[draw] + (at - first));
+  }
+
+  NoiseOf<kDraws> noise(const Stream& stream) const {
+    return {stream, 0, words[0] - first, kPitch};
+  }
 };
 
 // Compilers vectorise a loop only if all that it calls is inlined.
@@ -121,7 +144,8 @@ template <class F> void detect(Tile tile, unsigned* flags, F f) {
     unsigned bits = 0;
     // The product gathers the lowest bit of each byte in the top byte.
     if (eights[0] | eights[1] | eights[2] | eights[3])
-      for (int part = 0; part < 4; ++part) bits |= eights[part] * 0x0102040810204080 >> 56 << 8 * part;
+      for (int part = 0; part < 4; ++part)
+        bits |= eights[part] * 0x0102040810204080 >> 56 << 8 * part;
     flags[(tile.begin + at) / 32] = bits;
   }
 }

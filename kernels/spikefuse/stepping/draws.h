@@ -1,23 +1,24 @@
-// The words of normal_words for many groups of four, on a CPU. Compilers vectorise Philox with more
+// Philox for counters whose first words count up, on a CPU. Compilers vectorise it with more
 // shuffles than arithmetic, so with AVX2 each word lies in the low half of a 64-bit lane.
 #pragma once
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
+#include <string.h>
 
-#include "../stepping/normal.h"
+#include "philox.h"
 
 constexpr int kGroupsAtOnce = 8;
 
 // Writes 4 * kGroupsAtOnce words.
-inline void draw_words(unsigned first, unsigned step, unsigned long long seed, unsigned* words) {
+inline void draw_words(Words first, unsigned long long seed, unsigned* words) {
 #ifdef __AVX2__
   const auto all = [](unsigned word) { return _mm256_set1_epi32(word); };
   for (int part = 0; part < kGroupsAtOnce; part += 4) {
-    const unsigned at = first + part;
+    const unsigned at = first.a + part;
     // The unpacking below takes lanes 0 and 2 first.
     __m256i a = _mm256_setr_epi64x(at, at + 2, at + 1, at + 3);
-    __m256i b = all(step), c = all(0), d = all(1);
+    __m256i b = all(first.b), c = all(first.c), d = all(first.d);
     TEN_TIMES
     for (unsigned round = 0; round < 10; ++round) {
       const __m256i x = _mm256_mul_epu32(a, all(kFactorA));
@@ -33,7 +34,7 @@ inline void draw_words(unsigned first, unsigned step, unsigned long long seed, u
   }
 #else
   for (int four = 0; four < kGroupsAtOnce; ++four) {
-    const Words x = normal_words(first + four, step, seed);
+    const Words x = philox({first.a + four, first.b, first.c, first.d}, seed);
     memcpy(words + 4 * four, &x, sizeof x);
   }
 #endif

@@ -1,0 +1,195 @@
+"""Scripts against Brian's runtime. `make test-brian` runs Brian's own tests as well."""
+
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from spikefuse import runtime
+from spikefuse.engine import execution
+
+PLASTIC = """
+cells = NeuronGroup(70, '''
+    dv/dt = (drive(t, i % 2) + bias - v + 0.02 * exp(4 * v) + gap + g) / (5 * ms) : 1 (unless refractory)
+    dg/dt = -g / (3 * ms) : 1
+    gap : 1
+    bias : 1''', threshold='v > 1', reset='v = -0.1 * (i // 7 % 3)', refractory='(1 + i % 3) * ms',
+    method='rk2')
+drive = TimedArray([[1.2, 0.7], [0.9, 1.6], [1.5, 1.1]], dt=7 * ms)
+cells.v, cells.bias = 'rand()', '0.3 * rand()'
+learning = Synapses(cells[10:60], cells[5:], '''
+    w : 1
+    dx/dt = -x / (10 * ms) : 1 (event-driven)
+    dy/dt = -y / (8 * ms) : 1 (clock-driven)''',
+    on_pre='g += w; x += 0.01; w = clip(w - y, 0, 0.1)', on_post='y += 0.01; w += x', method='exact')
+learning.connect(p=0.2)
+learning.w, learning.delay = '0.1 * rand()', '3 * ms * rand()'
+fixed = Synapses(cells, cells, 'w : 1', on_pre={'fast': 'v -= 0.02', 'slow': 'g += w * bias_pre'})
+fixed.connect(p=0.1)
+fixed.w, fixed.fast.delay, fixed.slow.delay = 'randn() / 5', 'ms * rand()', '(2 + 2 * rand()) * ms'
+gaps = Synapses(cells, cells, 'gap_post = 0.05 * (v_pre - v_post) : 1 (summed)')
+gaps.connect('abs(i - j) == 1')
+spikes, rate = SpikeMonitor(cells[3:], 'g'), PopulationRateMonitor(cells[:50])
+trace = StateMonitor(cells[20:], ['v', 'g'], record=[49, 0, 7], dt=0.3 * ms, when='end')
+weights = StateMonitor(learning, ['w', 'v_post'], record=[5, 1])
+"""
+RESULTS = """
+results = [spikes.i, spikes.t, spikes.g, spikes.count, rate.rate, rate.t, trace.v, trace.g, trace.t,
+           weights.w, weights.v_post, learning.w, cells.v, [magic_network.t]]
+"""
+
+
+def test_spikes_in_flight_outlast_runs_changes_and_restores(agrees, tmp_path):
+    agrees(f"""{PLASTIC}
+run(6 * ms)
+store(filename={str(tmp_path / "state")!r})
+run(3 * ms)
+restore(filename={str(tmp_path / "state")!r})
+fixed.w, learning.delay = '-w', 'delay / 2'
+cells.v[:5] = 0.99
+run(0.6 * ms)
+run(12 * ms)
+{RESULTS}""")
+
+
+def test_python_code_sees_and_changes_each_step_in_the_schedule_s_order(agrees):
+    agrees("""
+cells = NeuronGroup(40, 'dv/dt = rate : 1\\nrate : Hz\\ntotal : 1 (shared)\\nheard : integer',
+                    threshold='v > 1', reset='v = 0', method='euler')
+cells.rate = '(200 + 37 * i) * Hz'
+cells.run_regularly('old = total; total += 1; v += old / 1000', dt=0.25 * ms)
+back = Synapses(cells, cells, 'w : integer', on_pre='heard_pre += w', delay=0.4 * ms)
+back.connect('j == (i * 7) % 40')
+trace, seen = StateMonitor(cells, 'v', record=True), []
+
+@network_operation(when='after_thresholds', dt=0.2 * ms)
+def steer(t):
+    seen.append([t / ms, len(cells.spikes), len(trace.t), cells.v[39], cells.total[:]])
+    back.w = len(seen)
+    cells.v[0] = 0.5
+    if t > 4 * ms:
+        stop()
+
+run(10 * ms)
+results = [seen, trace.v, cells.heard, [magic_network.t]]
+""")
+
+
+def test_expressions_and_the_user_s_functions_mean_what_they_do_in_python(agrees):
+    agrees("""
+@implementation('cpp', 'static inline double half(double x) { return _clip(x, 0, 9) / 2; }',
+                dependencies={'_clip': DEFAULT_FUNCTIONS['clip']})
+@check_units(x=1, result=1)
+def half(x):
+    return np.clip(x, 0, 9) / 2
+
+cells = NeuronGroup(9, 'a : 1\\nb : 1\\nnew : integer\\nc : 1\\nflag : boolean\\nother : 1 (linked)')
+cells.other = linked_var(cells, 'c', index=np.arange(9)[::-1].copy())
+cells.c = 'i - 3.5'
+cells.run_regularly('''
+    flag = i % 3 == 0 or not (i < 7)
+    new = (i - 4) // 3 + (i - 4) % 3 * 10 + int(c) * 100 + sign(i - 2) * abs(i - 5) ** 2
+    a = i / 2 + c % -2 + c // 0.75 + half(other) * int(flag) + exprel(c - 0.5) + 2 ** -c
+    b += timestep(t, 0.2 * ms) + clip(i, 1.5, 6) + arctan(c) + floor(c) ** 3''')
+run(0.5 * ms)
+results = [cells.a, cells.b, cells.new, cells.flag]
+""")
+
+
+def test_noise_follows_the_seed_and_not_the_cuts_between_runs(brian):
+    def noisy(seed, *runs):
+        network.restore()
+        if seed:
+            brian.seed(seed)
+        for steps in runs:
+            network.run(steps * brian.defaultclock.dt, namespace={})
+        return np.array([cells.v[:], cells.few[:], cells.many[:]])
+
+    cells = brian.NeuronGroup(3000, "dv/dt = xi / sqrt(ms) : 1\nfew : 1\nmany : 1", method="euler")
+    inputs = [
+        brian.PoissonInput(cells, name, count, 100 * brian.Hz, 1)
+        for name, count in (("few", 50), ("many", 2000))
+    ]
+    network = brian.Network(cells, inputs)
+    network.store()
+    whole = noisy(1, 10)
+    np.testing.assert_allclose(whole.mean(1), [0, 5, 200], atol=0.1, rtol=0.01)
+    np.testing.assert_allclose(whole.var(1), [1, 4.95, 198], rtol=0.1)
+    np.testing.assert_array_equal(noisy(1, 3, 7), whole)
+    assert not (noisy(None, 10)[0] == whole[0]).any() and not (noisy(2, 10)[0] == whole[0]).any()
+
+
+def test_another_run_constant_or_network_compiles_nothing(brian, monkeypatch):
+    sources = set()
+    for name in ("load_cpu", "load_cuda"):
+        load = getattr(runtime, name)
+        monkeypatch.setattr(runtime, name, lambda x, *rest, f=load: sources.add(x) or f(x, *rest))
+    for size, tau in ((10, 10), (12, 20)):
+        cells = brian.NeuronGroup(size, "dv/dt = (drive(t) - v) / tau : 1", method="euler")
+        network = brian.Network(cells, brian.StateMonitor(cells, "v", record=True))
+        for level in (1, 2):
+            drive = brian.TimedArray([level] * level, dt=level * brian.ms)
+            network.run(0.1 * brian.ms, namespace={"tau": tau * brian.ms, "drive": drive})
+        assert cells.v[0] == pytest.approx(0.3 / tau - (0.1 / tau) ** 2)
+    assert len(sources) == 1
+
+
+def test_progress_is_reported_and_a_profile_names_the_objects(brian, monkeypatch):
+    monkeypatch.setattr(execution, "LAUNCH_SECONDS", 0)
+    cells, shares = brian.NeuronGroup(2, "dv/dt = 1 / second : 1", name="cells"), []
+    network = brian.Network(cells)
+    report = {"report": lambda _, done, *rest: shares.append(done), "report_period": 0 * brian.ms}
+    network.run(30 * brian.ms, profile=True, namespace={}, **report)
+    assert shares == sorted(shares) and (shares[0], shares[-1]) == (0, 1) and len(set(shares)) > 3
+    assert network.profiling_info[0][0] == "cells_stateupdater"
+
+
+@pytest.mark.parametrize("kernel_device", ["cpu"], indirect=True)
+def test_what_cannot_run_is_refused_by_name_before_any_step(brian):
+    @brian.check_units(x=1, result=1)
+    def python_only(x):
+        return x
+
+    soma = brian.Soma(diameter=30 * brian.um)
+    for group, feature in (
+        (brian.NeuronGroup(1, "dv/dt = -v / ms : 1", method="gsl", name="a"), "GSL"),
+        (
+            brian.SpatialNeuron(soma, "Im = 0 * amp / meter**2 : amp / meter**2", name="b"),
+            "multicomp",
+        ),
+        (brian.NeuronGroup(1, "dv/dt = f(v) / ms : 1", method="euler", name="c"), "function `f`"),
+    ):
+        network = brian.Network(group)
+        with pytest.raises(NotImplementedError, match=f"cannot run `{group.name}.*{feature}"):
+            network.run(brian.ms, namespace={"f": python_only})
+        assert network.t == 0 * brian.ms
+
+
+@pytest.mark.parametrize("as_in_a_notebook", [False, True])
+def test_ctrl_c_ends_a_long_run_with_a_whole_state(as_in_a_notebook):
+    pytest.importorskip("brian2")
+    script = f"""
+from brian2 import *
+import signal
+if {as_in_a_notebook}:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+import spikefuse.brian
+set_device("spikefuse")
+cells = NeuronGroup(2, "dv/dt = 1 / second : 1", method="euler")
+tell = lambda elapsed, done, *rest: done and print("running", flush=True)
+try:
+    run(1e8 * second, report=tell, report_period=0 * second)
+    assert not {as_in_a_notebook}
+except KeyboardInterrupt:
+    assert {as_in_a_notebook}
+assert 0 < defaultclock.t_ < 1e8 and abs(cells.v[0] / defaultclock.t_ - 1) < 1e-6
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"running\n"
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
