@@ -12,7 +12,7 @@ brian:
     - {name: brian2_phases, use: brian2, profile: true}
     - {name: fused_phases, use: fused, profile: true}
   cases:
-    - &case {label: cuba, family: cuba, neurons: 1e4, duration_s: 0.5, replicates: 8}
+    - &case {label: cuba, family: cuba, neurons: 1e4, duration_s: 0.5, replicates: 12}
     - {<<: *case, label: cobahh, family: cobahh, neurons: 5000, duration_s: 0.2}
     - {<<: *case, label: cobahh-uncoupled, family: cobahh-uncoupled, duration_s: 0.1}
     - {<<: *case, label: brunel, family: brunel}

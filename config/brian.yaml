@@ -6,22 +6,37 @@ compile_time: true
 control: false
 
 brian:
+  rounds: 2  # every sample starts a process and builds its network; 4 gives far narrower intervals
   arms:
-    # The variants share one build.
+    # The variants of one entry share a build.
     - {name: brian2cuda, screen: true, options: {partitions: [1, 16, 64, 0]}, probes: false}
     - {name: fused, probes: false}
     - {name: fused_phases, use: fused, profile: true}
   cases:
-    - &case {label: cuba, family: cuba, neurons: 1e5, duration_s: 0.5, precision: float32, replicates: 8}
-    - {<<: *case, label: cobahh, family: cobahh, neurons: 1e4, duration_s: 0.5}
-    - {<<: *case, label: cobahh-uncoupled, family: cobahh-uncoupled, neurons: 1e5, duration_s: 0.1}
-    - <<: *case
+    - label: cuba
+      family: cuba
+      neurons: 1e5
+      <<: &shared {duration_s: 0.5, precision: float32, replicates: 8}
+      arms: &large
+        # Its set-up grows with the partitions times the neurons, or the synapses with delays.
+        - {name: brian2cuda_few, use: brian2cuda, screen: true, options: {partitions: [1, 4, 16]}, probes: false}
+        - fused
+        - fused_phases
+    - {<<: *shared, label: cobahh, family: cobahh, neurons: 1e4}
+    - <<: *shared
+      label: cobahh-uncoupled
+      family: cobahh-uncoupled
+      neurons: 1e5
+      duration_s: 0.1
+      # Partitions matter only to synapses.
+      arms: &uncoupled [{name: brian2cuda_one, use: brian2cuda, probes: false}, fused, fused_phases]
+    - <<: *shared
       label: brunel
       family: brunel
       neurons: 1e4
       # A profile takes a build of its own.
-      arms: [brian2cuda, fused, fused_phases, {name: brian2cuda_phases, use: brian2cuda, profile: true}]
-    - {<<: *case, label: stdp, family: stdp, neurons: 316000, duration_s: 0.3}
-    - {<<: *case, label: mushroom, family: mushroom, neurons: 1e4, duration_s: 0.5}
-    - {<<: *case, label: delays, family: delays, neurons: 1e4, duration_s: 0.5}
-    - {<<: *case, label: monitor, family: monitor, neurons: 32e6, recorded: 1e4, duration_s: 0.5}
+      arms: [brian2cuda_few, fused, fused_phases, {name: brian2cuda_phases, use: brian2cuda, profile: true}]
+    - {<<: *shared, label: stdp, family: stdp, neurons: 316000, duration_s: 0.3, arms: *large}
+    - {<<: *shared, label: mushroom, family: mushroom, neurons: 31622, duration_s: 0.2}
+    - {<<: *shared, label: delays, family: delays, neurons: 1e4}
+    - {<<: *shared, label: monitor, family: monitor, neurons: 32e6, recorded: 1e4, arms: *uncoupled}

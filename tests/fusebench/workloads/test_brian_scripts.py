@@ -124,7 +124,7 @@ def test_a_script_runs_unchanged_and_leaves_its_folder_alone(script):
     job = script(
         RAMP,
         """
-        import pathlib
+        import os, pathlib
         from settings import START
         set_device("cpp_standalone", directory="program", build_on_run=False)
         if __name__ == "__main__":
@@ -140,6 +140,9 @@ def test_a_script_runs_unchanged_and_leaves_its_folder_alone(script):
             plot(spikes.t, spikes.i)
             savefig("spikes.png")
             show()
+            pathlib.Path("figures/../beside.txt").touch()
+            os.chdir("tables")
+            np.save("rates.npy", [1])
         """,
     )
     folder = job.script.parents[1]
@@ -149,6 +152,8 @@ def test_a_script_runs_unchanged_and_leaves_its_folder_alone(script):
         "my model/log.txt": "",
     }
     files = [write(folder / name, text) for name, text in texts.items()]
+    for name in ("figures", "tables"):
+        job.script.with_name(name).mkdir()
     before = {x: x.is_file() and x.read_bytes() for x in folder.rglob("*")}
     whole = run_job(job)
     assert (whole.runs, whole.noise) == (2, "none") and whole.simulated_s == pytest.approx(0.009)

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-_CHANGES = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "shutil.rmtree": 1, "os.rename": 2}
+# The events after which a path may be written to, with their number of paths.
+_CHANGES = dict.fromkeys(["os.mkdir", "os.chdir", "os.remove", "os.rmdir", "os.truncate"], 1)
+_CHANGES |= {"shutil.rmtree": 1, "sqlite3.connect": 1, "os.rename": 2}
 
 
 class Mirror:
@@ -54,8 +56,9 @@ class Mirror:
                 self.listed.add(self._real(name))
         elif event == "open" and not arguments[2] & _WRITING:
             self.note(name)
-        elif (path := _absolute(name)).is_relative_to(self._root):
-            self._detach(path, with_content=event != "open" or not arguments[2] & os.O_TRUNC)
+        elif _absolute(name).is_relative_to(self._root):
+            is_emptied = event == "open" and arguments[2] & os.O_TRUNC
+            self._detach(Path(name).absolute(), with_content=not is_emptied)
 
     def _real(self, name: str) -> str:
         path = _absolute(name)

@@ -1,10 +1,12 @@
 """The process in which a script runs, on a device that the job chooses and the script cannot."""
 
 import ast
+import ctypes
 import functools
 import json
 import os
 import pickle
+import signal
 import sys
 import traceback
 import types
@@ -20,6 +22,7 @@ from fusebench.workloads.brian.mirror import Mirror
 from fusebench.workloads.brian.recordings import DRAWS, Source, fields, source_of
 from fusebench.workloads.common.brian import compile_program
 
+_PR_SET_PDEATHSIG = 1  # so that a long simulation ends with the job that started it
 _MOST_TRIALS = 8  # whose monitors are kept before `restore` empties them
 
 
@@ -56,10 +59,9 @@ class Runner:
         tree, file = with_constants(self._job.script, self._job.constants), self._mirror.script
         # A library may open a file in its own C code, which raises no audit event.
         for node in ast.walk(tree):
-            is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-            if is_text and os.path.isfile(node.value):  # type: ignore[attr-defined]  # noqa: PTH113
-                self._mirror.note(node.value)  # type: ignore[attr-defined]
-        self._own_module = sys.modules["__main__"]
+            match node:
+                case ast.Constant(value=str() as text) if os.path.isfile(text):  # noqa: PTH113
+                    self._mirror.note(text)
         sys.modules["__main__"] = module = types.ModuleType("__main__")
         module.__file__ = str(file)
         exec(compile(tree, file, "exec"), vars(module))
@@ -172,4 +174,5 @@ class Runner:
 
 
 if __name__ == "__main__":
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     Runner(Path(sys.argv[1])).main()

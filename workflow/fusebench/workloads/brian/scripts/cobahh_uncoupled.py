@@ -32,8 +32,9 @@ cells = NeuronGroup(
     name="cells",
 )
 cells.v = "e_leak + (5 * randn() - 5) * mV"
-cells.ge = "(40 + 15 * randn()) * nS"
-cells.gi = "(200 + 120 * randn()) * nS"
+# A negative conductance would make the voltage overflow.
+cells.ge = "clip(40 + 15 * randn(), 0, inf) * nS"
+cells.gi = "clip(200 + 120 * randn(), 0, inf) * nS"
 
 spikes = SpikeMonitor(cells, name="spikes")
 run(duration_s * second)
