@@ -53,14 +53,18 @@ class StepCode(CodeObject):  # type: ignore[misc]
         super().__init__(owner, None, variables, indices, given["template_name"], "", {}, name)
         self.statements.owner = self.owner
 
-    def before_run(self) -> None:
-        if self.template_name == "synapses_push_spikes":
-            self.owner.initialise_queue()
+    def compile_block(self, block: str) -> None:
+        """The engine compiles all code objects of a run together."""
 
-    def after_run(self) -> None:
-        if self.template_name == "threshold":
-            self.keywords["eventspace_variable"].get_value()[-1] = 0
+    def run_block(self, block: str) -> None:
+        match block, self.template_name:
+            case "before_run", "synapses_push_spikes":
+                self.owner.initialise_queue()
+            case "after_run", "threshold":
+                self.keywords["eventspace_variable"].get_value()[-1] = 0
+            case "run", _:
+                self._on_host = self._on_host or self._make_on_host()
+                self._on_host()  # type: ignore[misc]
 
-    def __call__(self, **keywords: Any) -> Any:
-        self._on_host = self._on_host or self._make_on_host()
-        return self._on_host(**keywords)
+    def __call__(self) -> None:
+        self.run()

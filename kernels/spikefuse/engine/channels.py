@@ -46,17 +46,26 @@ class Channel:
     """Its size follows from how far back its readers say that they look."""
 
     def __init__(
-        self, context: Context, clock: p.Clock, events: Sequence[p.Events], window: int = 1
+        self,
+        context: Context,
+        clock: p.Clock,
+        events: Sequence[p.Events],
+        window: int = 1,
+        read_often: bool = False,
     ) -> None:
+        """`read_often`: each box is read at several ages, so it should hold no empty words."""
         self._context, self.events, self.window = context, list(events), window
         layout = context.layout
         self.numbering = Numbering(layout, tuple(x.size for x in events))
         self._words = self.numbering.first_words[-1]
         self._capacity = window * self._words
-        self.page = min(1 << (self._capacity - 1).bit_length(), _MOST_PAGE) if layout.gpu else 1
-        self._header = 4 if layout.gpu else 1
-        self._room = 8 * math.ceil((self._header + max(self._capacity, self.page)) / 8)
-        self._posts, self._longest = False, 0
+        few = layout.workers * self._words <= layout.block
+        self._direct = bool(layout.gpu) and window == 1 and few and not read_often
+        self._page = min(1 << (self._capacity - 1).bit_length(), _MOST_PAGE) if layout.gpu else 1
+        self._header = 0 if self._direct else 4 if layout.gpu else 1
+        self._room = self._header + max(self._capacity, self._page)
+        self._room += -self._room % (4 if layout.gpu else 8)  # a sector, or a line of the cache
+        self._posts, self._keeps, self._longest, self._slots = False, False, 0, 4
         self._held = context.private(2 * self._capacity, np.uint64, Priority.RING)
         self._counts = context.private(4 if layout.gpu else 16, np.int32, Priority.SPIKES)
         self._boxes = context.memory.zeros((0,), np.uint64)
@@ -68,59 +77,79 @@ class Channel:
             words=self._words,
             window=window,
             capacity=self._capacity,
-            slots=lambda: self._boxes.shape[1],
+            slots=lambda: self._slots,
+            slot_bits=lambda: self._slots.bit_length() - 1,
+            slot_size=layout.workers * self._room,
             room=self._room,
             header=self._header,
-            page=self.page,
+            page=self._page,
             posts=lambda: int(self._posts),
+            keeps=lambda: int(self._keeps),
+            direct=int(self._direct),
         )
         self.spelled = context.arguments.struct(struct)
         self._held.spelled, self._counts.spelled = f"{self.spelled}.held", f"{self.spelled}.counts"
-        self.lists = (
-            f"{self._held.mine}, {self._counts.mine}, {context.counter('Window', window, clock)}"
-        )
-        self.read_from(0, local=True)
+        given = f"_w, {self.spelled}, {self._held.mine}, {self._counts.mine}"
+        self.now = context.counter("Window", f"{given}, {context.steps_done(clock)}", clock)
 
     def read_from(self, delay: int, local: bool) -> None:
-        self._posts |= not local
+        """`delay` is the longest of a route, whose spikes must be found again when a run ends."""
+        self._posts |= not local or delay > 0
+        self._keeps |= local
         self._longest = max(self._longest, delay)
         layout = self._context.layout
-        windows = (self._longest + layout.interval) // self.window + 3 if self._posts else 1
-        slots = 1 << (windows - 1).bit_length()
-        self._boxes.shape = (self._context.program.trials, slots, layout.workers, self._room)
+        windows = (self._longest + layout.interval) // self.window + 4 if self._posts else 4
+        self._slots = 1 << (windows - 1).bit_length()
+        self._boxes.shape = (self._context.program.trials, self._slots, layout.workers, self._room)
+
+    def entries(self, senders: NDArray[Any], most_threads: float) -> tuple[Any, Any, int]:
+        """Who reads what: a place in `senders` and an offset in a slot, for each thread of a GPU.
+
+        The third is the step between a thread's entries.
+        """
+        readers = min(self._page, 1 << max(int(most_threads), 1).bit_length() - 1)
+        read = np.ones((len(senders), self._words if self._direct else readers), bool)
+        if self._direct:  # a word without neurons is never posted
+            owned = np.zeros((self.numbering.layout.workers, self._words), bool)
+            for population in range(len(self.events)):
+                owned.flat[self.numbering.numbers(population) // WARP] = True
+            read = owned[senders]
+        which, entry = np.nonzero(read)
+        return which, senders[which] * self._room + self._header + entry, readers
 
     def steps(self, op: p.Operation) -> list[Step]:
-        steps = []
+        steps, given = [], f"{self.spelled}, {self.now}"
         for events, first_word in zip(self.events, self.numbering.first_words, strict=False):
             flags, first = self._context.flags_of(events).mine, self._context.integer(first_word)
-            code = [f"hold(_tile, {self.spelled}, {self.lists}, {first}, {flags});"]
+            code = [f"hold(_w, _tile, {given}, {first}, {flags});"]
             touches = [Touch(events, events.size, False), Touch(self, ORDERED, False)]
             steps.append(Step(op, code, touches, events.size, eager=True))
-        post = [f"post(_w, {self.spelled}, {self.lists});"]
-        return [*steps, Step(op, post, [Touch(self, ORDERED, True)], eager=True)]
+        return [*steps, Step(op, [f"post(_w, {given});"], [Touch(self, ORDERED, True)], eager=True)]
 
     def recent(self, steps_done: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The steps and numbers of the first trial's spikes that may still be on their way."""
-        read, gpu = self._context.memory.read, self._context.layout.gpu
         found = [(np.empty(0, np.int64),) * 2]
-        first, last = max(0, steps_done - self._longest) // self.window, steps_done // self.window
+        first = max(0, steps_done - self._longest) // self.window
         for window in range(first, math.ceil(steps_done / self.window) if self._longest else 0):
-            if window < last:
-                boxes = read(self._boxes.device[0, window % self._boxes.shape[1]])
-                counts, entries = boxes[:, 0] & 0xFFFFFFFF, boxes[:, self._header :]
-            else:
-                counts = read(self._counts.block.device[0]).reshape(-1, self._counts.own)[
-                    :, window % 4
-                ]
-                entries = read(self._held.block.device[0]).reshape(-1, 2, self._capacity)[
-                    :, window % 2
-                ]
+            counts, entries = self._lists(window, is_posted=window < steps_done // self.window)
             worker, at = np.nonzero(np.arange(entries.shape[1]) < counts[:, None])
             entries = entries[worker, at]
-            words = (entries >> 32).astype(np.int64) & (2 * MOST_ENTRIES - 1 if gpu else -1)
+            word_mask = 2 * MOST_ENTRIES - 1 if self._context.layout.gpu else -1
+            words = (entries >> 32).astype(np.int64) & word_mask
             entry, bit = np.nonzero(entries[:, None] >> np.arange(WARP, dtype=np.uint64) & 1)
             step, word = np.divmod(words[entry], self._words)
             numbers = worker[entry] * self.numbering.per_worker + WARP * word + bit
             found.append((window * self.window + step, numbers))
         steps, numbers = map(np.concatenate, zip(*found, strict=True))
         return steps, numbers
+
+    def _lists(self, window: int, is_posted: bool) -> tuple[NDArray[Any], NDArray[np.uint64]]:
+        """Each worker's count and entries."""
+        read = self._context.memory.read
+        if not is_posted:
+            counts = read(self._counts.block.device[0]).reshape(-1, self._counts.own)
+            held = read(self._held.block.device[0]).reshape(-1, 2, self._capacity)
+            return counts[:, window % 4], held[:, window % 2]
+        boxes = read(self._boxes.device[0, window % self._slots])
+        counts = np.full(len(boxes), self._words) if self._direct else boxes[:, 0] & 0xFFFFFFFF
+        return counts, boxes[:, self._header :]

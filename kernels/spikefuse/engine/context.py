@@ -155,11 +155,12 @@ class Context:
         step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
         return f"{self._spelled['noise']}, _w.trial, {self._streams}, {step}"
 
-    def counter(self, kind: str, size: int, clock: p.Clock) -> str:
-        """A `Wheel` or `Window` that turns with the clock."""
+    def counter(self, kind: str, given: str, clock: p.Clock | None = None) -> str:
+        """A local of the kernel, which turns with the clock if there is one."""
         name = f"_counter{len(self.counters)}"
-        self.counters.append(f"{kind} {name}({self.steps_done(clock)}, {self.integer(size)});")
-        self.turns[clock].append(f"{name}.turn();")
+        self.counters.append(f"{kind} {name}({given});")
+        if clock:
+            self.turns[clock].append(f"{name}.turn();")
         return name
 
     def place_in_shared_memory(self) -> int:

@@ -19,7 +19,8 @@ _SLOW_CALL = re.compile(r"\b(?:exp|log|pow|sin|cos|tan|erf|sqrt)\w*\(")
 _HEAVY_COST = 150  # beyond it, a thread needs more than 64 registers
 _ACTIVE_SHARE = 0.002  # of the synapses in one step, which is 20 Hz at 0.1 ms
 # Operations in a step that make a worker worth its exchange of spikes.
-_GPU_WORK, _GPU_ALONE, _CPU_WORK = 6_000, 40_000, 40_000
+_GPU_WORK, _CPU_WORK = 6_000, 40_000
+_MOST_ALONE = 6  # one block does the work of so many sooner than they could exchange spikes
 _MOST_INTERVAL, _INTERVAL_WORK = 64, 2e9
 
 
@@ -83,22 +84,26 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
         return Layout(None, workers, max(1, min(trials, threads // workers)), 1, 1, interval)
 
     most = gpu.multiprocessors
+    pathways = [op for op in program.operations if isinstance(op, p.Deliver)]
     if not workers:
-        wanted = math.ceil(work / _GPU_WORK) if work > _GPU_ALONE else 1
-        workers = min(wanted, max(1, most // trials))
-    firing = max(
-        (op.events.size for op in program.operations if isinstance(op, p.Deliver)), default=0
-    )
+        fan_out = max((op.elements.count / op.events.size for op in pathways), default=0)
+        wanted = math.ceil(max(work / _GPU_WORK, fan_out / (2 * WARP)))
+        workers = min(wanted if wanted > _MOST_ALONE else 1, max(1, most // trials))
+    firing = max((op.events.size for op in pathways), default=0)
     if firing > WARP * MOST_ENTRIES * most:
         raise InputError(
             f"a population with synapses may have {WARP * MOST_ENTRIES * most:,} neurons on this "
             f"GPU, not {firing:,}"
         )
     workers = min(most, max(workers, math.ceil(firing / (WARP * MOST_ENTRIES))))
+    wanted = _threads_wanted(program, workers)
     heavy = max(map(cost_of, program.snippets), default=0) > _HEAVY_COST
-    most_threads = MOST_BLOCK // 2 if heavy and MOST_BLOCK > 2 * WARP else MOST_BLOCK
-    block = min(_threads_wanted(program, workers), most_threads)
-    resident = min(most_threads // block, math.ceil(trials / most), 4) if workers == 1 else 1
+    # With the most threads, each has few registers, and all go through each step's bookkeeping.
+    crowded = wanted > MOST_BLOCK and not heavy
+    block = min(wanted, MOST_BLOCK if crowded else max(MOST_BLOCK // 2, 2 * WARP))
+    resident = (
+        min(max(MOST_BLOCK // 2 // block, 1), math.ceil(trials / most), 4) if workers == 1 else 1
+    )
     groups = min(trials, most * resident // workers)
     return Layout(gpu, workers, groups, block, resident, interval)
 
@@ -134,7 +139,11 @@ def _threads_wanted(program: p.Program, workers: int) -> int:
         elif isinstance(op, p.RecordState):
             sizes.add(len(op.chosen))
         elif isinstance(op, p.Deliver):
-            synapses, readers = max(synapses, _ACTIVE_SHARE * op.elements.count), 2 * workers
+            synapses = max(
+                synapses, _ACTIVE_SHARE * op.elements.count, op.elements.count / op.events.size
+            )
+            words = workers * math.ceil(op.events.size / workers / WARP)
+            readers = max(readers, min(words, MOST_BLOCK // 2))
     neurons = sum(WARP * math.ceil(size / workers / WARP) for size in sizes)
     wanted = max(neurons, readers, math.ceil(synapses / workers), 2 * WARP, 128 * bool(readers))
     return 1 << (wanted - 1).bit_length()

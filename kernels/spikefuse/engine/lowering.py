@@ -27,7 +27,7 @@ def lower(context: Context) -> Lowered:
 class _Lowering:
     def __init__(self, context: Context) -> None:
         self._context, self._out = context, Lowered()
-        self._posted: dict[tuple[p.Events, p.Clock], Channel] = {}  # since the events last changed
+        self._posted: dict[tuple[p.Events, p.Clock, bool], Channel] = {}  # since events changed
         self._summed: list[Summed] = []
 
     def run(self) -> Lowered:
@@ -103,9 +103,10 @@ class _Lowering:
         return synapses.sweep(context, op)
 
     def _deliver(self, op: p.Deliver) -> list[Step]:
-        steps, key = [], (op.events, op.clock)
+        varied = bool(op.delays.min() < op.delays.max())
+        steps, key = [], (op.events, op.clock, varied)
         if key not in self._posted:
-            self._posted[key] = Channel(self._context, op.clock, [op.events])
+            self._posted[key] = Channel(self._context, op.clock, [op.events], read_often=varied)
             steps = self._posted[key].steps(op)
         self._out.channels[op] = self._posted[key]
         return [*steps, synapses.deliver(self._context, op, self._posted[key])]

@@ -69,10 +69,10 @@ class Memory:
 
     def read_into(self, values: Any, out: NDArray[Any]) -> None:
         if values is not out and out.size:
-            if self.gpu:
+            if self.gpu and out.flags.c_contiguous:
                 values.get(out=out)
             else:
-                out[...] = values
+                out[...] = self.read(values)
 
     def write(self, to: Any, values: NDArray[Any]) -> None:
         if to is not values and values.size:

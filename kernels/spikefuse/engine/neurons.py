@@ -90,9 +90,8 @@ def emit(context: Context, op: p.Emit) -> Step:
         firsts=context.table(np.searchsorted(workers, np.arange(layout.workers + 1)), np.int32),
         period=op.period,
     )
-    cursor = f"_counter{len(context.counters)}"
     given = f"_w, {context.arguments.struct(train)}, {context.step(op.clock)}"
-    context.counters.append(f"Cursor {cursor}({given});")
+    cursor = context.counter("Cursor", given)
     flags = context.flags_of(op.events)
     code = [f"{cursor}.emit({given}, {flags.mine}, {flags.spelled}.own);"]
     return Step(op, code, [Touch(op.events, size, True)])

@@ -79,25 +79,38 @@ def route(
     )
 
 
-def route_struct(
-    context: Context, channel: Channel, routing: Routing, ages: Sequence[int], **own: Any
-) -> Struct:
-    """`own` has the fields that differ from those of a route without delays or batches."""
-    local = not any(ages) and routing.stays_within_workers
+def way(
+    context: Context,
+    channel: Channel,
+    routing: Routing,
+    ages: Sequence[int],
+    longest: int,
+    **own: Any,
+) -> str:
+    """The first arguments of `deliver` and `accumulate`.
+
+    `own` has the fields that differ from those of a route without delays or batches.
+    """
+    layout, local = context.layout, not any(ages) and routing.stays_within_workers
+    channel.read_from(longest, local)
     boxes = max(1, int(np.diff(routing.first_feeds).max()) * len(ages))
+    which, offsets, readers = channel.entries(routing.feeds[:, 0], layout.block / boxes)
+    lanes = int(min(max(routing.mean_edges / len(ages), 1), WARP))
     fields = {
-        "feeds": context.table(routing.feeds, np.int32),
-        "first_feeds": context.table(routing.first_feeds, np.int32),
+        "feeds": context.table(np.stack([offsets, routing.feeds[which, 1]], axis=1), np.int32),
+        "first_feeds": context.table(np.searchsorted(which, routing.first_feeds), np.int32),
         "cuts": None if "cuts" in own else context.table(routing.cuts, np.uint32),
         "ages": context.table(ages, np.int32),
         "age_count": len(ages),
         "stride": routing.stride,
-        "readers": min(channel.page, _power_below(context.layout.block / boxes)),
-        "lanes": min(WARP, context.layout.block, _power_below(routing.mean_edges / len(ages))),
+        "readers": readers,
+        "lane_bits": lanes.bit_length() - 1,
         "local": int(local),
         **dict.fromkeys(("delays", "first_batches", "batched_steps", "batch_cuts"), 0),
     }
-    return Struct("Route", **fields | own)
+    spelled = context.arguments.struct(Struct("Route", **fields | own))
+    reading = context.counter("const Reading", f"_w, {spelled}")
+    return f"_w, {channel.spelled}, {spelled}, {channel.now}, {reading}"
 
 
 def remembered(memo: dict[str, Any], key: str, inputs: Sequence[Any], build: Callable[[], T]) -> T:
@@ -116,7 +129,3 @@ def delays_of(op: p.Deliver) -> NDArray[Any]:
 def places_of(elements: p.Elements) -> NDArray[Any]:
     assert elements.places is not None
     return elements.places.values
-
-
-def _power_below(value: float) -> int:
-    return 1 << max(int(value), 1).bit_length() - 1

@@ -19,11 +19,12 @@ from spikefuse.engine.arguments import Struct
 from spikefuse.engine.channels import Channel, Numbering, longest_window
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.layout import MOST_ENTRIES
-from spikefuse.engine.routing import Routing, delays_of, places_of, remembered, route, route_struct
+from spikefuse.engine.routing import Routing, delays_of, places_of, remembered, route, way
 from spikefuse.engine.steps import ANYONE, ORDERED, Step, Touch
 
 _COUNTED, _WEIGHTED, _MERGED = range(3)  # as in arguments.h
 _MOST_WINDOW = 32
+_CACHED_EDGES = 1 << 24
 _MOST_RING_BYTES = 2**30  # for one pathway and trial
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-280, 1e280
 
@@ -119,19 +120,19 @@ class Table:
             slots=slots,
             width=self._width,
             lag=self._lag_steps,
+            prefetches=int(routing.stride > 1 and len(places) > _CACHED_EDGES),
         )
         self._spelled = context.arguments.struct(ring)
         self._ring.spelled = f"{self._spelled}.cells"
-        way = route_struct(context, self.channel, routing, [lag])
-        self.channel.read_from(longest, way.fields["local"] and not longest)
-        self._route = context.arguments.struct(way)
-        self._slot = context.counter("Wheel", slots, ops[0].clock)
+        self._way = way(context, self.channel, routing, [lag], longest)
+        clock = ops[0].clock
+        turns = f"{context.steps_done(clock)}, {context.integer(slots)}"
+        self._slot = context.counter("Wheel", turns, clock)
 
     def steps(self) -> list[Step]:
         first, channel = self._members[0].op, self.channel
-        given = f"{channel.spelled}, {self._route}, {channel.lists}, {self._spelled}, {self._slot}"
         touches = [Touch(channel, ORDERED, False), Touch(self, ORDERED, True)]
-        gather = Step(first, [f"accumulate(_w, {given});"], touches)
+        gather = Step(first, [f"accumulate({self._way}, {self._spelled}, {self._slot});"], touches)
         return [*channel.steps(first), gather, *map(self._take, self._members, self._cells)]
 
     def _take(self, member: Summed, cells: _Cells) -> Step:

@@ -16,7 +16,7 @@ from spikefuse.engine.arguments import Struct, c_type
 from spikefuse.engine.channels import Channel
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.layout import WARP
-from spikefuse.engine.routing import delays_of, places_of, remembered, route, route_struct
+from spikefuse.engine.routing import delays_of, places_of, remembered, route, way
 from spikefuse.engine.snippets import Expansion, Frame, collides, expand
 from spikefuse.engine.steps import ORDERED, Step, Touch
 from spikefuse.errors import InputError
@@ -149,11 +149,11 @@ def deliver(context: Context, op: p.Deliver, channel: Channel) -> Step:
         edges = np.concatenate([edges, extra])
         edge_delays = np.concatenate([edge_delays, np.full(len(synapses), _BATCHED)])
     own["delays"] = context.table(edge_delays, np.int32)
-    struct = route_struct(context, channel, routing, ages, **own)
-    channel.read_from(ages[0], struct.fields["local"])
+    given = (
+        f"{way(context, channel, routing, ages, ages[0], **own)}, {context.steps_done(op.clock)}"
+    )
     visit = _visit(context, op, frame, edges, owners)
-    way = f"{channel.spelled}, {context.arguments.struct(struct)}, {channel.lists}"
-    code = [*visit.code, f"deliver(_w, {way}, _visit, _finish);"]
+    code = [*visit.code, f"deliver({given}, _visit, _finish);"]
     return Step(op, code, [*visit.touches, Touch(channel, ORDERED, False)], fenced=True)
 
 

@@ -33,11 +33,13 @@ struct Channel {
   Buffer<Entry> held;  // two lists of `capacity`, for windows in turn
   Buffer<int> counts;  // of the lists, for four windows in turn
   Entry* boxes;        // [trial, slot, worker, room]
-  Int words, window, capacity, slots, room, header, page, posts;
+  Int words, window, capacity, slots, slot_bits, slot_size, room, header, page;
+  Int posts, keeps;  // whether some route reads the boxes, and whether one is local
+  Int direct;        // each warp posts its word at once, empty or not, to a place of its own
 };
 
-struct Feed {  // a worker whose neurons have synapses onto this one's
-  int sender, first_cut;
+struct Feed {  // a box with spikes for this worker; on a GPU, one thread's entry of it
+  int offset, first_cut;
 };
 
 struct Edge {
@@ -55,8 +57,8 @@ struct Route {
   const int* first_batches;  // by step
   Int batched_steps, batch_cuts;
   Int age_count, stride;
-  Int readers, lanes;  // a GPU's threads for each box, and at least for each spike
-  Int local;           // every spike comes from this worker, without delay
+  Int readers, lane_bits;  // a GPU's threads for a box, and log2 of the fewest for a spike
+  Int local;               // every spike comes from this worker, without delay
 };
 
 // Sums of arrivals as [slot, cell] for each worker. A cell is a count, or half of a wide sum.
@@ -65,6 +67,7 @@ struct Ring {
   const unsigned* places;    // of each edge: delay * width + cell
   const long long* amounts;  // of each edge, in its target's unit; odd if the edge is counted
   Int slots, width, lag;
+  Int prefetches;  // the edges outgrow a GPU's L2 cache, and lie in the order of their sources
 };
 
 constexpr int kCounted = 0, kWeighted = 1, kMerged = 2;
@@ -108,14 +111,6 @@ struct Wheel {  // counts steps round
   Wheel(long long steps, int size) : at(int(steps % size)), size(size) {}
   bool at_last() const { return at + 1 == size; }
   void turn() { at = at_last() ? 0 : at + 1; }
-};
-
-struct Window {
-  Wheel step;
-  long long number;
-
-  Window(long long steps, int size) : step(steps, size), number(steps / size) {}
-  void turn() { number += step.at_last(), step.turn(); }
 };
 
 }  // namespace engine

@@ -3,14 +3,28 @@
 
 namespace engine {
 
-inline Entry* box_of(const Worker& w, const Channel& c, long long window, int sender) {
-  const long long slot = w.trial * c.slots + (int(window) & c.slots - 1);
-  return c.boxes + (slot * w.count + sender) * c.room;
-}
+// A channel as one worker of one trial sees it, at the present step.
+struct Window {
+  Entry *boxes, *held;
+  int* counts;
+  Wheel step;
+  unsigned number;  // from a lap of the slots before the first, whose boxes are zeros
 
-inline Entry* list_of(const Channel& c, Entry* held, const Window& now) {
-  return held + (int(now.number) & 1) * c.capacity;
-}
+  Window(const Worker& w, const Channel& c, Entry* held, int* counts, long long steps)
+      : boxes(c.boxes + w.trial * c.slots * c.slot_size),
+        held(held),
+        counts(counts),
+        step(steps, c.window),
+        number(steps / c.window + c.slots) {}
+
+  void turn() { number += step.at_last(), step.turn(); }
+  int& count(int ahead = 0) const { return counts[(number + ahead) % 4]; }
+  Entry* list(const Channel& c) const { return held + number % 2 * c.capacity; }
+
+  Entry* slot(const Channel& c, int age) const {
+    return boxes + (unsigned long long)(number - age & c.slots - 1) * unsigned(c.slot_size);
+  }
+};
 
 // What an entry says of its spikes: the cut of its first neuron, and the steps since they fired.
 struct Spikes {

@@ -9,87 +9,94 @@ namespace engine {
 constexpr int kWordBits = 13, kLeftShift = 45, kTagShift = 51;
 constexpr int kMostEntries = 4096;  // of a box; channels.py keeps to it
 
-inline unsigned lap_of(const Channel& c, long long window) {
-  return unsigned(window >> __ffs(c.slots) - 1);
+inline unsigned tag_of(const Channel& c, unsigned window) { return window >> c.slot_bits & 8191; }
+
+inline void hold(const Worker& w, Tile tile, const Channel& c, const Window& now, int first_word,
+                 const unsigned* flags) {
+  if (tile.own % 32) return;
+  const unsigned fired = flags[tile.own >> 5], word = first_word + (tile.own >> 5);
+  if (c.direct) {
+    const Entry entry = Entry(tag_of(c, now.number)) << kTagShift | Entry(word) << 32 | fired;
+    if (c.posts) poke(now.slot(c, 0) + (w.index * c.room + word), entry);
+    if (c.keeps) now.list(c)[word] = entry;
+  } else if (fired) {
+    now.list(c)[atomicAdd(&now.count(), 1)] = Entry(now.step.at * c.words + word) << 32 | fired;
+  }
 }
 
-inline unsigned tag_of(const Channel& c, long long window) { return lap_of(c, window) % 8191 + 1; }
-
-inline void hold(Tile tile, const Channel& c, Entry* held, int* counts, const Window& now,
-                 int first_word, const unsigned* flags) {
-  if (tile.own % 32 || !flags[tile.own / 32]) return;
-  const Entry word = now.step.at * c.words + first_word + tile.own / 32;
-  list_of(c, held, now)[atomicAdd(counts + now.number % 4, 1)] = word << 32 | flags[tile.own / 32];
-}
-
-inline void post(const Worker& w, const Channel& c, Entry* held, int* counts, const Window& now) {
-  if (!now.step.at_last()) return;
+inline void post(const Worker& w, const Channel& c, const Window& now) {
+  if (c.direct ? !c.keeps : !now.step.at_last()) return;
   __syncthreads();
-  const int count = counts[now.number % 4], written = max(count, int(c.page));
-  const int thread = kBlock - 1 - threadIdx.x;
-  if (thread == 0) counts[(now.number + 2) % 4] = 0;
-  if (!c.posts || thread >= written) return;
-  Entry* const box = box_of(w, c, now.number, w.index);
+  if (c.direct) return;
+  const int count = now.count(), written = max(count, int(c.page)), thread = threadIdx.x;
+  if (thread >= written) return;
+  Entry* const box = now.slot(c, 0) + w.index * c.room;
   const Entry tag = Entry(tag_of(c, now.number)) << kTagShift;
 #pragma unroll 1
-  for (int at = thread; at < written; at += kBlock) {
+  for (int at = thread; c.posts && at < written; at += kBlock) {
     const Entry left = min(count - 1 - at, 63);
-    poke(box + c.header + at,
-         at < count ? tag | left << kLeftShift | list_of(c, held, now)[at] : tag);
+    poke(box + (c.header + at), at < count ? tag | left << kLeftShift | now.list(c)[at] : tag);
   }
   if (thread) return;
-  box[0] = count;
+  now.count(2) = 0, box[0] = count;
   // Each lap clears one more entry, so that none outlives the return of its tag.
-  const int stale = lap_of(c, now.number) % kMostEntries;
-  if (stale >= written && stale < c.capacity) poke(box + c.header + stale, Entry(0));
+  const int stale = (now.number >> c.slot_bits) % kMostEntries;
+  if (stale >= written && stale < c.capacity) poke(box + (c.header + stale), Entry(0));
 }
 
-// One thread's way through the boxes of a route, `readers` threads to a box.
+// What a thread reads of a route. The first, which is most often all, is kept in registers.
+struct Reading {
+  Feed feed{};
+  int age = 0, items;
+
+  // The last threads read first, since the first ones are the likelier to have neurons.
+  static int first_item() { return kBlock - 1 - threadIdx.x; }
+
+  Reading(const Worker& w, const Route& r, int item = first_item()) {
+    const int first = __ldg(r.first_feeds + w.index),
+              per_age = __ldg(r.first_feeds + w.index + 1) - first;
+    items = per_age * r.age_count;
+    if (r.local) item = 0;
+    if (item >= items) return;
+    const int which = r.age_count == 1 ? 0 : item / per_age;
+    const Feed* const own = r.feeds + (first + item - which * per_age);
+    feed = {__ldg(&own->offset), __ldg(&own->first_cut)}, age = __ldg(r.ages + which);
+  }
+};
+
 struct Reader {
   const Worker& w;
   const Channel& c;
   const Route& r;
-  const Entry* own_list;
-  long long window;
-  int first_feed, per_age, items, item = threadIdx.x, at = -1;
+  const Window& now;
+  Reading reading;
+  int item = Reading::first_item(), further = 0;
   unsigned bits = 0;
   Spikes spikes;
 
-  Reader(const Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
-         const Window& now)
-      : w(w), c(c), r(r), own_list(list_of(c, held, now)), window(now.number) {
-    first_feed = __ldg(r.first_feeds + w.index);
-    per_age = (__ldg(r.first_feeds + w.index + 1) - first_feed) * r.readers;
-    items = !r.local ? per_age * r.age_count : per_age ? counts[now.number % 4] : 0;
+  Reader(const Worker& w, const Channel& c, const Route& r, const Window& now, Reading first)
+      : w(w), c(c), r(r), now(now), reading(first) {
+    if (r.local && first.items) reading.items = c.direct ? int(c.words) : now.count();
   }
 
   // Until it has spikes, or there are no more.
   bool find() {
-    while (!bits && item < items) {
+    while (!bits && item < reading.items) {
       Entry entry;
-      int feed = 0, age = 0;
       if (r.local) {
-        entry = own_list[item], item += kBlock;
+        entry = now.list(c)[item];
       } else {
-        const int which = r.age_count == 1 ? 0 : item / per_age, within = item - which * per_age;
-        feed = within >> __ffs(r.readers) - 1, age = __ldg(r.ages + which);
-        if (age > window) {
-          item += kBlock;
-          continue;
-        }
-        if (at < 0) at = within & r.readers - 1;
-        const int sender = __ldg(&r.feeds[first_feed + feed].sender);
-        const Entry* const from = box_of(w, c, window - age, sender) + c.header + at;
-        const unsigned tag = tag_of(c, window - age);
+        const Entry* const from = now.slot(c, reading.age) + (reading.feed.offset + further);
+        const unsigned tag = tag_of(c, now.number - reading.age);
+        // A cleared entry has the tag 0 too, but beyond the first page none is empty.
         do entry = peek(from);
-        while (entry >> kTagShift != tag);
-        if (int(entry >> kLeftShift & 63) >= r.readers) at += r.readers;
-        else at = -1, item += kBlock;
+        while (unsigned(entry >> kTagShift) != tag || (further && !unsigned(entry)));
       }
-      if ((bits = unsigned(entry))) {
-        const Feed from{0, __ldg(&r.feeds[first_feed + feed].first_cut)};
-        spikes = spikes_of(c, r, from, entry >> 32 & (1 << kWordBits) - 1, age);
-      }
+      if ((bits = unsigned(entry)))
+        spikes = spikes_of(c, r, reading.feed, entry >> 32 & (1 << kWordBits) - 1, reading.age);
+      if (int(entry >> kLeftShift & 63) >= r.readers) further += r.readers;
+      else if (further = 0; (item += kBlock) < reading.items && !r.local)
+        reading = Reading(w, r, item);
     }
     return bits;
   }
@@ -100,24 +107,23 @@ struct Reader {
 template <class Follow> bool gather(Worker& w, Reader reader, int batch_cut, Follow follow) {
   const Route& r = reader.r;
   Common& shared = common();
-  if (batch_cut >= 0) {
-    reader.items = 0, reader.bits = threadIdx.x == 0, reader.spikes = {batch_cut, kBatched};
-  }
+  if (batch_cut >= 0)
+    reader.reading.items = 0, reader.bits = threadIdx.x == 0, reader.spikes = {batch_cut, kBatched};
   for (bool any = false;; any = true) {
     bool lists = false;
     while (reader.find()) {
-      unsigned at = atomicAdd(&shared.listed, unsigned(__popc(reader.bits))) - w.listed;
-      for (; reader.bits && at < kListed; reader.bits &= reader.bits - 1)
-        shared.list[at++] = {reader.spikes.cut + (__ffs(reader.bits) - 1) * r.stride,
-                             reader.spikes.age};
       lists = true;
-      if (reader.bits) break;
+      const unsigned at = atomicAdd(&shared.listed, 1u) - w.listed;
+      if (at >= kListed) break;
+      shared.list[at] = {reader.spikes.cut + (__ffs(reader.bits) - 1) * r.stride,
+                         reader.spikes.age};
+      reader.bits &= reader.bits - 1;
     }
     if (!__syncthreads_or(lists)) return any;
     const int count = min(shared.listed - w.listed, unsigned(kListed));
     w.listed = shared.listed;
     // Few spikes share out all threads, so that they travel side by side.
-    const int shift = max(__clz(count - 1) - __clz(kBlock - 1), __ffs(r.lanes) - 1);
+    const int shift = max(__clz(count - 1) - __clz(kBlock - 1), int(r.lane_bits));
 #pragma unroll 1
     for (int at = threadIdx.x >> shift; at < count; at += kBlock >> shift) {
       const int2 spike = shared.list[at];
@@ -131,11 +137,11 @@ template <class Follow> bool gather(Worker& w, Reader reader, int batch_cut, Fol
 // Calls visit(edge, age) for each synapse that is due, and `finish` after each batch of them, in
 // which no synapse comes twice.
 template <class Visit, class Finish>
-void deliver(Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
-             const Window& now, Visit visit, Finish finish) {
-  const bool batched = now.number < r.batched_steps;
-  const int last = batched ? r.first_batches[now.number + 1] : 0;
-  for (int batch = batched ? r.first_batches[now.number] : 0; batch <= last; ++batch) {
+void deliver(Worker& w, const Channel& c, const Route& r, const Window& now, Reading reading,
+             long long steps, Visit visit, Finish finish) {
+  const bool batched = steps < r.batched_steps;
+  const int last = batched ? r.first_batches[steps + 1] : 0;
+  for (int batch = batched ? r.first_batches[steps] : 0; batch <= last; ++batch) {
     const int cut = batch < last ? r.batch_cuts + batch * w.count + w.index : -1;
     const auto follow = [&](unsigned first, unsigned end, int lane, int lanes, int age) {
       if (r.age_count > 1) first = first_with(r.delays, first, end, age);
@@ -145,42 +151,63 @@ void deliver(Worker& w, const Channel& c, const Route& r, Entry* held, const int
         visit(at, age);
       }
     };
-    if (gather(w, Reader(w, c, r, held, counts, now), cut, follow)) finish();
+    if (gather(w, Reader(w, c, r, now, reading), cut, follow)) finish();
   }
 }
 
+// Into L2. Only whole, aligned runs of 16 bytes can be asked for.
+inline void prefetch(const void* from, const void* to) {
+#if __CUDA_ARCH__ >= 900
+  const unsigned long long first = (unsigned long long)from & ~15ull;
+  if (const unsigned bytes = unsigned((unsigned long long)to - first) & ~15u)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+#endif
+}
+
+// While a worker's spikes are on their way, it fetches what the others will ask for.
+inline void prefetch_edges(const Worker& w, const Channel& c, const Route& r, const Window& now,
+                           const Ring& ring) {
+  w.spread(0, now.count(), [&](int at) {
+    const Entry entry = now.list(c)[at];
+    const Feed own{0, w.index * 32 * c.words * r.stride};
+    const int first = spikes_of(c, r, own, entry >> 32, 0).cut;
+    const unsigned* const cuts = r.cuts + (first + (__ffs(unsigned(entry)) - 1) * r.stride);
+    prefetch(cuts, cuts + r.stride + 1);
+    const unsigned from = __ldg(cuts), to = __ldg(cuts + r.stride);
+    prefetch(ring.places + from, ring.places + to);
+    if (ring.amounts) prefetch(ring.amounts + from, ring.amounts + to);
+  });
+}
+
 // Adds each edge of the window's spikes to the ring's cell for its target and step of arrival.
-inline void accumulate(Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
-                       const Window& now, const Ring& ring, const Wheel& slot) {
+inline void accumulate(Worker& w, const Channel& c, const Route& r, const Window& now,
+                       Reading reading, const Ring& ring, const Wheel& slot) {
   if (!now.step.at_last()) return;
-  constexpr int kLoads = 4;  // a thread has that many edges in flight
+  if (ring.prefetches) prefetch_edges(w, c, r, now, ring);
   const unsigned size = ring.slots * ring.width;
+  // The next edge is on its way while this one is added.
   const auto into = [&](int* cells, unsigned at, unsigned end, int lanes, unsigned origin) {
+    unsigned place = __ldg(ring.places + at);
+    long long amount = ring.amounts ? __ldg(ring.amounts + at) : 1;
 #pragma unroll 1
-    for (; at < end; at += kLoads * lanes) {
-      unsigned places[kLoads];
-      long long amounts[kLoads];
-#pragma unroll
-      for (int load = 0; load < kLoads; ++load) {
-        if (at + load * lanes >= end) continue;
-        places[load] = __ldg(ring.places + (at + load * lanes));
-        amounts[load] = ring.amounts ? __ldg(ring.amounts + (at + load * lanes)) : 1;
+    do {
+      int* const cell = cells + wrapped(origin + place, size);
+      const long long added = amount;
+      if ((at += lanes) < end) {
+        place = __ldg(ring.places + at);
+        if (ring.amounts) amount = __ldg(ring.amounts + at);
       }
-#pragma unroll
-      for (int load = 0; load < kLoads; ++load) {
-        if (at + load * lanes >= end) continue;
-        int* const cell = cells + wrapped(origin + places[load], size);
-        if (amounts[load] & 1) atomicAdd(cell, 1);
-        else atomicAdd(reinterpret_cast<Entry*>(cell), Entry(amounts[load]));
-      }
-    }
+      if (added & 1) atomicAdd(cell, 1);
+      else atomicAdd(reinterpret_cast<Entry*>(cell), Entry(added));
+    } while (at < end);
   };
   const auto follow = [&](unsigned first, unsigned end, int lane, int lanes, int age) {
+    if (first + lane >= end) return;
     const unsigned origin = origin_of(ring, slot, age);
     if (ring.cells.shared < 0) into(w.mine<false>(ring.cells), first + lane, end, lanes, origin);
     else into(w.mine<true>(ring.cells), first + lane, end, lanes, origin);
   };
-  gather(w, Reader(w, c, r, held, counts, now), -1, follow);
+  gather(w, Reader(w, c, r, now, reading), -1, follow);
 }
 
 // Adds a step's arrivals to the targets, where `allowed` lets it, and clears them. Equal weights

@@ -1,44 +1,48 @@
 // How spikes reach their synapses on a CPU: older spikes first, then by source and by synapse.
-// A box is ready once its first word is (window + 1) << 32 | count.
+// A box is ready once its first word is the window's lap << 32 | count.
 #pragma once
 
 namespace engine {
 
-inline void hold(Tile tile, const Channel& c, Entry* held, int* counts, const Window& now,
-                 int first_word, const unsigned* flags) {
+inline void hold(const Worker&, Tile tile, const Channel& c, const Window& now, int first_word,
+                 const unsigned* flags) {
   for (int at = tile.begin / 32; 32 * at < tile.end; ++at) {
-    if (!flags[at]) continue;
     const Entry word = now.step.at * c.words + first_word + at;
-    list_of(c, held, now)[counts[now.number % 4]++] = word << 32 | flags[at];
+    if (flags[at]) now.list(c)[now.count()++] = word << 32 | flags[at];
   }
 }
 
-inline void post(const Worker& w, const Channel& c, Entry* held, int* counts, const Window& now) {
+inline Entry lap_of(const Channel& c, unsigned window) { return (window >> c.slot_bits) % 4; }
+
+inline void post(const Worker& w, const Channel& c, const Window& now) {
   if (!now.step.at_last()) return;
-  counts[(now.number + 2) % 4] = 0;
+  now.count(2) = 0;
   if (!c.posts) return;
-  const int count = counts[now.number % 4];
-  Entry* const box = box_of(w, c, now.number, w.index);
-  std::copy_n(list_of(c, held, now), count, box + c.header);
-  poke(box, Entry(now.number + 1) << 32 | count);
+  Entry* const box = now.slot(c, 0) + w.index * c.room;
+  std::copy_n(now.list(c), now.count(), box + c.header);
+  poke(box, lap_of(c, now.number) << 32 | now.count());
 }
 
+struct Reading {
+  const Feed *first, *end;
+
+  Reading(const Worker& w, const Route& r)
+      : first(r.feeds + r.first_feeds[w.index]), end(r.feeds + r.first_feeds[w.index + 1]) {}
+};
+
 // Calls follow(first, end, age) for the edges of each spike.
-template <class Follow> void gather(const Worker& w, const Channel& c, const Route& r, Entry* held,
-                                    const int* counts, const Window& now, Follow follow) {
-  const Feed *const feeds = r.feeds + r.first_feeds[w.index], *const end =
-                                                                  r.feeds +
-                                                                  r.first_feeds[w.index + 1];
+template <class Follow>
+void gather(const Channel& c, const Route& r, const Window& now, Reading reading, Follow follow) {
   for (int which = 0; which < r.age_count; ++which) {
     const int age = r.ages[which];
-    if (age > now.number) continue;
-    for (const Feed* feed = feeds; feed < end; ++feed) {
-      const Entry* entries = list_of(c, held, now);
-      int count = counts[now.number % 4];
+    for (const Feed* feed = reading.first; feed < reading.end; ++feed) {
+      const Entry* entries = now.list(c);
+      int count = now.count();
       if (!r.local) {
-        const Entry* const box = box_of(w, c, now.number - age, feed->sender);
-        await([&] { return peek(box) >> 32 == unsigned(now.number - age + 1); });
-        entries = box + c.header, count = int(*box);
+        entries = now.slot(c, age) + feed->offset;
+        const Entry* const box = entries - c.header;
+        await([&] { return peek(box) >> 32 == lap_of(c, now.number - age); });
+        count = int(*box);
       }
       for (int at = 0; at < count; ++at) {
         const Spikes spikes = spikes_of(c, r, *feed, int(entries[at] >> 32), age);
@@ -53,16 +57,15 @@ template <class Follow> void gather(const Worker& w, const Channel& c, const Rou
 
 // Calls visit(edge, age) for each synapse that is due.
 template <class Visit, class Finish>
-void deliver(const Worker& w, const Channel& c, const Route& r, Entry* held, const int* counts,
-             const Window& now, Visit visit, Finish) {
-  if (now.number < r.batched_steps) {
-    for (int batch = r.first_batches[now.number]; batch < r.first_batches[now.number + 1];
-         ++batch) {
+void deliver(const Worker& w, const Channel& c, const Route& r, const Window& now, Reading reading,
+             long long steps, Visit visit, Finish) {
+  if (steps < r.batched_steps) {
+    for (int batch = r.first_batches[steps]; batch < r.first_batches[steps + 1]; ++batch) {
       const unsigned* const cut = r.cuts + r.batch_cuts + batch * w.count + w.index;
       for (unsigned at = cut[0]; at < cut[1]; ++at) visit(at, kBatched);
     }
   }
-  gather(w, c, r, held, counts, now, [&](unsigned first, unsigned end, int age) {
+  gather(c, r, now, reading, [&](unsigned first, unsigned end, int age) {
     if (r.age_count > 1) {
       first = first_with(r.delays, first, end, age);
       end = first_with(r.delays, first, end, age + 1);
@@ -72,13 +75,13 @@ void deliver(const Worker& w, const Channel& c, const Route& r, Entry* held, con
 }
 
 // Adds each edge of the window's spikes to the ring's cell for its target and step of arrival.
-inline void accumulate(const Worker& w, const Channel& c, const Route& r, Entry* held,
-                       const int* counts, const Window& now, const Ring& ring, const Wheel& slot) {
+inline void accumulate(const Worker& w, const Channel& c, const Route& r, const Window& now,
+                       Reading reading, const Ring& ring, const Wheel& slot) {
   if (!now.step.at_last()) return;
   int* const cells = w.anywhere(ring.cells);
   const unsigned size = ring.slots * ring.width, *const places = ring.places;
   const long long* const amounts = ring.amounts;
-  gather(w, c, r, held, counts, now, [=, &ring](unsigned first, unsigned end, int age) {
+  gather(c, r, now, reading, [=, &ring](unsigned first, unsigned end, int age) {
     const unsigned origin = origin_of(ring, slot, age);
     for (unsigned at = first; at < end; ++at) {
       int* const cell = cells + wrapped(origin + places[at], size);

@@ -155,12 +155,12 @@ template <class F> void each(Tile tile, int start, int stop, F f) {
 template <class F> void detect(Tile tile, unsigned* flags, F f) {
   const unsigned fired = __ballot_sync(~0u, tile.exists && f(tile.own, tile.place));
   __syncwarp();
-  if (tile.own % 32 == 0) flags[tile.own / 32] = fired;
+  if (tile.own % 32 == 0) flags[tile.own >> 5] = fired;
   __syncwarp();
 }
 
 template <class F> void each_flagged(Tile tile, const unsigned* flags, F f) {
-  if (flags[tile.own / 32] >> tile.own % 32 & 1) f(tile.own, tile.place);
+  if (flags[tile.own >> 5] >> (tile.own & 31) & 1) f(tile.own, tile.place);
 }
 
 inline unsigned long long next_in(unsigned long long* count) { return atomicAdd(count, 1ull); }
