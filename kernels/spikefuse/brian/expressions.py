@@ -57,7 +57,7 @@ def common(values: Sequence[Value]) -> tuple[list[str], Kind]:
 
 
 def whole_steps(values: Sequence[Value]) -> Value:
-    return Value(f"{_STEPS}{values[0].text}, {values[1].text}))", Kind.INTEGER)
+    return Value(f"{_STEPS}{', '.join(x.text for x in values)}))", Kind.INTEGER)
 
 
 def literal(value: bool | int | float) -> Value:

@@ -118,8 +118,10 @@ class Translation:
     def _call(self, name: str) -> Callable[[Sequence[Value]], Value]:
         """An integrator repeats the calls of an equation, and a GPU's compiler keeps them all."""
         call = self._functions.call(name, self._variables[name])
-        if not is_pure_built_in(self._variables[name]) or name == "timestep":
+        if not is_pure_built_in(self._variables[name]):
             return call
+        if name == "timestep":  # which each neuron with a refractory period calls in each step
+            return lambda arguments: call([*arguments, *self._reciprocal(arguments[1])])
 
         def once(arguments: Sequence[Value]) -> Value:
             text, kind = call(arguments)
@@ -129,6 +131,13 @@ class Translation:
             return Value(self._called[text], kind)
 
         return once
+
+    def _reciprocal(self, value: Value) -> list[Value]:
+        """Of a clock's time step, if the value is one."""
+        variable = self._variables.get(value.text.removeprefix("v_"))
+        if not self._memory.is_dt(variable):
+            return []
+        return [Value(self._constant(1 / variable.get_value()[0]), Kind.CONSTANT)]
 
     def value(self, name: str) -> Value:
         if name not in self._values:

@@ -58,15 +58,15 @@ class Channel:
         layout = context.layout
         self.numbering = Numbering(layout, tuple(x.size for x in events))
         self._words = self.numbering.first_words[-1]
-        self._capacity = window * self._words
+        self.capacity = window * self._words
         few = layout.workers * self._words <= layout.block
         self._direct = bool(layout.gpu) and window == 1 and few and not read_often
-        self._page = min(1 << (self._capacity - 1).bit_length(), _MOST_PAGE) if layout.gpu else 1
+        self._page = min(1 << (self.capacity - 1).bit_length(), _MOST_PAGE) if layout.gpu else 1
         self._header = 0 if self._direct else 4 if layout.gpu else 1
-        self._room = self._header + max(self._capacity, self._page)
+        self._room = self._header + max(self.capacity, self._page)
         self._room += -self._room % (4 if layout.gpu else 8)  # a sector, or a line of the cache
         self._posts, self._keeps, self._longest, self._slots = False, False, 0, 4
-        self._held = context.private(2 * self._capacity, np.uint64, Priority.RING)
+        self._held = context.private(2 * self.capacity, np.uint64, Priority.RING)
         self._counts = context.private(4 if layout.gpu else 16, np.int32, Priority.SPIKES)
         self._boxes = context.memory.zeros((0,), np.uint64)
         struct = Struct(
@@ -76,7 +76,7 @@ class Channel:
             boxes=self._boxes,
             words=self._words,
             window=window,
-            capacity=self._capacity,
+            capacity=self.capacity,
             slots=lambda: self._slots,
             slot_bits=lambda: self._slots.bit_length() - 1,
             slot_size=layout.workers * self._room,
@@ -87,10 +87,14 @@ class Channel:
             keeps=lambda: int(self._keeps),
             direct=int(self._direct),
         )
-        self.spelled = context.arguments.struct(struct)
+        self.spelled = context.shaped(struct, self._known)
         self._held.spelled, self._counts.spelled = f"{self.spelled}.held", f"{self.spelled}.counts"
         given = f"_w, {self.spelled}, {self._held.mine}, {self._counts.mine}"
         self.now = context.counter("Window", f"{given}, {context.steps_done(clock)}", clock)
+
+    def _known(self) -> dict[str, int]:
+        known = {"direct": self._direct, "posts": self._posts, "keeps": self._keeps}
+        return {**known, **({"window": 1} if self.window == 1 else {})}
 
     def read_from(self, delay: int, local: bool) -> None:
         """`delay` is the longest of a route, whose spikes must be found again when a run ends."""
@@ -148,7 +152,7 @@ class Channel:
         read = self._context.memory.read
         if not is_posted:
             counts = read(self._counts.block.device[0]).reshape(-1, self._counts.own)
-            held = read(self._held.block.device[0]).reshape(-1, 2, self._capacity)
+            held = read(self._held.block.device[0]).reshape(-1, 2, self.capacity)
             return counts[:, window % 4], held[:, window % 2]
         boxes = read(self._boxes.device[0, window % self._slots])
         counts = np.full(len(boxes), self._words) if self._direct else boxes[:, 0] & 0xFFFFFFFF

@@ -1,6 +1,7 @@
 """What all parts of one generated kernel share: its arguments, its buffers and their places."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -71,6 +72,7 @@ class Context:
         self.turns: dict[p.Clock, list[str]] = defaultdict(list)  # run after a clock's step
         self.support: list[str] = []
         self._spelled: dict[Any, str] = {}
+        self._shapes: list[tuple[str, str, Callable[[], Mapping[str, int]]]] = []
         self._streams = self._threads = 0
 
     def buffer(self, block: Block, own: int, priority: Priority) -> Buffer:
@@ -120,10 +122,10 @@ class Context:
         if (key := ("share", size)) not in self._spelled:
             own = self.layout.own(size)
             share = Struct(
-                "Share", size=size, own=own, first_thread=self._threads % self.layout.block
+                "Share", size=size, own=own, once=0, first_thread=self._threads % self.layout.block
             )
             self._threads += WARP * self.layout.words(size)
-            self._spelled[key] = self.arguments.struct(share)
+            self._spelled[key] = self.shaped(share, lambda: {"once": own <= self.layout.block})
         return self._spelled[key]
 
     def steps_done(self, clock: p.Clock) -> str:
@@ -154,6 +156,23 @@ class Context:
         self._streams += 1
         step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
         return f"{self._spelled['noise']}, _w.trial, {self._streams}, {step}"
+
+    def shaped(self, struct: Struct, known: Callable[[], Mapping[str, int]]) -> str:
+        """As `arguments.struct`, but a GPU's compiler is told the `known` fields.
+
+        They must follow from the model's shape and not from its constants. A step of a small model
+        is short enough that each branch shows.
+        """
+        spelled = self.arguments.struct(struct)
+        if not self.layout.gpu:
+            return spelled
+        self._shapes.append((struct.declared, spelled, known))
+        return f"_shaped{len(self._shapes)}"
+
+    def shapes(self) -> Iterator[str]:
+        for number, (declared, spelled, known) in enumerate(self._shapes, 1):
+            yield f"{declared} _shaped{number} = {spelled};"
+            yield from (f"_shaped{number}.{name} = {{{int(x)}}};" for name, x in known().items())
 
     def counter(self, kind: str, given: str, clock: p.Clock | None = None) -> str:
         """A local of the kernel, which turns with the clock if there is one."""

@@ -99,7 +99,7 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
     wanted = _threads_wanted(program, workers)
     heavy = max(map(cost_of, program.snippets), default=0) > _HEAVY_COST
     # With the most threads, each has few registers, and all go through each step's bookkeeping.
-    crowded = wanted > MOST_BLOCK and not heavy
+    crowded = wanted > 2 * MOST_BLOCK and not heavy
     block = min(wanted, MOST_BLOCK if crowded else max(MOST_BLOCK // 2, 2 * WARP))
     resident = (
         min(max(MOST_BLOCK // 2 // block, 1), math.ceil(trials / most), 4) if workers == 1 else 1

@@ -96,19 +96,22 @@ def way(
     boxes = max(1, int(np.diff(routing.first_feeds).max()) * len(ages))
     which, offsets, readers = channel.entries(routing.feeds[:, 0], layout.block / boxes)
     lanes = int(min(max(routing.mean_edges / len(ages), 1), WARP))
+    first_feeds = np.searchsorted(which, routing.first_feeds)
+    items = channel.capacity if local else np.diff(first_feeds).max() * len(ages)
+    known = {"local": int(local), "once": int(items <= layout.block)}
+    known |= {"age_count": 1} if len(ages) == 1 else {}
     fields = {
         "feeds": context.table(np.stack([offsets, routing.feeds[which, 1]], axis=1), np.int32),
-        "first_feeds": context.table(np.searchsorted(which, routing.first_feeds), np.int32),
+        "first_feeds": context.table(first_feeds, np.int32),
         "cuts": None if "cuts" in own else context.table(routing.cuts, np.uint32),
         "ages": context.table(ages, np.int32),
         "age_count": len(ages),
         "stride": routing.stride,
         "readers": readers,
         "lane_bits": lanes.bit_length() - 1,
-        "local": int(local),
         **dict.fromkeys(("delays", "first_batches", "batched_steps", "batch_cuts"), 0),
     }
-    spelled = context.arguments.struct(Struct("Route", **fields | own))
+    spelled = context.shaped(Struct("Route", **fields | known | own), lambda: known)
     reading = context.counter("const Reading", f"_w, {spelled}")
     return f"_w, {channel.spelled}, {spelled}, {channel.now}, {reading}"
 

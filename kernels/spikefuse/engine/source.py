@@ -97,6 +97,7 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
         f"long long* const _progress = _launch.progress + _w.trial * {len(counters)};",
         *(f"long long {name} = _progress[{at}];" for at, name in enumerate(counters)),
         "if (_position == _launch.end) return true;",
+        *context.shapes(),
         *(f"_w.load({x});" for x in moved),
         *context.counters,
         f"const auto _full = [&] {{ return {full}; }};",

@@ -122,7 +122,7 @@ class Table:
             lag=self._lag_steps,
             prefetches=int(routing.stride > 1 and len(places) > _CACHED_EDGES),
         )
-        self._spelled = context.arguments.struct(ring)
+        self._spelled = context.shaped(ring, lambda: {"prefetches": ring.fields["prefetches"]})
         self._ring.spelled = f"{self._spelled}.cells"
         self._way = way(context, self.channel, routing, [lag], longest)
         clock = ops[0].clock

@@ -24,6 +24,7 @@ template <class T> struct Buffer {
 
 struct Share {  // how all arrays of one size are cut
   Int size, own;
+  Int once;          // a block has a thread for each of its values
   Int first_thread;  // so that small populations lie on different warps
 };
 
@@ -58,6 +59,7 @@ struct Route {
   Int batched_steps, batch_cuts;
   Int age_count, stride;
   Int readers, lane_bits;  // a GPU's threads for a box, and log2 of the fewest for a spike
+  Int once;                // a block has a thread for each of its feeds and ages
   Int local;               // every spike comes from this worker, without delay
 };
 

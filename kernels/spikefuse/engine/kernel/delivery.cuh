@@ -94,9 +94,9 @@ struct Reader {
       }
       if ((bits = unsigned(entry)))
         spikes = spikes_of(c, r, reading.feed, entry >> 32 & (1 << kWordBits) - 1, reading.age);
-      if (int(entry >> kLeftShift & 63) >= r.readers) further += r.readers;
-      else if (further = 0; (item += kBlock) < reading.items && !r.local)
-        reading = Reading(w, r, item);
+      if (!c.direct && !r.local && int(entry >> kLeftShift & 63) >= r.readers) further += r.readers;
+      else if (further = 0; r.once) reading.items = 0;
+      else if ((item += kBlock) < reading.items && !r.local) reading = Reading(w, r, item);
     }
     return bits;
   }
@@ -223,6 +223,7 @@ void take(Tile tile, const Sum& sum, int* row, double factor, T* targets, Allowe
     if (!allowed(tile.own)) return;
     const T weight = T(sum.weight * factor);
     T value = targets[tile.own];
+#pragma unroll 1
     do value += weight;
     while (--count);
     targets[tile.own] = value;

@@ -78,6 +78,9 @@ template <class A, class B> auto quotient_of(A a, B b) {
 
 // A time as a number of steps, which is still a double since that is quicker to compare.
 inline double steps_of(double time, double dt) { return trunc((time + 1e-3 * dt) / dt); }
+inline double steps_of(double time, double dt, double per_dt) {
+  return trunc((time + 1e-3 * dt) * per_dt);
+}
 
 // Of a table with a row for each `parts` times `tick`. A time is first rounded to a tick, so that
 // one just before a row's start counts as in it. The last row holds from then on.

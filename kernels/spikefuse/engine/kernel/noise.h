@@ -11,13 +11,13 @@ namespace engine {
 struct Stream {
   const Segment* table;
   unsigned long long key;
-  unsigned step, number, trial;
+  unsigned step, number, high;
 
   Stream(const Segment* table, unsigned long long seed, long long trial, int number, long long step)
-      : table(table), key(seed + (step >> 32)), step(step), number(number), trial(trial) {}
+      : table(table), key(seed), step(step), number(number), high(trial | step >> 32 << 20) {}
 
   Words counter(unsigned element, unsigned draw) const {
-    return {element / 4, step, draw << 16 | number, trial};
+    return {element / 4, step, draw << 16 | number, high};
   }
 };
 

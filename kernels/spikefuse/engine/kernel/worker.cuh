@@ -137,8 +137,10 @@ struct Worker {
     const int first = index * share.own, owned = min(int(share.own), share.size - first);
 #pragma unroll 1
     for (int own = threadIdx.x - share.first_thread & kBlock - 1; (own & ~31) < owned;
-         own += kBlock)
+         own += kBlock) {
       f(Tile{own, first + own, own < owned});
+      if (share.once) break;
+    }
   }
 
   static void set_bits(unsigned* to, unsigned bits) { atomicOr(to, bits); }
