@@ -36,6 +36,7 @@ class Buffer:
     number: int
     spelled: str = ""
     shared: int = -1
+    is_constant: bool = False
 
     @property
     def own_bytes(self) -> int:
@@ -146,16 +147,18 @@ class Context:
             self._spelled[key] = spelled
         return self._spelled[key]
 
-    def noise(self, clock: p.Clock) -> str:
+    def noise(self, clock: p.Clock, normals: bool) -> str:
         """The arguments of a new `Stream`."""
-        if "noise" not in self._spelled:
-            table = self.arguments.pointer("const Segment", self.table(segments(), np.float32))
-            self._spelled["noise"] = (
-                f"{table}, {self.arguments.number(np.uint64, self.program.seed)}"
-            )
+        if normals and "normals" not in self._spelled:
+            copies = self.table(np.tile(segments().ravel(), self.layout.workers), np.float32)
+            buffer = self.passed(self.buffer(copies, segments().size, Priority.SCRATCH))
+            buffer.is_constant = True
+            self._spelled["normals"] = f"reinterpret_cast<const Segment*>({buffer.mine})"
         self._streams += 1
+        seed = self.arguments.number(np.uint64, self.program.seed)
         step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
-        return f"{self._spelled['noise']}, _w.trial, {self._streams}, {step}"
+        table = self._spelled["normals"] if normals else "nullptr"
+        return f"{table}, {seed}, _w.trial, {self._streams}, {step}"
 
     def shaped(self, struct: Struct, known: Callable[[], Mapping[str, int]]) -> str:
         """As `arguments.struct`, but a GPU's compiler is told the `known` fields.

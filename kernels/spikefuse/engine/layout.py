@@ -20,7 +20,8 @@ _HEAVY_COST = 150  # beyond it, a thread needs more than 64 registers
 _ACTIVE_SHARE = 0.002  # of the synapses in one step, which is 20 Hz at 0.1 ms
 # Operations in a step that make a worker worth its exchange of spikes.
 _GPU_WORK, _CPU_WORK = 6_000, 40_000
-_MOST_ALONE = 6  # one block does the work of so many sooner than they could exchange spikes
+_GPU_SYNAPSES = 1 << 18  # which are worth another worker
+_MOST_ALONE = 4  # one block does the work of so many sooner than they could exchange spikes
 _MOST_INTERVAL, _INTERVAL_WORK = 64, 2e9
 
 
@@ -87,7 +88,11 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
     pathways = [op for op in program.operations if isinstance(op, p.Deliver)]
     if not workers:
         fan_out = max((op.elements.count / op.events.size for op in pathways), default=0)
-        wanted = math.ceil(max(work / _GPU_WORK, fan_out / (2 * WARP)))
+        useful = work / _GPU_WORK
+        if pathways:  # each hears all others, so each should have a warp for all its schedulers
+            synapses = sum(op.elements.count for op in pathways)
+            useful = min(useful, sum(_sizes(program)) / (4 * WARP) + synapses / _GPU_SYNAPSES)
+        wanted = math.ceil(max(useful, fan_out / (2 * WARP)))
         workers = min(wanted if wanted > _MOST_ALONE else 1, max(1, most // trials))
     firing = max((op.events.size for op in pathways), default=0)
     if firing > WARP * MOST_ENTRIES * most:
@@ -128,9 +133,9 @@ def _work(program: p.Program) -> float:
     return work
 
 
-def _threads_wanted(program: p.Program, workers: int) -> int:
-    """Enough for each population's run on warps of its own, and for a step's synapses."""
-    sizes, synapses, readers = set(), 0.0, 0
+def _sizes(program: p.Program) -> set[int]:
+    """Of the loops in a step."""
+    sizes = set()
     for op in program.operations:
         if isinstance(op, p.Update | p.Total):
             sizes.add(op.elements.count)
@@ -138,12 +143,16 @@ def _threads_wanted(program: p.Program, workers: int) -> int:
             sizes.add(op.events.size)
         elif isinstance(op, p.RecordState):
             sizes.add(len(op.chosen))
-        elif isinstance(op, p.Deliver):
-            synapses = max(
-                synapses, _ACTIVE_SHARE * op.elements.count, op.elements.count / op.events.size
-            )
-            words = workers * math.ceil(op.events.size / workers / WARP)
-            readers = max(readers, min(words, MOST_BLOCK // 2))
-    neurons = sum(WARP * math.ceil(size / workers / WARP) for size in sizes)
-    wanted = max(neurons, readers, math.ceil(synapses / workers), 2 * WARP, 128 * bool(readers))
-    return 1 << (wanted - 1).bit_length()
+    return sizes
+
+
+def _threads_wanted(program: p.Program, workers: int) -> int:
+    """Enough for each population's run on its own warps, and for a step's spikes and synapses."""
+    wanted = [2 * WARP, sum(WARP * math.ceil(size / workers / WARP) for size in _sizes(program))]
+    for op in program.operations:
+        if isinstance(op, p.Deliver):
+            count, sources = op.elements.count, op.events.size
+            words = min(workers * math.ceil(sources / workers / WARP), MOST_BLOCK // 2)
+            reached = max(_ACTIVE_SHARE * count, 4 * count / sources)
+            wanted += [4 * WARP, words, math.ceil(reached / workers)]
+    return 1 << (max(wanted) - 1).bit_length()

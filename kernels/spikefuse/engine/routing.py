@@ -86,8 +86,8 @@ def way(
     ages: Sequence[int],
     longest: int,
     **own: Any,
-) -> str:
-    """The first arguments of `deliver` and `accumulate`.
+) -> tuple[str, str]:
+    """The first arguments of `deliver` and `accumulate`, and the route among them.
 
     `own` has the fields that differ from those of a route without delays or batches.
     """
@@ -113,7 +113,7 @@ def way(
     }
     spelled = context.shaped(Struct("Route", **fields | known | own), lambda: known)
     reading = context.counter("const Reading", f"_w, {spelled}")
-    return f"_w, {channel.spelled}, {spelled}, {channel.now}, {reading}"
+    return f"_w, {channel.spelled}, {spelled}, {channel.now}, {reading}", spelled
 
 
 def remembered(memo: dict[str, Any], key: str, inputs: Sequence[Any], build: Callable[[], T]) -> T:

@@ -94,7 +94,8 @@ def expand(
             out.indices += [load] * (name in indices)
             out.stores += [f"_p{number}[{index}] = {name};"] * writes
     if snippet.noisy:
-        out.before.append(f"const Stream _stream({context.noise(op.clock)});")
+        normals = any(x in snippet.prelude + snippet.code for x in ("_noise.normal", "&_noise"))
+        out.before.append(f"const Stream _stream({context.noise(op.clock, normals)});")
         out.before.append("Noise _noise{_stream, -1};")
         draws = min(snippet.code.count("_noise."), _MOST_DRAWN)
         if first_place and draws and not context.layout.gpu and "&_noise" not in snippet.code:

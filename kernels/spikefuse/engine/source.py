@@ -73,7 +73,7 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
     clocks = [context.steps_done(clock) for clock in context.program.clocks]
     counters = ["_position", *clocks]
     moved = [
-        x.spelled
+        x
         for x in context.buffers
         if context.layout.gpu and (x.shared >= 0 or x.priority is Priority.RING)
     ]
@@ -98,7 +98,7 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
         *(f"long long {name} = _progress[{at}];" for at, name in enumerate(counters)),
         "if (_position == _launch.end) return true;",
         *context.shapes(),
-        *(f"_w.load({x});" for x in moved),
+        *(f"_w.load({x.spelled});" for x in moved),
         *context.counters,
         f"const auto _full = [&] {{ return {full}; }};",
         "bool _stops = _w.checkpoint(_full);",
@@ -112,7 +112,7 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
         "_left = _launch.interval;",
         "}",
         "_w.sync();",
-        *(f"_w.save({x});" for x in moved),
+        *(f"_w.save({x.spelled});" for x in moved if not x.is_constant),
         "if (_w.leads()) {",
         *(f"_progress[{at}] = {name};" for at, name in enumerate(counters)),
         "}",

@@ -8,7 +8,7 @@ Such pathways share one table of edges, and spikes pass once in each shortest de
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,15 @@ from spikefuse.engine import program as p
 from spikefuse.engine.arguments import Struct
 from spikefuse.engine.channels import Channel, Numbering, longest_window
 from spikefuse.engine.context import Context, Priority
-from spikefuse.engine.layout import MOST_ENTRIES
+from spikefuse.engine.layout import MOST_ENTRIES, WARP
+from spikefuse.engine.neurons import on_fired
 from spikefuse.engine.routing import Routing, delays_of, places_of, remembered, route, way
+from spikefuse.engine.snippets import Expansion
 from spikefuse.engine.steps import ANYONE, ORDERED, Step, Touch
 
 _COUNTED, _WEIGHTED, _MERGED = range(3)  # as in arguments.h
 _MOST_WINDOW = 32
-_CACHED_EDGES = 1 << 24
+_CACHED_EDGES = 1 << 21  # which stay in a GPU's L2 cache
 _MOST_RING_BYTES = 2**30  # for one pathway and trial
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-280, 1e280
 
@@ -112,6 +114,7 @@ class Table:
         self._ring = context.private(slots * self._width, np.int32, Priority.RING)
         if any(len(op.pending.steps) for op in ops):
             self._ring.block.host = self._pending(slots)
+        self._prefetches = bool(layout.gpu) and routing.stride > 1 and len(places) > _CACHED_EDGES
         ring = Struct(
             "Ring",
             cells=self._ring.struct,
@@ -120,11 +123,13 @@ class Table:
             slots=slots,
             width=self._width,
             lag=self._lag_steps,
-            prefetches=int(routing.stride > 1 and len(places) > _CACHED_EDGES),
+            firsts=context.table(routing.cuts[:: routing.stride], np.uint32)
+            if self._prefetches
+            else 0,
         )
-        self._spelled = context.shaped(ring, lambda: {"prefetches": ring.fields["prefetches"]})
+        self._spelled = context.arguments.struct(ring)
         self._ring.spelled = f"{self._spelled}.cells"
-        self._way = way(context, self.channel, routing, [lag], longest)
+        self._way, self._route = way(context, self.channel, routing, [lag], longest)
         clock = ops[0].clock
         turns = f"{context.steps_done(clock)}, {context.integer(slots)}"
         self._slot = context.counter("Wheel", turns, clock)
@@ -133,7 +138,20 @@ class Table:
         first, channel = self._members[0].op, self.channel
         touches = [Touch(channel, ORDERED, False), Touch(self, ORDERED, True)]
         gather = Step(first, [f"accumulate({self._way}, {self._spelled}, {self._slot});"], touches)
-        return [*channel.steps(first), gather, *map(self._take, self._members, self._cells)]
+        prefetches = map(self._prefetch, self._events if self._prefetches else ())
+        return [
+            *channel.steps(first),
+            *prefetches,
+            gather,
+            *map(self._take, self._members, self._cells),
+        ]
+
+    def _prefetch(self, events: p.Events) -> Step:
+        numbering, integer = self.channel.numbering, self._context.integer
+        own = integer(WARP * numbering.first_words[self._events.index(events)])
+        out = Expansion([f"const int _first = _w.index * {integer(numbering.per_worker)} + {own};"])
+        out.body.append(f"prefetch_edges({self._route}, {self._spelled}, _first + _own);")
+        return replace(on_fired(self._context, self._members[0].op, events, out), eager=True)
 
     def _take(self, member: Summed, cells: _Cells) -> Step:
         context, increment, size = self._context, member.increment, member.op.elements.size

@@ -150,7 +150,7 @@ def deliver(context: Context, op: p.Deliver, channel: Channel) -> Step:
         edge_delays = np.concatenate([edge_delays, np.full(len(synapses), _BATCHED)])
     own["delays"] = context.table(edge_delays, np.int32)
     given = (
-        f"{way(context, channel, routing, ages, ages[0], **own)}, {context.steps_done(op.clock)}"
+        f"{way(context, channel, routing, ages, ages[0], **own)[0]}, {context.steps_done(op.clock)}"
     )
     visit = _visit(context, op, frame, edges, owners)
     code = [*visit.code, f"deliver({given}, _visit, _finish);"]

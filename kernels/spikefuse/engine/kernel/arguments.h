@@ -68,8 +68,8 @@ struct Ring {
   Buffer<int> cells;
   const unsigned* places;    // of each edge: delay * width + cell
   const long long* amounts;  // of each edge, in its target's unit; odd if the edge is counted
+  const unsigned* firsts;    // each source's first edge, if those are worth a prefetch
   Int slots, width, lag;
-  Int prefetches;  // the edges outgrow a GPU's L2 cache, and lie in the order of their sources
 };
 
 constexpr int kCounted = 0, kWeighted = 1, kMerged = 2;

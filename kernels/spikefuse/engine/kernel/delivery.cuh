@@ -164,26 +164,18 @@ inline void prefetch(const void* from, const void* to) {
 #endif
 }
 
-// While a worker's spikes are on their way, it fetches what the others will ask for.
-inline void prefetch_edges(const Worker& w, const Channel& c, const Route& r, const Window& now,
-                           const Ring& ring) {
-  w.spread(0, now.count(), [&](int at) {
-    const Entry entry = now.list(c)[at];
-    const Feed own{0, w.index * 32 * c.words * r.stride};
-    const int first = spikes_of(c, r, own, entry >> 32, 0).cut;
-    const unsigned* const cuts = r.cuts + (first + (__ffs(unsigned(entry)) - 1) * r.stride);
-    prefetch(cuts, cuts + r.stride + 1);
-    const unsigned from = __ldg(cuts), to = __ldg(cuts + r.stride);
-    prefetch(ring.places + from, ring.places + to);
-    if (ring.amounts) prefetch(ring.amounts + from, ring.amounts + to);
-  });
+// While a spike is on its way, its neuron's thread fetches what the other workers will ask for.
+inline void prefetch_edges(const Route& r, const Ring& ring, int source) {
+  const unsigned from = __ldg(ring.firsts + source), to = __ldg(ring.firsts + source + 1);
+  prefetch(r.cuts + source * r.stride, r.cuts + (source + 1) * r.stride);
+  prefetch(ring.places + from, ring.places + to);
+  if (ring.amounts) prefetch(ring.amounts + from, ring.amounts + to);
 }
 
 // Adds each edge of the window's spikes to the ring's cell for its target and step of arrival.
 inline void accumulate(Worker& w, const Channel& c, const Route& r, const Window& now,
                        Reading reading, const Ring& ring, const Wheel& slot) {
   if (!now.step.at_last()) return;
-  if (ring.prefetches) prefetch_edges(w, c, r, now, ring);
   const unsigned size = ring.slots * ring.width;
   // The next edge is on its way while this one is added.
   const auto into = [&](int* cells, unsigned at, unsigned end, int lanes, unsigned origin) {

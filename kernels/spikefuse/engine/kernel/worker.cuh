@@ -91,21 +91,20 @@ struct Worker {
   void meet() const {
     __syncthreads();
     if (count == 1) return;
-    if (threadIdx.x == 0) arrive();
+    if (threadIdx.x == 0) __threadfence(), arrive(), __threadfence();
     __syncthreads();
   }
 
   void arrive() const {
     unsigned long long* const arrivals = launch.barriers + group * kBarrierWords;
-    __threadfence();
     const unsigned long long before = atomicAdd(arrivals, index ? 1 : (1ull << 63) - (count - 1));
     while (!((peek(arrivals) ^ before) >> 63)) {
     }
-    __threadfence();
   }
 
   // No worker gets further ahead than this, so none overwrites a box that another has yet to read.
-  // All return the same: whether the launch ends here.
+  // All return the same: whether the launch ends here. No data pass, so it spares the fences, which
+  // would empty the L1 cache.
   template <class Full> bool checkpoint(Full full) {
     const unsigned long long mark = launch.number << 32 | ++checkpoints;
     __syncthreads();
@@ -113,7 +112,7 @@ struct Worker {
       unsigned long long* const stop = launch.barriers + group * kBarrierWords + 16;
       bool stops = index == 0 && (full() || (checkpoints > 1 && nanoseconds() > deadline));
       if (count > 1) {
-        if (stops) poke(stop, mark);
+        if (stops) poke(stop, mark), __threadfence();
         arrive();
         stops = peek(stop) == mark;
       }
