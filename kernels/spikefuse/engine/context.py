@@ -57,6 +57,11 @@ class Buffer:
         return f"_w.mine<_shared{self.number}>({self.spelled})"
 
     @property
+    def in_pass(self) -> str:
+        """The same within a pass over tiles, which declares it."""
+        return f"_run{self.number}"
+
+    @property
     def whole(self) -> str:
         return f"_w.whole({self.spelled})"
 

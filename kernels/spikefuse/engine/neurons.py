@@ -18,7 +18,7 @@ def update(context: Context, op: p.Update) -> Step:
     elements, start, bounds, names = op.elements, "0", "", _AT_PLACE
     frame = range_frame(elements.size, elements.offset)
     if elements.places is not None:  # synapses, shared out by their own numbers
-        frame = Frame(elements.count, (p.ELEMENT,))
+        frame = Frame(elements.count, (p.ELEMENT,), on_tiles=True)
         names = "const int _idx = _place, _home = _places[_place];"
     elif elements.count < elements.size:
         start = context.integer(elements.offset)
@@ -52,7 +52,7 @@ def on_fired(
         out.before.append(f"const int _start = {start}, _stop = {stop};")
         opening.append("if (_place < _start || _place >= _stop) return;")
     code = _loop(out, f"each_flagged(_tile, {context.flags_of(events).mine}, ", opening)
-    return Step(op, code, [*out.touches, Touch(events, events.size, False)], events.size)
+    return Step(op, code, [*out.touches, Touch(events, events.size, False)], events.size, True)
 
 
 def react(context: Context, op: p.React) -> Step:

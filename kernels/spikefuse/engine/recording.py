@@ -99,7 +99,8 @@ class RowRecorder:
 def record_state(context: Context, op: p.RecordState) -> tuple[Step, RowRecorder]:
     recorder, elements = RowRecorder(context, op, op.fields, len(op.chosen)), op.elements
     if elements.places is None:
-        frame, places = range_frame(elements.size, elements.offset), op.chosen + elements.offset
+        frame = replace(range_frame(elements.size, elements.offset), on_tiles=False)
+        places = op.chosen + elements.offset
     else:
         frame = Frame(elements.size, (p.HOME,), edges=(elements.places, elements.size))
         places = places_of(elements)[op.chosen]

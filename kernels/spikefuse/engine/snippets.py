@@ -19,6 +19,7 @@ class Frame:
     own: tuple[str, ...] = ()  # the indices that name an element's own place in it
     edges: Hashable = None  # names the way in which synapses are shared out, if these are such
     alone: bool = False  # the first worker runs all elements
+    on_tiles: bool = False
 
     def owner(self, access: p.Access) -> Hashable:
         if self.alone:
@@ -32,7 +33,7 @@ class Frame:
 
 
 def range_frame(size: int, offset: int = 0) -> Frame:
-    return Frame(size, (p.HOME,) if offset else (p.HOME, p.ELEMENT))
+    return Frame(size, (p.HOME,) if offset else (p.HOME, p.ELEMENT), on_tiles=True)
 
 
 def collides(snippet: p.Snippet, frame: Frame) -> bool:
@@ -79,7 +80,7 @@ def expand(
             continue
         buffer = context.array(access.array)
         if frame.is_own(access):
-            pointer, index = buffer.mine, "_own"
+            pointer, index = buffer.in_pass if frame.on_tiles else buffer.mine, "_own"
         else:
             pointer, index, buffer.priority = buffer.whole, access.index, Priority.NEVER
         if access.index == p.TABLE:
@@ -88,7 +89,7 @@ def expand(
             out.body.append(f"{kind} {name} = 0;")
             out.stores.append(f"{adders[access]}.add(_own, {name});")
         else:
-            out.before.append(f"auto* const _p{number} = {pointer};")
+            out.before.append(f"const auto _p{number} = {pointer};")
             load = f"{'' if writes else 'const '}{kind} {name} = _p{number}[{index}];"
             out.body.append(load)
             out.indices += [load] * (name in indices)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from spikefuse.engine import program as p
 from spikefuse.engine.arguments import KERNEL
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.lowering import Lowered
@@ -50,7 +51,7 @@ def step_loop(context: Context, lowered: Lowered, laps: Block | None) -> list[st
     return lines
 
 
-def _when_due(context: Context, clock: object, lines: Sequence[str]) -> list[str]:
+def _when_due(context: Context, clock: p.Clock, lines: Sequence[str]) -> list[str]:
     clocks = context.program.clocks
     return (
         [f"if (_due >> {clocks.index(clock)} & 1) {{", *lines, "}"] if len(clocks) > 1 else [*lines]
@@ -58,14 +59,31 @@ def _when_due(context: Context, clock: object, lines: Sequence[str]) -> list[str
 
 
 def _pass(context: Context, x: Pass) -> Iterator[str]:
+    body = [line for step in x.steps for line in ("{", *step.code, "}")]
     yield from _BARRIERS.get(x.before, ())
-    if x.size is not None:
-        yield f"_w.tiles({context.share(x.size)}, [&](const Tile _tile) {{"
-    for step in x.steps:
-        yield from ("{", *step.code, "}")
-    if x.size is not None:
-        yield "});"
+    yield from body if x.size is None else _over_tiles(context, x, x.size, body)
     yield from _BARRIERS.get(x.after, ())
+
+
+def _over_tiles(context: Context, x: Pass, size: int, body: Sequence[str]) -> Iterator[str]:
+    own = [
+        (context.array(touch.resource), touch.writes, step.is_sparse)
+        for step in x.steps
+        for touch in step.touches
+        if isinstance(touch.resource, p.Array) and touch.owner == size
+    ]
+    kept = {buffer for buffer, _, is_sparse in own if context.layout.gpu and not is_sparse}
+    yield f"_w.tiles({context.share(size)}, [&](const Tile _tile) {{"
+    for buffer in dict.fromkeys(buffer for buffer, _, _ in own):
+        if buffer in kept:
+            yield f"Kept _kept{buffer.number}(_tile, {buffer.mine});"
+        source = f"_kept{buffer.number}.view()" if buffer in kept else buffer.mine
+        yield f"const auto {buffer.in_pass} = {source};"
+    yield from (line for step in x.steps for line in step.opening)
+    yield from body
+    for buffer in dict.fromkeys(buffer for buffer, writes, _ in own if writes and buffer in kept):
+        yield f"_kept{buffer.number}.save();"
+    yield "});"
 
 
 def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:

@@ -36,6 +36,8 @@ class Step:
     code: Sequence[str]
     touches: Sequence[Touch]
     size: int | None = None  # if it runs on a `_tile` of that size's Share
+    is_sparse: bool = False  # it leaves out most of a tile
+    opening: Sequence[str] = ()  # loads, which go to the start of its pass
     fenced: bool = False  # it begins and ends with a barrier of the block
     eager: bool = False  # others wait for it, so it runs as early as it may
     joins: bool = True  # it may share a pass with the steps before it

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.engine import program as p
-from spikefuse.engine.arguments import Struct
+from spikefuse.engine.arguments import Struct, c_type
 from spikefuse.engine.channels import Channel, Numbering, longest_window
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.layout import MOST_ENTRIES, WARP
@@ -158,21 +158,20 @@ class Table:
         units, weight = context.table(cells.units, np.float64), float(member.weights[0])
         sum_ = Struct("Sum", units=units, weight=weight, kind=cells.kind, first_cell=cells.first)
         touches = [Touch(increment.target, size, True), Touch(self, ORDERED, False)]
-        code, factor, allowed = [], "1", "true"
+        factor, allowed = "1", "true"
         if increment.factor:
             factor = context.scalar(increment.factor)
             touches.append(Touch(increment.factor, ANYONE, False))
         if increment.condition:
-            code, allowed = (
-                [f"const auto* const _allowed = {context.array(increment.condition).mine};"],
-                "_allowed[_own] != 0",
-            )
+            allowed = f"{context.array(increment.condition).in_pass}[_own] != 0"
             touches.append(Touch(increment.condition, size, False))
-        row = f"{self._ring.mine} + {self._slot}.at * {self._spelled}.width"
-        targets = context.array(increment.target).mine
-        given = f"{context.arguments.struct(sum_)}, {row}, {factor}, {targets}"
-        code.append(f"take(_tile, {given}, [=](int _own) {{ return {allowed}; }});")
-        return Step(member.op, code, touches, size)
+        spelled = context.arguments.struct(sum_)
+        due, row = f"_due_{spelled.removeprefix('_a.')}", f"{self._slot}.at * {self._spelled}.width"
+        opening = [f"const Arrivals {due}(_tile, {spelled}, {self._ring.mine} + {row});"]
+        given = f"_tile, {spelled}, {due}, {factor}, {context.array(increment.target).in_pass}"
+        kind = c_type(increment.target.values.dtype)
+        code = [f"take<{kind}>({given}, [=](int _own) {{ return {allowed}; }});"]
+        return Step(member.op, code, touches, size, opening=opening)
 
     def _partners(self) -> list[int]:
         """For each pathway, the first whose cells it may use. Counts are never merged."""

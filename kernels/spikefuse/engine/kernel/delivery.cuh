@@ -202,30 +202,35 @@ inline void accumulate(Worker& w, const Channel& c, const Route& r, const Window
   gather(w, Reader(w, c, r, now, reading), -1, follow);
 }
 
-// Adds a step's arrivals to the targets, where `allowed` lets it, and clears them. Equal weights
-// are added one by one, so they round as they would if each synapse added its own.
-template <class T, class Allowed>
-void take(Tile tile, const Sum& sum, int* row, double factor, T* targets, Allowed allowed) {
-  if (!tile.exists) return;
-  if (sum.kind == kCounted) {
-    int& cell = row[sum.first_cell + tile.own];
-    int count = cell;
-    if (!count) return;
-    cell = 0;
-    if (!allowed(tile.own)) return;
-    const T weight = T(sum.weight * factor);
-    T value = targets[tile.own];
-#pragma unroll 1
-    do value += weight;
-    while (--count);
-    targets[tile.own] = value;
-  } else if (sum.kind == kWeighted) {
-    long long& cell = reinterpret_cast<long long*>(row + sum.first_cell)[tile.own];
-    const long long amount = cell;
-    if (!amount) return;
-    cell = 0;
-    if (allowed(tile.own)) targets[tile.own] += T(amount * __ldg(sum.units + tile.place) * factor);
+// A neuron's arrivals of this step.
+struct Arrivals {
+  int* cell;
+  long long amount = 0;
+
+  Arrivals(Tile tile, const Sum& sum, int* row)
+      : cell(row + sum.first_cell + (sum.kind == kCounted ? tile.own : 2 * tile.own)) {
+    if (tile.exists && sum.kind == kCounted) amount = *cell;
+    if (tile.exists && sum.kind == kWeighted) amount = *reinterpret_cast<long long*>(cell);
   }
+};
+
+// Adds them to the target, where `allowed` lets it, and clears them. Equal weights are added one by
+// one, so they round as they would if each synapse added its own.
+template <class T, class Targets, class Allowed>
+void take(Tile tile, const Sum& sum, Arrivals due, double factor, Targets targets,
+          Allowed allowed) {
+  if (!due.amount) return;
+  T value = targets[tile.own];
+  if (sum.kind == kCounted) {
+    *due.cell = 0;
+    const T weight = T(sum.weight * factor);
+#pragma unroll 1
+    for (int count = int(due.amount); count; --count) value += weight;
+  } else {
+    *reinterpret_cast<long long*>(due.cell) = 0;
+    value += T(due.amount * __ldg(sum.units + tile.place) * factor);
+  }
+  if (allowed(tile.own)) targets[tile.own] = value;
 }
 
 // Sums whatever the synapses add to their targets. Float atomics would round by their order, so

@@ -91,12 +91,18 @@ inline void accumulate(const Worker& w, const Channel& c, const Route& r, const 
   });
 }
 
+struct Arrivals {
+  int* cells;
+
+  Arrivals(Tile, const Sum& sum, int* row) : cells(row + sum.first_cell) {}
+};
+
 // Adds a step's arrivals to the targets, where `allowed` lets it, and clears them. Equal weights
 // are added one by one, so they round as they would if each synapse added its own.
 template <class T, class Allowed>
-void take(Tile tile, const Sum& sum, int* row, double factor, T* targets, Allowed allowed) {
+void take(Tile tile, const Sum& sum, Arrivals due, double factor, T* targets, Allowed allowed) {
   if (sum.kind == kCounted) {
-    int* const cells = row + sum.first_cell;
+    int* const cells = due.cells;
     const T weight = T(sum.weight * factor);
     for (int begin = tile.begin; begin < tile.end; begin += 64) {
       const int end = min(begin + 64, tile.end);
@@ -112,7 +118,7 @@ void take(Tile tile, const Sum& sum, int* row, double factor, T* targets, Allowe
       if (most) std::fill(cells + begin, cells + end, 0);
     }
   } else if (sum.kind == kWeighted) {
-    long long* const cells = reinterpret_cast<long long*>(row + sum.first_cell);
+    long long* const cells = reinterpret_cast<long long*>(due.cells);
     const double* const units = sum.units;
     each(tile, [=](int own, int place) {
       // Before AVX-512, only halves are converted in vectors. The sum is even.

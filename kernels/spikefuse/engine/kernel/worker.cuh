@@ -145,6 +145,33 @@ struct Worker {
   static void set_bits(unsigned* to, unsigned bits) { atomicOr(to, bits); }
 };
 
+// A thread's value of an array, in a register for a whole pass. All of a pass's loads are then on
+// their way at once, where each operation would otherwise wait for its own.
+template <class T> struct Kept {
+  struct View {
+    T* value;
+
+    T& operator[](int) const { return *value; }
+  };
+
+  T* const place;
+  const bool exists;
+  T value, before;
+
+  Kept(Tile tile, T* values)
+      : place(values + tile.own), exists(tile.exists), value(exists ? *place : 0), before(value) {}
+
+  View view() { return {&value}; }
+
+  void save() const {
+    if (exists && differ(value, before)) *place = value;
+  }
+
+  static bool differ(float a, float b) { return same_bits<int>(a) != same_bits<int>(b); }
+  static bool differ(double a, double b) { return same_bits<Entry>(a) != same_bits<Entry>(b); }
+  template <class Whole> static bool differ(Whole a, Whole b) { return a != b; }
+};
+
 template <class F> void each(Tile tile, F f) {
   if (tile.exists) f(tile.own, tile.place);
 }
