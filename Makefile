@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report results test test-slow test-slurm sanitize lint setup
+.PHONY: report results test test-slow test-brian test-slurm sanitize lint setup
 
 # For example: make report ARGS="--configfile config/gpu.yaml"
 report: setup
@@ -19,6 +19,10 @@ test: setup
 
 test-slow:
 	$(MAKE) test ARGS="-m slow $(ARGS)"
+
+# Brian2's own tests, from the installed package. For example: make test-brian ARGS="--on cpu"
+test-brian: setup
+	$(BIN)/python -m tests.support.brian_suite --numprocesses 2 $(ARGS)
 
 sanitize: sanitize-memcheck sanitize-racecheck
 

@@ -4,7 +4,10 @@ A test may be skipped for a feature that the device refuses only if that is one 
 """
 
 import re
+import sys
+from pathlib import Path
 
+import brian2
 import pytest
 from tests.support import emulator
 
@@ -53,3 +56,11 @@ def pytest_runtest_call():
         if refused := REFUSED.search(str(error)):
             pytest.skip(f"refused: {refused[0]}")
         raise
+
+
+if __name__ == "__main__":
+    package = Path(brian2.__file__).parent
+    own = ["-c", package / "tests/pytest.ini", "--rootdir", package, "--confcutdir", package]
+    own += ["-p", "tests.support.brian_suite", "-p", "no:cacheprovider", "-W", "ignore"]
+    own += ["-q", "-rs", "--show-capture=no", "-m", "standalone_compatible", package / "tests"]
+    sys.exit(pytest.main([*map(str, own), *sys.argv[1:]]))

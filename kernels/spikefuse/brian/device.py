@@ -22,6 +22,7 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
         super().__init__()
         self.noise = NoiseState()
         self.compile_seconds = 0.0  # of all runs, with the time to find kernels in the cache
+        self.transfer_seconds = 0.0  # of the last run's time, to fetch traces and state from a GPU
 
     def code_object_class(
         self, codeobj_class: Any = None, fallback_pref: str = "codegen.target"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from brian2.core.variables import DynamicArrayVariable
 
 from spikefuse.engine import program as p
 
@@ -16,6 +17,7 @@ class Memory:
         self._arrays: dict[int, p.Array] = {}
         self._events: dict[int, tuple[Any, p.Events]] = {}
         self._times: dict[int, tuple[p.Clock, bool]] = {}
+        self._dynamic: list[Any] = []
         self._dts: set[int] = set()
         alike: dict[Any, p.Clock] = {}  # each `dt=` makes a clock of its own
         for clock in sorted(clocks, key=lambda x: x.name):
@@ -36,7 +38,14 @@ class Memory:
         if id(variable) not in self._arrays:
             fixed = variable.read_only and variable.constant
             self._arrays[id(variable)] = p.Array(variable.get_value().reshape(-1), fixed)
+            if isinstance(variable, DynamicArrayVariable):
+                self._dynamic.append(variable)
         return self._arrays[id(variable)]
+
+    def resized(self) -> str:
+        """The name of an array that no longer lies where the kernel has it, if there is one."""
+        moved = (x for x in self._dynamic if x.get_value().size != self._arrays[id(x)].size)
+        return next((f"{x.owner.name}.{x.name}" for x in moved), "")
 
     def time(self, variable: Any, name: str) -> p.Time | None:
         return p.Time(name, *self._times[id(variable)]) if id(variable) in self._times else None

@@ -12,13 +12,16 @@ from brian2.core.network import TextReport
 
 from spikefuse.brian.interrupts import Interrupts
 from spikefuse.brian.memory import Memory, time_of
-from spikefuse.brian.objects import Converter, refuse_unsupported
+from spikefuse.brian.objects import Converter, refusal, refuse_unsupported
 from spikefuse.engine import program as p
 from spikefuse.engine.execution import Execution
-from spikefuse.engine.layout import chosen_gpu, layout_of
+from spikefuse.engine.layout import Layout, chosen_gpu, layout_of
+from spikefuse.runtime import CompileError
 
 if TYPE_CHECKING:
     from spikefuse.brian.device import SpikefuseDevice
+
+_NO_CODE = p.Snippet("")
 
 
 def reporter(report: Any) -> Callable[..., None] | None:
@@ -28,6 +31,20 @@ def reporter(report: Any) -> Callable[..., None] | None:
         return TextReport(sys.stderr if report == "stderr" else sys.stdout)  # type: ignore[no-any-return]
     kind = ValueError if isinstance(report, str) else TypeError
     raise kind(f'`report` is "text", "stdout", "stderr" or a function, not {report!r:.60}')
+
+
+def _compiled(program: p.Program, layout: Layout) -> Execution:
+    try:
+        return Execution(program, layout)
+    except CompileError as error:
+        users = [op.label for op in program.operations if getattr(op, "snippet", _NO_CODE).support]
+        where = "GPU" if layout.gpu else "CPU"
+        if not (users and error.log):
+            raise
+        raise NotImplementedError(
+            f"spikefuse cannot run `{'`, `'.join(dict.fromkeys(users))}`: the C++ of a "
+            f"function there does not compile for the {where}.\n{error.log}"
+        ) from None
 
 
 class Run:
@@ -51,7 +68,7 @@ class Run:
         self._converter = Converter(memory, self._pause)
         operations = [op for obj in active for op in self._converter.operations(obj)]
         self._clocks = list(memory.wanted_steps)
-        self._noisy = {op.clock for op in operations if hasattr(op, "snippet") and op.snippet.noisy}
+        self._noisy = {op.clock for op in operations if getattr(op, "snippet", _NO_CODE).noisy}
         self._execution = None
         if operations and any(memory.wanted_steps.values()):
             if self._noisy:
@@ -59,9 +76,10 @@ class Run:
             for clock in self._noisy:
                 clock.first_draw = device.noise.steps[clock.dt]
             program = p.Program(operations, self._clocks, seed=device.noise.key, profiled=profile)
-            self._execution = Execution(program, layout_of(program, gpu, own.threads, own.workers))
+            self._execution = _compiled(program, layout_of(program, gpu, own.threads, own.workers))
             device.compile_seconds += self._execution.load_seconds
         self._profile, self._interrupts = profile, Interrupts()
+        self._is_paused = False
 
     def simulate(self, report: Callable[..., None] | None, period: float) -> None:
         if self._objects:
@@ -81,10 +99,11 @@ class Run:
                 execution.run(wanted, self._stops)
         finally:
             Network._globally_running = False
-            if execution:
+            if execution and not self._is_paused:  # or else Python code failed, after a fetch
                 execution.fetch()
             self._show_state()
             device._last_run_time = time.time() - self._began
+            device.transfer_seconds = execution.transfer_seconds if execution else 0.0
             self._keep_spikes_in_flight()
             if execution:
                 device.noise.advance((x.dt, self._steps_done()[x]) for x in self._noisy)
@@ -131,8 +150,12 @@ class Run:
 
     def _pause(self, obj: Any) -> None:
         self._show_state()
+        self._is_paused = True
         obj.run()
+        if moved := self._memory.resized():
+            raise refusal(obj, f"`{moved}` to change its size during a run; do that between two")
         self._memory.events_from_brian()
+        self._is_paused = False
 
     def _keep_spikes_in_flight(self) -> None:
         done = self._steps_done()

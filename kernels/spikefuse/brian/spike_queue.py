@@ -43,7 +43,8 @@ class SpikeQueue:
     def after_run(self, op: p.Deliver, steps_done: int, fired: Fired) -> None:
         left = op.pending.steps >= steps_done
         earlier = op.pending.steps[left] - steps_done, op.pending.synapses[left]
-        sources, delays = op.sources, op.delays
+        # A copy, since `connect` may move Brian's array before the next run.
+        sources, delays = op.sources[: None if len(fired.neurons) else 0].copy(), op.delays
 
         def pending() -> p.Pending:
             synapses, ages = _synapses_of(sources, fired)

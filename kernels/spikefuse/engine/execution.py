@@ -1,8 +1,9 @@
 """A Program on a device: compiled, in memory, and advanced launch by launch."""
 
+import contextlib
 import ctypes
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,7 @@ class Execution:
         self._ticks = Ticks(0, 0, [0] * len(program.clocks), None)
         self._position = self._end = self._launches = 0
         self.steps_done = [0] * len(program.clocks)
+        self.transfer_seconds = 0.0  # in which traces and state came from a GPU to the host
         launch = Struct(
             "Launch",
             progress=self._progress,
@@ -115,8 +117,16 @@ class Execution:
 
     def reserve(self, steps: Sequence[int]) -> None:
         """Room on the host for the rows of a run, or else an error."""
-        for recorder in self._lowered.rows:
-            recorder.reserve(steps[self.program.clocks.index(recorder.op.clock)])
+        with self._transferring():
+            for recorder in self._lowered.rows:
+                recorder.reserve(steps[self.program.clocks.index(recorder.op.clock)])
+
+    @contextlib.contextmanager
+    def _transferring(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        if self.layout.gpu:
+            self.transfer_seconds += time.perf_counter() - began
 
     def _run_ticks(self, stops: Callable[[], bool]) -> None:
         ticks, stages, clocks = self._ticks, self._stages, self.program.clocks
@@ -158,8 +168,9 @@ class Execution:
                 self._position, *self.steps_done = progress[0].tolist()
                 if self._position == end or stops():
                     break
-        for recorder in lowered.rows:
-            recorder.collect(self._times_run(recorder.op, self._position))
+        with self._transferring():
+            for recorder in lowered.rows:
+                recorder.collect(self._times_run(recorder.op, self._position))
         return bool(self._position == end)
 
     def _times_run(self, op: p.Operation, position: int) -> int:
@@ -193,7 +204,7 @@ class Execution:
     def fetch(self, arrays: Iterable[p.Array] | None = None) -> None:
         """Brings the host's values up to date: of these arrays, or of all and of the events."""
         context = self._context
-        with self._memory.current():
+        with self._memory.current(), self._transferring():
             for array in context.written if arrays is None else context.written & set(arrays):
                 if self.layout.gpu and array in context.arrays:
                     self._memory.read_into(context.arrays[array].block.device, array.values)

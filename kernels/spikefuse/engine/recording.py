@@ -14,7 +14,7 @@ from spikefuse.engine.neurons import on_fired
 from spikefuse.engine.routing import places_of
 from spikefuse.engine.snippets import Expansion, Frame, expand, range_frame
 from spikefuse.engine.steps import Step
-from spikefuse.engine.synapses import by_worker, edge_function
+from spikefuse.engine.synapses import by_worker, edge_function, owners_of
 from spikefuse.stepping.memory import address, require_memory
 
 _STAGED_BYTES = 128 << 20  # of one recorder's rows on a GPU
@@ -104,8 +104,12 @@ def record_state(context: Context, op: p.RecordState) -> tuple[Step, RowRecorder
     else:
         frame = Frame(elements.size, (p.HOME,), edges=(elements.places, elements.size))
         places = places_of(elements)[op.chosen]
+    owners, owns = owners_of(context, frame, places)
+    if not any(x.array in context.written for x in op.snippet.accesses):  # any worker may read them
+        frame, owns = Frame(elements.size, alone=True), places
+        owners = np.arange(len(places)) // context.layout.own(len(places))
     out = expand(context, op, op.snippet, frame)
-    edges, order, bounds = by_worker(context, frame, op.chosen, places)
+    edges, order, bounds = by_worker(context, op.chosen, owners, owns)
     table = context.arguments.pointer("const Edge", context.table(edges, np.int32))
     columns = context.arguments.pointer("const int", context.table(order, np.int32))
     rows = [f"auto* const _row_{name} = {row};" for name, row in recorder.rows.items()]

@@ -18,6 +18,8 @@ from spikefuse.runtime.cache import cached
 MOST_ARGUMENT_BYTES = 32_000  # of a CUDA launch
 _BARRIERS = {Wait.BLOCK: ["_w.sync();"], Wait.GROUP: ["_w.meet();"]}
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include\b.*$", re.MULTILINE)
+# NVRTC has no standard headers. functions.h has what a formula needs of these.
+_BUILT_IN = re.compile(r"<(?:c?(?:math|stdlib|stdint|stdio)(?:\.h)?|algorithm|iostream)>")
 _CUDA_OPTIONS: tuple[str, ...] = ("--device-as-default-execution-space",)
 # Neither changes a result. Without them, a loop with a choice or a root is not vectorised.
 _CPU_OPTIONS = ("-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
@@ -97,6 +99,7 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
     ]
     full = " || ".join(x.is_full for x in lowered.logs) or "false"
     includes = [line for text in context.support for line in _INCLUDE.findall(text)]
+    includes = [x for x in includes if not (context.layout.gpu and _BUILT_IN.search(x))]
     lines = [
         *includes,
         *(_INCLUDE.sub("", text) for text in context.support),

@@ -174,9 +174,8 @@ def _batches(pending: p.Pending, owners: NDArray[Any], workers: int) -> tuple[An
     return synapses[np.argsort(rows, kind="stable")], cuts, first_batches
 
 
-def by_worker(context: Context, frame: Frame, elements: Any, places: Any) -> tuple[Any, Any, str]:
+def by_worker(context: Context, elements: Any, owners: Any, owns: Any) -> tuple[Any, Any, str]:
     """The edges of `elements`, their order, and the code for the bounds of a worker's."""
-    owners, owns = owners_of(context, frame, places)
     order = np.argsort(owners.astype(np.int16), kind="stable")
     firsts = np.searchsorted(owners[order], np.arange(context.layout.workers + 1))
     table = context.arguments.pointer("const int", context.table(firsts, np.int32))
@@ -189,8 +188,9 @@ def by_worker(context: Context, frame: Frame, elements: Any, places: Any) -> tup
 
 def sweep(context: Context, op: p.Update) -> Step:
     frame, places = edge_frame(op.elements, op.snippet), places_of(op.elements)
-    edges, _, bounds = by_worker(context, frame, np.arange(len(places), dtype=np.int32), places)
-    visit = _visit(context, op, frame, edges, owners_of(context, frame, places)[0])
+    owners, owns = owners_of(context, frame, places)
+    edges, _, bounds = by_worker(context, np.arange(len(places), dtype=np.int32), owners, owns)
+    visit = _visit(context, op, frame, edges, owners)
     spread = "spread" if visit.finishes else "spread_freely"
     code = [*visit.code, f"_w.{spread}({bounds}, [&](int _at) {{ _visit(_at, 0); }});"]
     return Step(op, code + ["_w.sync();", "_finish();"] * visit.finishes, visit.touches)

@@ -193,3 +193,18 @@ assert 0 < defaultclock.t_ < 1e8 and abs(cells.v[0] / defaultclock.t_ - 1) < 1e-
             assert process.wait(120) == 0
         finally:
             process.kill()
+
+
+def test_synapses_made_between_runs_miss_earlier_spikes_and_none_can_be_made_in_one(brian):
+    source = brian.SpikeGeneratorGroup(1, [0], [0] * brian.ms)
+    cells = brian.NeuronGroup(5000, "v : 1")
+    synapses = brian.Synapses(source, cells, on_pre="v += 1", delay=0.3 * brian.ms, name="s")
+    synapses.connect(i=0, j=0)
+    network = brian.Network(source, cells, synapses)
+    network.run(0.2 * brian.ms, namespace={})
+    synapses.connect()
+    network.run(0.2 * brian.ms, namespace={})
+    assert np.flatnonzero(cells.v[:]).tolist() == [0] and cells.v[0] == 1
+    network.add(brian.NetworkOperation(lambda: synapses.connect(), name="grow"))
+    with pytest.raises(NotImplementedError, match=r"`grow`.*`s\.\w+` to change its size"):
+        network.run(0.2 * brian.ms, namespace={})
