@@ -13,7 +13,7 @@ brian:
     - {name: fused_phases, use: fused, profile: true}
   cases:
     - &case {label: cuba, family: cuba, neurons: 1e4, duration_s: 0.5, replicates: 12}
-    - {<<: *case, label: cobahh, family: cobahh, neurons: 5000, duration_s: 0.2}
+    - {<<: *case, label: cobahh, family: cobahh, neurons: 5000, connection_probability: 0.016, duration_s: 0.2}
     - {<<: *case, label: cobahh-uncoupled, family: cobahh-uncoupled, duration_s: 0.1}
     - {<<: *case, label: brunel, family: brunel}
     - {<<: *case, label: stdp, family: stdp, neurons: 1e5, duration_s: 0.2}

@@ -22,7 +22,14 @@ brian:
         - {name: brian2cuda_few, use: brian2cuda, screen: true, options: {partitions: [1, 4, 16]}, probes: false}
         - fused
         - fused_phases
-    - {<<: *shared, label: cobahh, family: cobahh, neurons: 1e4}
+    - <<: *shared
+      label: cobahh
+      family: cobahh
+      neurons: 5e4
+      # 80 synapses for each neuron. With the suite's 2%, each network has quite another rate.
+      connection_probability: 0.0016
+      duration_s: 0.15
+      arms: *large
     - <<: *shared
       label: cobahh-uncoupled
       family: cobahh-uncoupled

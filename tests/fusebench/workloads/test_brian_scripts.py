@@ -170,6 +170,12 @@ def test_an_error_in_the_script_is_named_with_its_line(script):
 
 
 @pytest.mark.slow
+def test_a_run_that_stops_early_counts_as_far_as_it_came(script):
+    early = "op = NetworkOperation(lambda: spikes.num_spikes and stop())\nrun(1 * second)"
+    assert run_job(script(RAMP, early)).simulated_s == pytest.approx(0.0035)
+
+
+@pytest.mark.slow
 def test_a_script_that_never_runs_is_refused(script):
     with pytest.raises(InputError, match="it never calls `run`"):
         run_job(script(RAMP))

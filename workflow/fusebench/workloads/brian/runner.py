@@ -13,6 +13,8 @@ import types
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+
 from fusebench.errors import InputError, describe
 from fusebench.paths import is_installed
 from fusebench.workloads.brian import devices, randomness
@@ -82,14 +84,14 @@ class Runner:
             profile: bool | None = None,
             level: int = 0,
         ) -> None:
-            objects = list(network.sorted_objects)
+            objects, start_s = list(network.sorted_objects), _time_s(network)
             devices.before_run(self._job, objects)
             # The script's own progress report and profile would be timed with the loop.
             profile = profile if self._job.runs is None else self._job.profile
             self._outcome.fields[DRAWS], draws.is_in_run = randomness.generator_state(), True
             plain_run(network, duration, namespace=namespace, profile=profile, level=level + 1)
             self._outcome.noise, draws.is_in_run = draws.noise, False
-            self._after_run(network, objects, float(duration))
+            self._after_run(network, objects, _time_s(network) - start_s)
 
         @functools.wraps(plain_restore)
         def restore(*arguments: Any, **options: Any) -> None:
@@ -113,7 +115,7 @@ class Runner:
             self._objects[id(item)] = item
             dt_s = float(getattr(item.clock, "dt_", 1e-4))  # a clock of events has none
             least_s, _ = self._times.get(id(item), (dt_s, 0))
-            self._times[id(item)] = min(least_s, dt_s), float(network.t_)
+            self._times[id(item)] = min(least_s, dt_s), _time_s(network)
         if duration_s and objects:
             devices.after_run(self._job, network, outcome)
         if outcome.runs == self._job.runs:
@@ -171,6 +173,11 @@ class Runner:
         place = "".join(f" ({Path(x.filename).name}, line {x.lineno})" for x in own[-1:])
         text = describe((cause or error).with_traceback(None))
         return text.replace(f"{self._mirror.script.parent}/", "") + place
+
+
+def _time_s(network: Any) -> float:
+    """After `stop`, Brian leaves a view of the clock's variable there."""
+    return float(np.asarray(network.t_).item())
 
 
 if __name__ == "__main__":

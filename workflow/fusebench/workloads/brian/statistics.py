@@ -70,7 +70,10 @@ def _shape(value: Any) -> Statistic:
 def _of_spikes(spikes: NDArray[Any], neurons: float, steps: float, dt_s: float) -> Named:
     step, neuron = spikes.T
     per_spike_hz = 1 / (neurons * max(1, steps) * dt_s)
-    yield "rate_hz", _counted(len(step), per_spike_hz)
+    yield "rate_hz", (rate := _counted(len(step), per_spike_hz))
+    # Half as unsteady, so that a rate which varies much between networks is still checked.
+    root = rate.value**0.5
+    yield "sqrt_rate", Statistic(root, (rate.value + rate.resolution) ** 0.5 - root)
     yield "early_rate_hz", _counted(int(np.sum(step < steps / 8)), 8 * per_spike_hz)
     yield "late_rate_hz", _counted(int(np.sum(step >= steps / 2)), 2 * per_spike_hz)
     if len(step) < _ENOUGH_SPIKES:
