@@ -42,6 +42,10 @@ PYTHON = {
     "brunel-stdp#brunel-hakim-and-stdp-networks": lambda spikes, second, **_: (
         2 < spikes.rate_hz < 8 and second.steps == range(4000, 10_000)
     ),
+    "engine#simulating-your-own-model": lambda counts, result, trace, **_: (
+        0 < counts[0] < counts[1] < counts[2] and result[trace]["w"].shape == (3, 200, 2)
+    ),
+    "brian#running-brian2-scripts": lambda spikes, **_: spikes.count[:].tolist() == [0, 4, 9],
     "dipole#fitting-dipoles": lambda fits, truth, **_: (
         fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
     ),
@@ -103,6 +107,8 @@ def test_the_python_example_runs(small_files, section):
     with torch.random.fork_rng():
         torch.manual_seed(0)
         exec(example(section, "python"), names)
+    if section.startswith("brian#"):
+        names["set_device"]("runtime")
     assert PYTHON[section](**names)
 
 

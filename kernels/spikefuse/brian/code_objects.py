@@ -64,7 +64,7 @@ class StepCode(CodeObject):  # type: ignore[misc]
                 self.keywords["eventspace_variable"].get_value()[-1] = 0
             case "run", _:
                 self._on_host = self._on_host or self._make_on_host()
-                self._on_host()  # type: ignore[misc]
+                self._on_host()
 
     def __call__(self) -> None:
         self.run()

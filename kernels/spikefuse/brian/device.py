@@ -20,9 +20,10 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
+        self._has_new_results = False
         self.noise = NoiseState()
         self.compile_seconds = 0.0  # of all runs, with the time to find kernels in the cache
-        self.transfer_seconds = 0.0  # of the last run's time, to fetch traces and state from a GPU
+        self.transfer_seconds = 0.0  # of the last run's time, to fetch records and state from a GPU
 
     def code_object_class(
         self, codeobj_class: Any = None, fallback_pref: str = "codegen.target"
@@ -48,6 +49,15 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
         raise NotImplementedError(
             "spikefuse cannot run C++ from `insert_code`; use a `network_operation`."
         )
+
+    def run(self, *given: Any, run_args: Any = None, **options: Any) -> None:
+        """The first run of a standalone program is done already. Another cannot be made."""
+        if run_args or not self._has_new_results:
+            raise NotImplementedError(
+                "spikefuse has no program for `device.run` to repeat; "
+                "use `store`, `restore` and `run`."
+            )
+        self._has_new_results = False
 
     def seed(self, seed: int | None = None) -> None:
         super().seed(seed)
@@ -75,6 +85,7 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
             raise ValueError(f"a run's duration cannot be negative, as {duration} is")
         namespace = get_local_namespace(level=level + 3) if namespace is None else namespace
         profile = self.build_options.get("profile", False) if profile is None else profile
+        self._has_new_results = True
         Run(self, network, duration, namespace, bool(profile)).simulate(
             reporter(report), float(report_period)
         )

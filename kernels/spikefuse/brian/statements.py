@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from brian2.core.functions import Function
-from brian2.core.variables import ArrayVariable, AuxiliaryVariable, Constant
+from brian2.core.variables import ArrayVariable, Constant
 from brian2.parsing.rendering import NumpyNodeRenderer
 from brian2.utils.stringtools import get_identifiers
 
@@ -191,8 +191,8 @@ class Translation:
 
     def _work_out(self, statement: Any) -> bool:
         """Whether it follows from constants alone, such as exp(-dt / tau)."""
-        is_result = isinstance(self._variables.get(statement.var), AuxiliaryVariable)
-        if statement.op != ":=" or not statement.constant or is_result:
+        is_part = statement.var.startswith("_lio_") or statement.subexpression  # not a result
+        if statement.op != ":=" or not statement.constant or not is_part:
             return False
         if (value := self.on_host(statement.expr, lambda name: None)) is None:
             return False

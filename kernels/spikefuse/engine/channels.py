@@ -112,7 +112,7 @@ class Channel:
         The third is the step between a thread's entries.
         """
         readers = min(self._page, 1 << max(int(most_threads), 1).bit_length() - 1)
-        read = np.ones((len(senders), self._words if self._direct else readers), bool)
+        read: Any = np.ones((len(senders), self._words if self._direct else readers), bool)
         if self._direct:  # a word without neurons is never posted
             owned = np.zeros((self.numbering.layout.workers, self._words), bool)
             for population in range(len(self.events)):

@@ -21,7 +21,7 @@ from spikefuse.engine.ticks import MOST_CLOCKS, MOST_LISTED, Ticks, next_ticks
 from spikefuse.errors import InputError
 
 LAUNCH_SECONDS = 0.2  # well within a display's watchdog, and the longest wait for Ctrl-C
-_MOST_TICKS, _MOST_TRIAL_TICKS = 1 << 20, 1 << 12  # trials end a stretch together
+_MOST_TICKS, _MOST_TRIAL_TICKS = 1 << 20, 1 << 11  # trials end a stretch together
 _BARRIER_WORDS = 32  # as in arguments.h
 
 
@@ -52,7 +52,7 @@ class Execution:
         self._ticks = Ticks(0, 0, [0] * len(program.clocks), None)
         self._position = self._end = self._launches = 0
         self.steps_done = [0] * len(program.clocks)
-        self.transfer_seconds = 0.0  # in which traces and state came from a GPU to the host
+        self.transfer_seconds = 0.0  # in which records and state came from a GPU to the host
         launch = Struct(
             "Launch",
             progress=self._progress,
@@ -161,8 +161,11 @@ class Execution:
         while True:
             self._launch()
             for log in lowered.logs:
-                log.collect()
+                log.sort()
             progress = self._memory.read(self._progress.device)
+            with self._transferring():
+                for log in lowered.logs:
+                    log.collect()
             together = len(progress) == 1 or (progress[:, 0] == end).all()
             if together:
                 self._position, *self.steps_done = progress[0].tolist()

@@ -23,6 +23,7 @@ _GPU_WORK, _CPU_WORK = 6_000, 40_000
 _GPU_SYNAPSES = 1 << 18  # which are worth another worker
 _MOST_ALONE = 4  # one block does the work of so many sooner than they could exchange spikes
 _MOST_INTERVAL, _INTERVAL_WORK = 64, 2e9
+_INTERVAL_SPIKES = 1 << 23  # if all neurons fire in each step, for which a log must have room
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
     """`workers` overrides the choice, as far as the device allows."""
     work, trials = _work(program), program.trials
     interval = int(min(max(_INTERVAL_WORK // (work + 1), 1), _MOST_INTERVAL))
+    logged = sum(len(op.places) for op in program.operations if isinstance(op, p.RecordEvents))
+    interval = min(interval, max(_INTERVAL_SPIKES // (logged * min(trials, WARP) + 1), 8))
     if gpu is None:
         threads = threads or int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0)
         threads = threads or len(os.sched_getaffinity(0))
@@ -89,9 +92,9 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
     if not workers:
         fan_out = max((op.elements.count / op.events.size for op in pathways), default=0)
         useful = work / _GPU_WORK
-        if pathways:  # each hears all others, so each should have a warp for all its schedulers
+        if pathways:  # each hears all others, so few are better while none is kept busy
             synapses = sum(op.elements.count for op in pathways)
-            useful = min(useful, sum(_sizes(program)) / (4 * WARP) + synapses / _GPU_SYNAPSES)
+            useful = min(useful, max(sum(_sizes(program)) / (8 * WARP), synapses / _GPU_SYNAPSES))
         wanted = math.ceil(max(useful, fan_out / (2 * WARP)))
         workers = min(wanted if wanted > _MOST_ALONE else 1, max(1, most // trials))
     firing = max((op.events.size for op in pathways), default=0)

@@ -203,8 +203,8 @@ class Logged:
     """Spikes in the order of step, trial and neuron."""
 
     step: NDArray[np.int64]
-    trial: NDArray[np.int64]
-    neuron: NDArray[np.int64]
+    trial: NDArray[np.int32]
+    neuron: NDArray[np.int32]
     fields: Mapping[str, NDArray[Any]]
 
 

@@ -126,14 +126,16 @@ def record_rate(context: Context, op: p.RecordRate) -> tuple[Step, RowRecorder]:
 
 
 class EventRecorder:
-    """All workers append to one log, with room for all that can fire between checkpoints."""
+    """All workers append to one log, with room for all that can fire between checkpoints.
+
+    A key has the step and the trial in 31 bits, above the neuron.
+    """
 
     def __init__(self, context: Context, op: p.RecordEvents) -> None:
         self.op, self._memory, layout = op, context.memory, context.layout
         arguments = context.arguments
-        self._neuron_bits = op.events.size.bit_length()
         self._trial_bits = (context.program.trials - 1).bit_length()
-        self._first = 0  # the step that keys count from
+        self._first = self._logged = 0  # the step that keys count from, and their number
         capacity = _SPARE_SPIKES + 2 * layout.interval * layout.groups * len(op.places)
         self._count = context.memory.zeros((16,), np.uint64)
         self._keys = context.memory.zeros((capacity,), np.int64)
@@ -144,10 +146,8 @@ class EventRecorder:
         out = expand(context, op, op.snippet, range_frame(op.events.size))
         first = arguments.number(np.int64, lambda: self._first, True)
         step = f"{context.steps_done(op.clock)} - {first}"
-        trial_bits, neuron_bits = map(context.integer, (self._trial_bits, self._neuron_bits))
-        out.before.append(
-            f"const long long _key = (({step}) << {trial_bits} | _w.trial) << {neuron_bits};"
-        )
+        trial = f"{context.integer(self._trial_bits)} | _w.trial"
+        out.before.append(f"const long long _key = (({step}) << {trial}) << 32;")
         out.before += [
             f"auto* const _count = {count};",
             f"auto* const _keys = {arguments.pointer('int64_t', self._keys)};",
@@ -167,22 +167,25 @@ class EventRecorder:
     def begin(self, steps_done: int) -> None:
         self._first = steps_done
 
+    def sort(self) -> None:
+        """When a launch has ended."""
+        self._logged = int(self._memory.read(self._count.device)[0])
+        if self._logged and not self._fields:
+            self._keys.device[: self._logged].sort()
+        if self._logged:
+            self._memory.clear(self._count.device)
+
     def collect(self) -> None:
-        memory = self._memory
-        if not (count := int(memory.read(self._count.device)[0])):
+        if not self._logged:
             return
-        memory.clear(self._count.device)
-        found, fields = self._keys.device[:count], {}
-        if self._fields:
-            keys = memory.read(found)
-            order = np.argsort(keys)
-            keys = keys[order]
-            fields = {
-                name: memory.read(x.device[:count])[order] for name, x in self._fields.items()
-            }
-        else:
-            found.sort()
-            keys = memory.read(found)
-        neurons, rest = keys & (1 << self._neuron_bits) - 1, keys >> self._neuron_bits
-        steps = (rest >> self._trial_bits) + (self._first + self.op.clock.first_step)
-        self.op.receive(p.Logged(steps, rest & (1 << self._trial_bits) - 1, neurons, fields))
+        keys = self._memory.read(self._keys.device[: self._logged])
+        order = np.argsort(keys) if self._fields else slice(None)
+        fields = {
+            name: self._memory.read(x.device[: self._logged])[order]
+            for name, x in self._fields.items()
+        }
+        neurons, rest = keys[order].view(np.uint32).reshape(-1, 2).T
+        steps = (rest >> self._trial_bits).astype(np.int64)
+        steps += self._first + self.op.clock.first_step
+        trials = (rest & (1 << self._trial_bits) - 1).view(np.int32)
+        self.op.receive(p.Logged(steps, trials, neurons.astype(np.int32), fields))

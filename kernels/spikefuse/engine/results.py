@@ -14,9 +14,9 @@ from spikefuse.engine import program as p
 class Spikes:
     """In the order of trial, step and neuron."""
 
-    trial: NDArray[np.int64]
+    trial: NDArray[np.int32]
     step: NDArray[np.int64]
-    neuron: NDArray[np.int64]
+    neuron: NDArray[np.int32]
     dt_ms: float
 
     def __len__(self) -> int:
@@ -52,11 +52,11 @@ class SpikeLog:
     def take(self, dt_ms: float) -> Spikes:
         parts, self._parts = self._parts, []
         trial, step, neuron = (
-            np.concatenate([np.empty(0, np.int64), *(getattr(x, name) for x in parts)])
+            np.concatenate([np.empty(0, np.int32), *(getattr(x, name) for x in parts)])
             for name in ("trial", "step", "neuron")
         )
         order = np.argsort(trial, kind="stable") if trial.any() else slice(None)
-        return Spikes(trial[order], step[order], neuron[order], dt_ms)
+        return Spikes(trial[order], step[order].astype(np.int64, copy=False), neuron[order], dt_ms)
 
 
 class RowTable:

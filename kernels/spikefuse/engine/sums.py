@@ -51,7 +51,8 @@ def weights_if_summable(context: Context, op: p.Deliver) -> NDArray[Any] | None:
     sizes = np.abs(weights, dtype=np.float64)
     if not ((sizes == 0) | ((sizes > _LEAST_WEIGHT) & (sizes < _MOST_WEIGHT))).all():
         return None
-    return weights[: 1 if (weights == weights[0]).all() else None]
+    kept: NDArray[Any] = weights[: 1 if (weights == weights[0]).all() else None]
+    return kept
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from spikefuse.engine import execution
 
 PLASTIC = """
 cells = NeuronGroup(70, '''
-    dv/dt = (drive(t, i % 2) + bias - v + 0.02 * exp(4 * v) + gap + g) / (5 * ms) : 1 (unless refractory)
+    dv/dt = (drive(t, i % 2) + bias - v + 0.02 * exp(4 * v) + gap + g) / (5 * ms) : 1
+        (unless refractory)
     dg/dt = -g / (3 * ms) : 1
     gap : 1
     bias : 1''', threshold='v > 1', reset='v = -0.1 * (i // 7 % 3)', refractory='(1 + i % 3) * ms',
@@ -23,7 +24,8 @@ learning = Synapses(cells[10:60], cells[5:], '''
     w : 1
     dx/dt = -x / (10 * ms) : 1 (event-driven)
     dy/dt = -y / (8 * ms) : 1 (clock-driven)''',
-    on_pre='g += w; x += 0.01; w = clip(w - y, 0, 0.1)', on_post='y += 0.01; w += x', method='exact')
+    on_pre='g += w; x += 0.01; w = clip(w - y, 0, 0.1)', on_post='y += 0.01; w += x',
+    method='exact')
 learning.connect(p=0.2)
 learning.w, learning.delay = '0.1 * rand()', '3 * ms * rand()'
 fixed = Synapses(cells, cells, 'w : 1', on_pre={'fast': 'v -= 0.02', 'slow': 'g += w * bias_pre'})
@@ -85,7 +87,8 @@ def test_expressions_and_the_user_s_functions_mean_what_they_do_in_python(agrees
 def half(x):
     return np.clip(x, 0, 9) / 2
 
-cells = NeuronGroup(9, 'a : 1\\nb : 1\\nnew : integer\\nc : 1\\nflag : boolean\\nother : 1 (linked)')
+cells = NeuronGroup(9,
+    'a : 1\\nb : 1\\nnew : integer\\nc : 1\\nflag : boolean\\nother : 1 (linked)')
 cells.other = linked_var(cells, 'c', index=np.arange(9)[::-1].copy())
 cells.c = 'i - 3.5'
 cells.run_regularly('''
