@@ -175,6 +175,18 @@ def test_a_run_that_stops_early_counts_as_far_as_it_came(script):
     assert run_job(script(RAMP, early)).simulated_s == pytest.approx(0.0035)
 
 
+def test_plastic_weights_are_kept_but_not_their_traces(script):
+    plastic = """
+        model = "w : 1\\ndx/dt = -x / ms : 1 (event-driven)"
+        plastic = Synapses(cells, cells, model, on_pre="x += 1; w += 0.5", name="plastic")
+        plastic.connect()
+        run(7 * ms)
+    """
+    found = run_job(replace(script(RAMP, plastic), runs=1)).fields
+    weights = {name: x.tolist() for name, x in found.items() if name.startswith("weights")}
+    assert weights == {"weights.plastic.w": [1]}
+
+
 @pytest.mark.slow
 def test_a_script_that_never_runs_is_refused(script):
     with pytest.raises(InputError, match="it never calls `run`"):

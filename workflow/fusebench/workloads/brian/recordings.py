@@ -51,7 +51,7 @@ def source_of(item: Any, name: str, dt_s: float, end_s: float) -> Source | None:
 
 def _own_state(group: Any) -> Iterator[str]:
     """An event-driven variable is left out, since its value is that of some earlier time."""
-    event_driven = getattr(group, "event_driven", None) or ()
+    event_driven = getattr(getattr(group, "event_driven", None), "diff_eq_names", ())
     for name, equation in group.equations.items():
         is_stored = equation.type != "subexpression" and "linked" not in equation.flags
         if is_stored and name not in (*_BOOKKEEPING, *event_driven) and not name.startswith("_"):
