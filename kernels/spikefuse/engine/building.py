@@ -48,9 +48,7 @@ class Builder:
     def _known(self, part: Any, user: str) -> Any:
         if part not in self.sizes:
             name = getattr(part, "name", type(part).__name__)
-            raise InputError(
-                f"{user} needs `{name}`, which is no population or synapses of this simulation"
-            )
+            raise InputError(f"{user} needs a `{name}` that is not among the Simulation's `parts`")
         return part
 
     def _fired(self, part: Any, user: str) -> p.Events:
@@ -187,14 +185,11 @@ class Builder:
     def _delays(self, part: d.Synapses, count: int) -> Any:
         given = d.numbers(f"`delay_ms` of `{part.name}`", part.delay_ms)
         steps = np.floor(given / self.clock.dt + 0.5)
-        if (
-            given.shape not in ((), (count,))
-            or not ((given >= 0) & (steps <= _MOST_DELAY_STEPS)).all()
-        ):
-            raise InputError(
-                f"`delay_ms` of `{part.name}` is one number or {count:,}, "
-                f"from 0 to {_MOST_DELAY_STEPS:,} steps"
-            )
+        if given.shape not in ((), (count,)):
+            raise InputError(f"`delay_ms` of `{part.name}` is one number, or one for each synapse")
+        if len(wrong := given[(given < 0) | (steps > _MOST_DELAY_STEPS)]):
+            most = _MOST_DELAY_STEPS * self.clock.dt
+            raise InputError(f"`delay_ms` of `{part.name}` is from 0 to {most:g}, not {wrong[0]:g}")
         return np.atleast_1d(steps).astype(np.int64)
 
     def _spike_recorder(self, part: d.SpikeRecorder | d.RateRecorder) -> Staged:

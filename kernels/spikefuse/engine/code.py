@@ -17,6 +17,8 @@ _WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _DRAW = re.compile(r"\b(uniform|normal|poisson)\s*\(")
 _DECIMAL = re.compile(r"(?<![\w.])((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])")
 _INCREMENT = re.compile(r"\s*(\w+)\s*\+=\s*(\w+|\d*\.\d+)(?:\s*\*\s*(\w+))?\s*;?\s*")
+_CHAINED = re.compile(r"(?<!<)<=?\s*\w+\s*<(?!<)|(?<![->])>=?\s*\w+\s*>(?!>)")
+_ASSIGNMENT = re.compile(r"(?<![<>=!])=(?!=)")
 _TICKS = 1024.0  # of a timed parameter's row, to which a time is rounded
 
 
@@ -40,6 +42,10 @@ class Scope:
             raise InputError(
                 f"{what} uses `{reserved[0]}`, but names with _ in front are the engine's"
             )
+        if chained := _CHAINED.search(code):
+            raise InputError(f"{what} has `{chained[0]}`, but C needs two comparisons joined by &&")
+        if result and _ASSIGNMENT.search(code):
+            raise InputError(f"{what} is an expression, and may not assign; == compares")
         lines = [f"using real = {c_type(self.real)};"]
         lines += [declaration for name, declaration in self.derived.items() if name in words]
         used = [name for name in words if name in self.variables]

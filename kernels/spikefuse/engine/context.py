@@ -79,6 +79,7 @@ class Context:
         self.support: list[str] = []
         self._spelled: dict[Any, str] = {}
         self._shapes: list[tuple[str, str, Callable[[], Mapping[str, int]]]] = []
+        self._faults: list[tuple[Block, str, int]] = []
         self._streams = self._threads = 0
 
     def buffer(self, block: Block, own: int, priority: Priority) -> Buffer:
@@ -115,6 +116,17 @@ class Context:
 
     def integer(self, value: int) -> str:
         return self.arguments.number(np.int32, value)
+
+    def checked(self, op: p.Operation, size: int) -> str:
+        """A function that passes an index on, and notes if it is out of range."""
+        self._faults.append((fault := self.memory.zeros((1,), np.int32), op.label, size))
+        given = f"_size = {self.integer(size)}, _fault = {self.arguments.pointer('int', fault)}"
+        return f"[{given}](long long _index) {{ return within(_index, _size, _fault); }}"
+
+    def raise_for_indices(self) -> None:
+        for fault, label, size in self._faults:
+            if self.memory.read(fault.device)[0]:
+                raise IndexError(f"an index in `{label}` lies outside its array of {size:,} values")
 
     def scalar(self, array: p.Array) -> str:
         """Its first value, which is an argument itself if the kernel cannot change it."""

@@ -77,6 +77,8 @@ class Execution:
         with memory.current():
             memory.allocate()
             self._send_events()
+            for log in self._lowered.logs:
+                log.prepare()
         self._by_address = len(context.arguments.packed()) > source.MOST_ARGUMENT_BYTES
         self.source = source.source_of(context, self.text, self._by_address)
         began = time.perf_counter()
@@ -169,6 +171,7 @@ class Execution:
             together = len(progress) == 1 or (progress[:, 0] == end).all()
             if together:
                 self._position, *self.steps_done = progress[0].tolist()
+                self._context.raise_for_indices()
                 if self._position == end or stops():
                     break
         with self._transferring():
@@ -186,12 +189,13 @@ class Execution:
         layout, packed = self.layout, self._context.arguments.packed()
         workers = layout.groups * layout.workers
         if layout.gpu is None:
-            started = ctypes.c_int64()
-            self._kernel(packed, ctypes.addressof(started))
-            if started.value != workers:
-                raise runtime.LaunchError(
-                    f"OpenMP gave {started.value} threads where {workers} were asked for"
-                )
+            outcome = (ctypes.c_int64 * 2)()
+            self._kernel(packed, ctypes.addressof(outcome))
+            threads, trapped = outcome
+            if threads != workers:
+                raise runtime.LaunchError(f"OpenMP gave {threads} threads instead of {workers}")
+            if trapped:
+                raise ZeroDivisionError("the model's code divided an integer by zero")
             return
         arrays = self._memory.arrays
         stream = int(arrays.cuda.get_current_stream().ptr)

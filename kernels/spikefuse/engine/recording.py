@@ -19,7 +19,7 @@ from spikefuse.stepping.memory import address, require_memory
 
 _STAGED_BYTES = 128 << 20  # of one recorder's rows on a GPU
 _MOST_STAGED_ROWS = 1 << 16
-_SPARE_SPIKES = 1 << 21
+_FEW_SPIKES, _SPARE_SPIKES = 100, 1 << 21
 
 
 class RowRecorder:
@@ -163,6 +163,12 @@ class EventRecorder:
             out.stores.append(f"_log_{name}[_at] = {name};")
         # It waits for an atomic, so it must not hold up a post.
         self.step = replace(on_fired(context, op, op.events, out, op.places), joins=False)
+
+    def prepare(self) -> None:
+        """A GPU loads the kernels of a sort when it first needs them."""
+        if self._memory.gpu and not self._fields:
+            for count in (_FEW_SPIKES, _SPARE_SPIKES):
+                self._keys.device[:count].sort()
 
     def begin(self, steps_done: int) -> None:
         self._first = steps_done

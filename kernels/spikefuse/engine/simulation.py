@@ -14,7 +14,7 @@ from spikefuse.engine.execution import Execution
 from spikefuse.engine.layout import chosen_gpu, layout_of
 from spikefuse.engine.program import Program
 from spikefuse.engine.results import Rates, Traces
-from spikefuse.engine.variables import Variable, shaped
+from spikefuse.engine.variables import Variable, retimed, shaped
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MILLI, next_steps
 from spikefuse.stepping.memory import read_only
@@ -102,22 +102,28 @@ class Simulation:
 
     def get(self, part: d.Population | d.Synapses, name: str) -> NDArray[Any]:
         """A read-only copy, as [trial, element]."""
-        array = self._variable(part, name).array
+        variable = self._variable(part, name)
+        if variable.rows:
+            raise InputError(f"`{name}` of `{part.name}` is timed; a StateRecorder can show it")
+        array = variable.array
         self._whole().fetch([array])
         return read_only(
             np.broadcast_to(array.values, (self.trials, self._built.sizes[part])).copy()
         )
 
     def set(
-        self, part: d.Population | d.Synapses, name: str, values: ArrayLike | d.PerTrial
+        self, part: d.Population | d.Synapses, name: str, values: ArrayLike | d.PerTrial | d.Timed
     ) -> None:
         variable, what = self._variable(part, name), f"`{name}` of `{part.name}`"
-        if isinstance(part, d.Synapses) and not (variable.is_state or variable.is_scalar):
+        old, size = variable.array.values, self._built.sizes[part]
+        if variable.rows:
+            new = retimed(what, variable, values)
+        elif isinstance(part, d.Synapses) and not (variable.is_state or variable.is_scalar):
             raise InputError(
                 f"{what} has a fixed value for each synapse; to change it, put it into `state`"
             )
-        old = variable.array.values
-        new = shaped(what, values, self._built.sizes[part], self.trials, old.dtype)
+        else:
+            new = shaped(what, values, size, self.trials, old.dtype)
         if new.ndim > old.ndim or new.shape[-1] not in (1, old.shape[-1]):
             raise InputError(f"{what} cannot get more values than it was described with")
         execution = self._whole()
@@ -129,9 +135,7 @@ class Simulation:
             raise InputError(
                 f"{getattr(part, 'name', part)!r:.60} is no population or synapses of this model"
             )
-        known: dict[str, Variable] = {
-            k: x for k, x in self._built.variables[part].items() if not x.rows
-        }
+        known: dict[str, Variable] = self._built.variables[part]
         if name not in known:
             raise InputError(
                 f"`{part.name}` has {', '.join(known) or 'nothing'} to get or set, not {name!r:.60}"

@@ -49,6 +49,7 @@ class Expansion:
     body: list[str] = field(default_factory=list)  # sees _idx, _home and _own
     stores: list[str] = field(default_factory=list)
     indices: list[str] = field(default_factory=list)  # the loads that other loads depend on
+    places: dict[p.Access, str] = field(default_factory=dict)  # each index, as the code has it
     touches: list[Touch] = field(default_factory=list)
 
 
@@ -70,6 +71,7 @@ def expand(
         kind, value = ("int64_t", context.step) if time.in_steps else ("double", context.time)
         out.before.append(f"const {kind} {time.name} = {value(time.clock)};")
     indices = {x.index for x in snippet.accesses}
+    changing = {x.name for x in snippet.accesses if not x.array.fixed}
     for number, access in enumerate(snippet.accesses):
         name, kind, writes = access.name, c_type(access.array.values.dtype), access.mode != "read"
         out.touches.append(Touch(access.array, frame.owner(access), writes))
@@ -83,6 +85,12 @@ def expand(
             pointer, index = buffer.in_pass if frame.on_tiles else buffer.mine, "_own"
         else:
             pointer, index, buffer.priority = buffer.whole, access.index, Priority.NEVER
+        if index in changing:
+            out.before.append(
+                f"const auto _check{number} = {context.checked(op, access.array.size)};"
+            )
+            index = f"_check{number}({index})"
+        out.places[access] = index
         if access.index == p.TABLE:
             out.before.append(f"const auto* const {name} = {pointer};")
         elif access in adders:

@@ -107,8 +107,10 @@ def _adder(
 def _order(
     context: Context, frame: Frame, shared: Sequence[p.Access], out: Expansion, owners: Any
 ) -> list[str]:
-    indices = sorted({x.index for x in shared})
-    if {x.name for x in shared} & set(indices):  # an index that changes cannot be claimed
+    indices = sorted({out.places[x] if frame.alone else p.HOME for x in shared})
+    if {x.name for x in shared} & {
+        x.index for x in shared
+    }:  # an index that changes cannot be claimed
         indices = ["0"]
     body = [*out.indices, *(f"_claim({index});" for index in indices)]
     claims = edge_function(context, frame, "_claims", body, ", auto _claim")

@@ -77,13 +77,23 @@ def _variable(
     return Variable(p.Array(np.array(values, order="C")), is_state, is_scalar)
 
 
+def retimed(what: str, variable: Variable, value: Any) -> NDArray[Any]:
+    old = variable.array.values
+    shape = [variable.rows] if variable.is_scalar else [variable.rows, old.size // variable.rows]
+    is_alike = isinstance(value, d.Timed) and value.every_ms == variable.every_ms
+    if not is_alike or list((new := converted(what, value.values, old.dtype)).shape) != shape:
+        raise InputError(f"{what} takes a Timed of {shape} values, every {variable.every_ms:g} ms")
+    return new.ravel()
+
+
 def shaped(what: str, value: Any, size: int, trials: int, dtype: Any) -> NDArray[Any]:
     """As [1 or size], or as [trial, 1 or size]."""
     if isinstance(value, d.PerTrial):
         values = converted(what, value.values, dtype)
         if values.shape not in ((trials,), (trials, size)):
             raise InputError(
-                f"{what} needs [{trials}] or [{trials}, {size}] values, not {list(values.shape)}"
+                f"{what} needs [{trials}] or [{trials}, {size}] values, "
+                f"not {list(values.shape)}, since the Simulation has `trials={trials}`"
             )
         return values if values.ndim == 2 else values[:, None]
     values = converted(what, value, dtype)

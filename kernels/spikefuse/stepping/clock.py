@@ -15,7 +15,7 @@ def whole_steps(name: str, milliseconds: float, dt_ms: float, least: int, most: 
     if not (least - 0.5 < steps < most + 0.5 and abs(steps - round(steps)) < 1e-4):
         raise InputError(
             f"`{name}` must be a whole number of steps of {dt_ms:g} ms, "
-            f"from {least} to {most:,}, not {steps:.10g}"
+            f"from {least} to {most:,}, but {milliseconds:.10g} ms are {steps:.10g}"
         )
     return round(steps)
 

@@ -211,3 +211,22 @@ def test_synapses_made_between_runs_miss_earlier_spikes_and_none_can_be_made_in_
     network.add(brian.NetworkOperation(lambda: synapses.connect(), name="grow"))
     with pytest.raises(NotImplementedError, match=r"`grow`.*`s\.\w+` to change its size"):
         network.run(0.2 * brian.ms, namespace={})
+
+
+def test_a_linked_index_out_of_range_and_new_spikes_within_a_run_are_errors(brian):
+    source = brian.SpikeGeneratorGroup(2, [0], [9] * brian.ms, name="source")
+    held = brian.NeuronGroup(3, "x : 1")
+    cells = brian.NeuronGroup(2, "y : 1 (linked)\nk : integer", name="cells")
+    cells.y = brian.linked_var(held, "x", index="k")
+    cells.run_regularly("y += 1")
+    network = brian.Network(source, held, cells)
+    cells.k = [2, 2]
+    network.run(0.3 * brian.ms, namespace={})
+    assert held.x[:].tolist() == [0, 0, 6]
+    cells.k = [2, 3]
+    with pytest.raises(IndexError, match=r"`cells_run_regularly` lies outside its array of 3"):
+        network.run(0.1 * brian.ms, namespace={})
+    cells.k = 0
+    network.add(brian.NetworkOperation(lambda: source.set_spikes([1], [8] * brian.ms)))
+    with pytest.raises(NotImplementedError, match="new spikes for `source`"):
+        network.run(0.1 * brian.ms, namespace={})

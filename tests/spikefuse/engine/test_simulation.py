@@ -1,4 +1,5 @@
 import math
+import platform
 
 import numpy as np
 import pytest
@@ -100,6 +101,17 @@ def test_timed_parameters_and_periodic_trains_arrive_on_their_steps(kernel_devic
     assert first[trace]["x"][0, :, 1].tolist() == [0, 12, 12, 12, 22, 22, 24, 34, 34, 34]
     assert second[spikes].step.tolist() == [10, 10, 14, 17, 17]
     assert second[spikes].neuron.tolist() == [0, 39, 39, 0, 39]
+    simulation.set(cells, "all", engine.Timed([0, 0, 7], 0.3))
+    assert simulation.run(0.0002)[trace]["x"][0, 1].tolist() == [73, 74]
+
+
+def test_dividing_an_integer_by_zero_ends_the_run_and_not_python():
+    if platform.machine() != "x86_64":
+        pytest.skip("only an x86 traps")
+    given = {"state": {"v": 0, "n": [900, 70]}, "integers": ["n"], "update": "v = 10 / --n;"}
+    cells = engine.Population(2, **given)
+    with pytest.raises(ZeroDivisionError, match="an integer by zero"):
+        engine.Simulation([cells], device="cpu", workers=2).run(0.05)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
@@ -135,7 +147,9 @@ SILENT = engine.Population(3, state={"v": 0}, name="silent")
         ([engine.Population(1, state={"a; b": 0})], "cannot name a variable"),
         ([engine.Population(1, parameters={"a": 0}, update="a += 1")], "changes the parameter `a`"),
         ([engine.Population(1, state={"n": 0.5}, integers=["n"])], "does not fit into int32"),
-        ([engine.SpikeRecorder(CELLS)], "needs `cells`, which is no population"),
+        ([engine.Population(1, state={"v": 0}, threshold="v = 1")], "may not assign"),
+        ([engine.Population(1, state={"v": 0}, threshold="0.5 < v <= 2")], "joined by &&"),
+        ([engine.SpikeRecorder(CELLS)], "needs a `cells` that is not among"),
         ([SILENT, engine.SpikeRecorder(SILENT)], "`silent`, which has no `threshold`"),
         ([CELLS, engine.StateRecorder(CELLS, ["u"])], r"can record drive, tau, v, not \['u'\]"),
         ([CELLS, engine.Synapses(CELLS, CELLS, [0, 3], [0, 1])], "must lie from 0 to 2"),

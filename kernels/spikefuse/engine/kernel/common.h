@@ -59,6 +59,13 @@ inline unsigned wrapped(unsigned cell, unsigned cells) {
   return cell < cells ? cell : cell - cells;
 }
 
+// An index that the model may change. One out of range is reported, and touches nothing foreign.
+inline int within(long long index, int size, int* fault) {
+  if (0 <= index && index < size) return int(index);
+  *fault = 1;
+  return 0;
+}
+
 // The next of a worker's given spikes.
 struct Cursor {
   int at;

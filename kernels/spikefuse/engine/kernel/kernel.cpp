@@ -14,21 +14,32 @@
 #include "delivery.h"
 #include MODEL
 
-// `started` is set to the number of threads that OpenMP gave. With too few, nothing runs.
-extern "C" void advance(const engine::Arguments* given, long long* started) {
-  const engine::Arguments arguments = *given;
+struct Outcome {
+  long long threads;  // that OpenMP gave; with too few, nothing runs
+  long long trapped;
+};
+
+__attribute__((noinline)) static void work(const engine::Arguments& arguments) {
   const engine::Launch& launch = arguments.launch;
-  const int threads = launch.groups * launch.workers, was_dynamic = omp_get_dynamic();
+  engine::Worker worker(launch, omp_get_thread_num());
+  for (worker.trial = worker.group; worker.trial < launch.trials; worker.trial += launch.groups)
+    if (!engine::run(worker, arguments)) break;
+}
+
+extern "C" void advance(const engine::Arguments* given, Outcome* outcome) {
+  const engine::Arguments arguments = *given;
+  const engine::Trapping trapping;
+  const int threads = arguments.launch.groups * arguments.launch.workers;
+  const int was_dynamic = omp_get_dynamic();
   omp_set_dynamic(0);
 #pragma omp parallel num_threads(threads)
   {
-    if (omp_get_thread_num() == 0) *started = omp_get_num_threads();
-    if (omp_get_num_threads() == threads) {
-      const engine::WithoutSubnormals flushing;
-      engine::Worker worker(launch, omp_get_thread_num());
-      for (worker.trial = worker.group; worker.trial < launch.trials; worker.trial += launch.groups)
-        if (!engine::run(worker, arguments)) break;
-    }
+    if (omp_get_thread_num() == 0) outcome->threads = omp_get_num_threads();
+    const engine::WithoutSubnormals flushing;
+    engine::Exit exit;
+    exit.trapped = &outcome->trapped, engine::current_exit = &exit;
+    if (omp_get_num_threads() == threads && !sigsetjmp(exit.place, 0)) work(arguments);
+    engine::current_exit = nullptr;
   }
   omp_set_dynamic(was_dynamic);
 }

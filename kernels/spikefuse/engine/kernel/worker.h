@@ -7,6 +7,7 @@
 #endif
 
 #include "../../stepping/draws.h"
+#include "traps.h"
 
 namespace engine {
 
@@ -18,7 +19,7 @@ template <class T> void poke(T* to, T value) { __atomic_store_n(to, value, __ATO
 // The thread that is waited for may need this one's core.
 template <class Ready> void await(Ready ready) {
   for (int spins = 0; !ready(); ++spins)
-    if (spins > 2000) sched_yield();
+    if (spins > 2000) leave_if_trapped(), sched_yield();
 }
 
 inline long long nanoseconds() {

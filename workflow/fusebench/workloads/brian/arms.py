@@ -64,8 +64,8 @@ def arms(job_of: Callable[[Any, int], Job]) -> dict[str, Arm]:
             "fused",
             prepare=prepare_fused,
             options={"profile": False},
-            description=f"The script on the device spikefuse. {_LOOP_ONLY}, with the copy of its "
-            "recordings to the host. Its set-up includes the start of Python and of Brian2.",
+            description=f"The script on the device spikefuse. {_LOOP_ONLY}, without a GPU's copy "
+            "of its recordings to the host. Its set-up includes the start of Python and of Brian2.",
         ),
     }
 

@@ -90,7 +90,9 @@ def after_run(job: Job, network: Any, outcome: Outcome) -> None:
     if job.built:
         type(device).insert_code(device, "main", _NOTE_LOOP_TIME)
         return
-    outcome.loop_seconds += float(device._last_run_time)
+    # Brian2CUDA's time leaves out its copy to the host too.
+    transfer_seconds = getattr(device, "transfer_seconds", 0.0)
+    outcome.loop_seconds += float(device._last_run_time) - transfer_seconds
     for name, seconds in network.profiling_info if job.profile else ():
         outcome.phases[name] = outcome.phases.get(name, 0) + float(seconds)
     if job.runs and not job.profile:  # the script may print the profile that it asked for
