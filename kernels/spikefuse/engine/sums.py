@@ -159,19 +159,19 @@ class Table:
         units, weight = context.table(cells.units, np.float64), float(member.weights[0])
         sum_ = Struct("Sum", units=units, weight=weight, kind=cells.kind, first_cell=cells.first)
         touches = [Touch(increment.target, size, True), Touch(self, ORDERED, False)]
-        factor, allowed = "1", "true"
+        factor, allowed = "1", "Always()"
         if increment.factor:
             factor = context.scalar(increment.factor)
             touches.append(Touch(increment.factor, ANYONE, False))
         if increment.condition:
-            allowed = f"{context.array(increment.condition).in_pass}[_own] != 0"
+            allowed = f"Where({context.array(increment.condition).in_pass})"
             touches.append(Touch(increment.condition, size, False))
         spelled = context.arguments.struct(sum_)
         due, row = f"_due_{spelled.removeprefix('_a.')}", f"{self._slot}.at * {self._spelled}.width"
         opening = [f"const Arrivals {due}(_tile, {spelled}, {self._ring.mine} + {row});"]
         given = f"_tile, {spelled}, {due}, {factor}, {context.array(increment.target).in_pass}"
         kind = c_type(increment.target.values.dtype)
-        code = [f"take<{kind}>({given}, [=](int _own) {{ return {allowed}; }});"]
+        code = [f"take<{kind}>({given}, {allowed});"]
         return Step(member.op, code, touches, size, opening=opening)
 
     def _partners(self) -> list[int]:

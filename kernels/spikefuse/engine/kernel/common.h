@@ -59,6 +59,18 @@ inline unsigned wrapped(unsigned cell, unsigned cells) {
   return cell < cells ? cell : cell - cells;
 }
 
+// Which targets take their arrivals. Unlike lambdas, these let all pathways share one function.
+struct Always {
+  bool operator()(int) const { return true; }
+};
+
+template <class Values> struct Where {
+  Values values;
+
+  explicit Where(Values values) : values(values) {}
+  bool operator()(int own) const { return values[own] != 0; }
+};
+
 // An index that the model may change. One out of range is reported, and touches nothing foreign.
 inline int within(long long index, int size, int* fault) {
   if (0 <= index && index < size) return int(index);

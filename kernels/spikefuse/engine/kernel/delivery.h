@@ -75,8 +75,10 @@ void deliver(const Worker& w, const Channel& c, const Route& r, const Window& no
 }
 
 // Adds each edge of the window's spikes to the ring's cell for its target and step of arrival.
-inline void accumulate(const Worker& w, const Channel& c, const Route& r, const Window& now,
-                       Reading reading, const Ring& ring, const Wheel& slot) {
+// It and `take` are not inlined, so that a model with many pathways compiles them once.
+__attribute__((noinline)) inline void accumulate(const Worker& w, const Channel& c, const Route& r,
+                                                 const Window& now, Reading reading,
+                                                 const Ring& ring, const Wheel& slot) {
   if (!now.step.at_last()) return;
   int* const cells = w.anywhere(ring.cells);
   const unsigned size = ring.slots * ring.width, *const places = ring.places;
@@ -100,7 +102,8 @@ struct Arrivals {
 // Adds a step's arrivals to the targets, where `allowed` lets it, and clears them. Equal weights
 // are added one by one, so they round as they would if each synapse added its own.
 template <class T, class Allowed>
-void take(Tile tile, const Sum& sum, Arrivals due, double factor, T* targets, Allowed allowed) {
+__attribute__((noinline)) void take(Tile tile, const Sum& sum, Arrivals due, double factor,
+                                    T* targets, Allowed allowed) {
   if (sum.kind == kCounted) {
     int* const cells = due.cells;
     const T weight = T(sum.weight * factor);
