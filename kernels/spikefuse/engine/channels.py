@@ -112,7 +112,7 @@ class Channel:
         The third is the step between a thread's entries.
         """
         readers = min(self._page, 1 << max(int(most_threads), 1).bit_length() - 1)
-        read: Any = np.ones((len(senders), self._words if self._direct else readers), bool)
+        read = np.ones((len(senders), self._words if self._direct else readers), bool)
         if self._direct:  # a word without neurons is never posted
             owned = np.zeros((self.numbering.layout.workers, self._words), bool)
             for population in range(len(self.events)):
@@ -155,5 +155,5 @@ class Channel:
             held = read(self._held.block.device[0]).reshape(-1, 2, self.capacity)
             return counts[:, window % 4], held[:, window % 2]
         boxes = read(self._boxes.device[0, window % self._slots])
-        counts = np.full(len(boxes), self._words) if self._direct else boxes[:, 0] & 0xFFFFFFFF
-        return counts, boxes[:, self._header :]
+        written = np.full(len(boxes), self._words) if self._direct else boxes[:, 0] & 0xFFFFFFFF
+        return written, boxes[:, self._header :]

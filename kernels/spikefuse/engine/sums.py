@@ -51,8 +51,7 @@ def weights_if_summable(context: Context, op: p.Deliver) -> NDArray[Any] | None:
     sizes = np.abs(weights, dtype=np.float64)
     if not ((sizes == 0) | ((sizes > _LEAST_WEIGHT) & (sizes < _MOST_WEIGHT))).all():
         return None
-    kept: NDArray[Any] = weights[: 1 if (weights == weights[0]).all() else None]
-    return kept
+    return weights[:1] if (weights == weights[0]).all() else weights
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class _Cells:
     first: int
     units: NDArray[np.float64]
 
-    def of(self, owns: NDArray[Any]) -> NDArray[Any]:
+    def of(self, owns: NDArray[Any]) -> Any:
         return self.first + (owns if self.kind == _COUNTED else 2 * owns)
 
 
