@@ -74,5 +74,6 @@ def require_known(name: object, known: Collection[str], kind: str = "key") -> No
         return
     if not known:
         raise InputError(f"unknown {kind} `{name}`; none can be set here")
-    (nearest,) = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)
-    raise InputError(f"unknown {kind} `{name}`; the nearest valid one is `{nearest}`")
+    by_lower = {x.lower(): x for x in known}
+    (nearest,) = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0)
+    raise InputError(f"unknown {kind} `{name}`; the nearest valid one is `{by_lower[nearest]}`")

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from tests.support.project import ROOT
 from tests.support.workers import answer, workload_with, write
 
 from fusebench.measure.file_log import FileLog
@@ -53,6 +55,23 @@ class Tracked:
         return due
 
 
+def test_the_user_s_files_count_also_beside_those_of_a_run():
+    names = ["results/drive.txt", "reports/notes.txt", "results/logs/a.log", "reports/index.html"]
+    for name in names:
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("1")
+    job = Tracked(f"[open(name).read() for name in {names}]")
+    job.run()
+    assert [job.notices(name) for name in names] == [True, True, False, False]
+
+
+def test_every_output_of_the_rules_is_known_as_a_run_s_own():
+    text = "".join(x.read_text() for x in (ROOT / "workflow/rules").glob("*.smk"))
+    entries = set(re.findall(r'"results/([a-z][\w.-]*)', text))
+    own = dependencies._OWN_ENTRIES[Path("results")]
+    assert len(entries) > 8 and [x for x in entries if not own.fullmatch(x)] == []
+
+
 def test_bytecode_is_no_data_wherever_it_is_kept():
     notes = []
     for name in ("/a/__pycache__/b.pyc", "/prefix/a/b.cpython-312.pyc", "/a/b.cpython-311.pyc.140"):
@@ -89,7 +108,7 @@ def test_each_way_of_reading_a_file_counts():
 
 def test_what_a_process_makes_or_nobody_owns_does_not_count(monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(Path("jit").absolute()))
-    ignored = ["results/log", "reports/index.html", "jit/index", ".triton/cache", "kernel cache/x"]
+    ignored = ["results/passed", "reports/latest", "jit/index", ".triton/cache", "kernel cache/x"]
     made = ["counter", "state", "replaced", "childs"]
     for name in (*ignored, *made):
         write(Path(name), "1")

@@ -106,6 +106,7 @@ def test_an_optional_case_without_its_file_is_skipped_aloud():
     ("cases", "options", "message"),
     [
         ([], {"Rounds": 2}, "unknown key `Rounds`; the nearest valid one is `rounds`"),
+        ([], {"m": {"scirpt": "a.py"}}, "`m` is no built-in workload, so it needs `script`"),
         ([], {"curents": {}}, "nearest valid one is `currents`"),
         ([], {"workloads": ["current"]}, "unknown workload `current`"),
         ([], {"workloads": []}, "workloads: "),

@@ -7,6 +7,7 @@ a *generation*, which is one of its parameters and stays the same until one of t
 import functools
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,14 @@ from fusebench.planning.digests import data_digest, file_digest
 from fusebench.planning.specs import WorkloadSource
 
 _FOLDER = Path("results/loaded")
-_OWN_FOLDERS = (Path("results"), Path("reports"))  # every run changes them
+# What runs write into these folders. Anything else there is the user's, and may be data.
+_OWN_ENTRIES = {
+    Path("results"): re.compile(
+        r"build|caches|criteria|fixture|gate|loaded|logs|passed|program|reference|revisions"
+        r"|rounds|tables|archived-\w+\.txt"
+    ),
+    Path("reports"): re.compile(r"latest|index\.html|\.partial-.*|(before-)?\d{8}T\d{6}Z.*"),
+}
 _SCRIPTS = Path(".snakemake")  # a job's temporary script, which code that walks the stack reads
 _LARGE_BYTES = 2**22  # beyond this, a file is hashed again only if its status has changed
 
@@ -49,7 +57,8 @@ class Dependencies:
         self._record, self._generation = planned.record.absolute(), planned.digest
         self._source = source
         self._ignored = tuple(f"{folder}/" for folder in (*ignored, _SCRIPTS.absolute()))
-        self._not_data = tuple(f"{folder.resolve()}/" for folder in (*_OWN_FOLDERS, *ignored))
+        self._not_data = tuple(f"{folder.resolve()}/" for folder in ignored)
+        self._own_entries = {folder.resolve(): x for folder, x in _OWN_ENTRIES.items()}
         self._stamps: dict[str, str] = {}
         self._data: dict[str, str] = {}  # each file's status when it was first read
         self._written: set[str] = set()
@@ -75,7 +84,7 @@ class Dependencies:
         unsteady_before = _read(self._record).get("unsteady", [])
         for name, status in self._data.items():
             real = os.path.realpath(name)
-            if real in self._written or real.startswith(self._not_data):
+            if real in self._written or self._is_own(real):
                 continue
             stamps[name] = _stamp(name)
             if stamps[name] == ABSENT:  # if it was there before, it was a temporary file
@@ -86,7 +95,7 @@ class Dependencies:
             elif _is_large(status):
                 large[name] = status
         for folder, suffix in self._listed:
-            if not f"{os.path.realpath(folder)}/".startswith(self._not_data):
+            if not self._is_own(os.path.realpath(folder)):
                 stamps[f"{folder}/*{suffix}"] = _stamp(f"{folder}/*{suffix}")
         record = {
             "generation": self._generation,
@@ -98,6 +107,14 @@ class Dependencies:
         partial = self._record.with_suffix(".partial")
         partial.write_text(json.dumps(record))
         partial.replace(self._record)
+
+    def _is_own(self, real: str) -> bool:
+        path = Path(real)
+        return f"{real}/".startswith(self._not_data) or any(
+            entries.fullmatch(path.relative_to(folder).parts[0])
+            for folder, entries in self._own_entries.items()
+            if folder in path.parents
+        )
 
 
 def sources_near(file: Path, suffixes: tuple[str, ...]) -> list[str]:

@@ -1,5 +1,6 @@
 """The config's schema. config/config.yaml holds the defaults and says how to choose values."""
 
+import difflib
 import re
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
@@ -221,6 +222,11 @@ def validate_config(given: Mapping[str, Any]) -> Config:
     options = validated(Options, selection)
     selected = [_selected(name, names, given) for name in options.workloads]
     for key in given:
+        section = given[key] if isinstance(given[key], Mapping) else ()
+        if key not in names and difflib.get_close_matches(
+            "script", [*map(str, section)], cutoff=0.8
+        ):
+            raise InputError(f"`{key}` is no built-in workload, so it needs `script` or `file`")
         require_known(key, [*Options.model_fields, *names])
     options = validated(Options, selection | {"workloads": selected})
     sections = {}
