@@ -72,8 +72,4 @@ class Memory:
         for clock, own in self.clocks.items():
             step = own.first_step + steps_done[own]
             clock.variables["timestep"].set_value(step)
-            clock.variables["t"].set_value(time_of(own, step))
-
-
-def time_of(clock: p.Clock, step: Any) -> Any:
-    return step * clock.dt if clock.times is None else clock.times[step]
+            clock.variables["t"].set_value(own.time_at(step))

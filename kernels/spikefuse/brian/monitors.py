@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.brian.memory import time_of
 from spikefuse.engine import program as p
 
 
@@ -31,7 +30,7 @@ class StateRows:
     def grow(self, rows: int) -> Mapping[str, NDArray[Any]]:
         variables, before = self._monitor.variables, _length(self._monitor)
         _resize(self._monitor, before + rows)
-        variables["t"].get_value()[before:] = time_of(self._clock, self._step + np.arange(rows))
+        variables["t"].get_value()[before:] = self._clock.time_at(self._step + np.arange(rows))
         self._step += rows
         return {x: variables[name].get_value()[None, before:] for x, name in self._fields.items()}
 
@@ -79,6 +78,6 @@ class EventLog:
         counts += np.bincount(neurons, minlength=len(counts)).astype(counts.dtype)
         columns = {name: logged.fields[field] for field, name in self._fields.items()}
         for name in self._monitor.record_variables - columns.keys():
-            columns[name] = neurons if name == "i" else time_of(self._clock, logged.step)
+            columns[name] = neurons if name == "i" else self._clock.time_at(logged.step)
         for name, values in columns.items():
             variables[name].get_value()[before:] = values

@@ -11,7 +11,7 @@ from brian2 import Group, Network, prefs, second
 from brian2.core.network import TextReport
 
 from spikefuse.brian.interrupts import Interrupts
-from spikefuse.brian.memory import Memory, time_of
+from spikefuse.brian.memory import Memory
 from spikefuse.brian.objects import Converter, refusal, refuse_unsupported
 from spikefuse.engine import program as p
 from spikefuse.engine.execution import Execution
@@ -129,7 +129,7 @@ class Run:
         return dict(zip(self._clocks, self._execution.steps_done, strict=True))
 
     def _time(self) -> float:
-        return float(min(time_of(x, x.first_step + done) for x, done in self._steps_done().items()))
+        return float(min(x.time_at(x.first_step + done) for x, done in self._steps_done().items()))
 
     def _stops(self) -> bool:
         now, network, limit = time.time(), self._network, self._device._maximum_run_time

@@ -7,6 +7,7 @@ import numpy as np
 
 from spikefuse.engine import program as p
 from spikefuse.engine.execution import Fired
+from spikefuse.stepping.rows import members, starts_of
 
 
 class SpikeQueue:
@@ -71,10 +72,6 @@ def _synapses_of(sources: p.Indices, fired: Fired) -> tuple[Any, Any]:
     """Those of each spike in turn, and the spike's age for each."""
     if not len(fired.neurons):
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    order = np.argsort(sources, kind="stable")
-    first, end = (
-        np.searchsorted(sources, fired.neurons, side, order) for side in ("left", "right")
-    )
-    counts = end - first
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return order[np.repeat(first, counts) + within], np.repeat(fired.ages, counts)
+    starts = starts_of(np.bincount(sources, minlength=fired.neurons.max() + 1))
+    synapses = np.argsort(sources, kind="stable")[members(starts, fired.neurons)]
+    return synapses, np.repeat(fired.ages, np.diff(starts)[fired.neurons])

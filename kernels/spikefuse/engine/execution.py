@@ -73,7 +73,6 @@ class Execution:
         loop = source.step_loop(context, self._lowered, self._laps)
         self.shared_bytes = context.place_in_shared_memory()
         self.text = source.header(context, self._lowered, loop)
-        self.device_bytes = memory.needed_bytes
         with memory.current():
             memory.allocate()
             self._send_events()

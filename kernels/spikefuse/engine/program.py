@@ -41,6 +41,9 @@ class Clock:
     times: NDArray[np.float64] | None = None
     first_draw: int = 0  # the step that random numbers count from
 
+    def time_at(self, step: Any) -> Any:
+        return step * self.dt if self.times is None else self.times[step]
+
 
 @dataclass(eq=False)
 class Events:

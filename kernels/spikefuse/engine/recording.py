@@ -12,7 +12,7 @@ from spikefuse.engine.arguments import stored_type
 from spikefuse.engine.context import Context
 from spikefuse.engine.neurons import on_fired
 from spikefuse.engine.routing import places_of
-from spikefuse.engine.snippets import Expansion, Frame, expand, range_frame
+from spikefuse.engine.snippets import Expansion, Frame, expand, range_frame, synapse_frame
 from spikefuse.engine.steps import Step
 from spikefuse.engine.synapses import by_worker, edge_function, owners_of
 from spikefuse.stepping.memory import address, require_memory
@@ -32,7 +32,7 @@ class RowRecorder:
         fields: Mapping[str, Any],
         columns: int,
     ) -> None:
-        self.op, self._context, self._memory = op, context, context.memory
+        self.op, self._memory = op, context.memory
         trials, arguments = context.program.trials, context.arguments
         self._row_bytes = trials * columns * sum(np.dtype(x).itemsize for x in fields.values())
         self.most_rows = 2**62
@@ -102,7 +102,7 @@ def record_state(context: Context, op: p.RecordState) -> tuple[Step, RowRecorder
         frame = replace(range_frame(elements.size, elements.offset), on_tiles=False)
         places = op.chosen + elements.offset
     else:
-        frame = Frame(elements.size, (p.HOME,), edges=(elements.places, elements.size))
+        frame = synapse_frame(elements)
         places = places_of(elements)[op.chosen]
     owners, owns = owners_of(context, frame, places)
     if not any(x.array in context.written for x in op.snippet.accesses):  # any worker may read them

@@ -14,6 +14,7 @@ from spikefuse.engine.context import Context
 from spikefuse.engine.layout import WARP
 from spikefuse.errors import InputError
 from spikefuse.stepping.memory import require_memory
+from spikefuse.stepping.rows import row_numbers
 
 MOST_EDGES = 2**31 - 1
 T = TypeVar("T")
@@ -25,15 +26,14 @@ class Routing:
 
     order: NDArray[Any] | slice  # of the synapses, as edges
     feeds: NDArray[np.int32]
-    first_feeds: NDArray[np.int32]
+    first_feeds: NDArray[np.int64]
     cuts: NDArray[np.uint32]
     stride: int
     mean_edges: float  # of a source onto a worker that it reaches
 
     @property
     def stays_within_workers(self) -> bool:
-        readers = np.repeat(np.arange(len(self.first_feeds) - 1), np.diff(self.first_feeds))
-        return bool((self.feeds[:, 0] == readers).all())
+        return bool((self.feeds[:, 0] == row_numbers(self.first_feeds)).all())
 
 
 def route(
@@ -72,7 +72,7 @@ def route(
     return Routing(
         order=slice(None) if (keys[1:] >= keys[:-1]).all() else np.argsort(keys, kind="stable"),
         feeds=np.stack([senders, first_cuts], axis=1).astype(np.int32),
-        first_feeds=np.searchsorted(readers, np.arange(workers + 1)).astype(np.int32),
+        first_feeds=np.searchsorted(readers, np.arange(workers + 1)),
         cuts=cuts,
         stride=stride,
         mean_edges=len(sources) / max(1, int(np.count_nonzero(counts))),

@@ -36,6 +36,10 @@ def range_frame(size: int, offset: int = 0) -> Frame:
     return Frame(size, (p.HOME,) if offset else (p.HOME, p.ELEMENT), on_tiles=True)
 
 
+def synapse_frame(elements: p.Elements) -> Frame:
+    return Frame(elements.size, (p.HOME,), edges=(elements.places, elements.size))
+
+
 def collides(snippet: p.Snippet, frame: Frame) -> bool:
     """Whether one worker's element may touch what another's writes."""
     written = {x.array for x in snippet.accesses if x.mode != "read"}

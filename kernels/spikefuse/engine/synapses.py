@@ -17,9 +17,10 @@ from spikefuse.engine.channels import Channel
 from spikefuse.engine.context import Context, Priority
 from spikefuse.engine.layout import WARP
 from spikefuse.engine.routing import delays_of, places_of, remembered, route, way
-from spikefuse.engine.snippets import Expansion, Frame, collides, expand
+from spikefuse.engine.snippets import Expansion, Frame, collides, expand, synapse_frame
 from spikefuse.engine.steps import ORDERED, Step, Touch
 from spikefuse.errors import InputError
+from spikefuse.stepping.rows import starts_of
 
 _BATCHED = 0x7FFFFFFE  # as in common.h
 _TERM = np.dtype((np.void, 16))
@@ -27,7 +28,7 @@ _SUMMABLE = tuple(map(np.dtype, ("float32", "float64", "int32", "int64")))
 
 
 def edge_frame(elements: p.Elements, snippet: p.Snippet) -> Frame:
-    frame = Frame(elements.size, (p.HOME,), edges=(elements.places, elements.size))
+    frame = synapse_frame(elements)
     return Frame(elements.size, alone=True) if collides(snippet, frame) else frame
 
 
@@ -83,7 +84,7 @@ def _visit(
 def _scratch(context: Context, kind: str, dtype: Any, owners: Any) -> str:
     counts = np.bincount(owners, minlength=context.layout.workers)
     items = context.memory.zeros((context.layout.groups, len(owners)), dtype)
-    firsts = context.table(np.cumsum(counts) - counts, np.int32)
+    firsts = context.table(starts_of(counts)[:-1], np.int32)
     scratch = Struct(f"Scratch<{kind}>", items=items, firsts=firsts, stride=len(owners))
     return f"_w.scratch({context.arguments.struct(scratch)})"
 
@@ -108,9 +109,8 @@ def _order(
     context: Context, frame: Frame, shared: Sequence[p.Access], out: Expansion, owners: Any
 ) -> list[str]:
     indices = sorted({out.places[x] if frame.alone else p.HOME for x in shared})
-    if {x.name for x in shared} & {
-        x.index for x in shared
-    }:  # an index that changes cannot be claimed
+    # An index that changes cannot be claimed.
+    if {x.name for x in shared} & {x.index for x in shared}:
         indices = ["0"]
     body = [*out.indices, *(f"_claim({index});" for index in indices)]
     claims = edge_function(context, frame, "_claims", body, ", auto _claim")
@@ -168,11 +168,9 @@ def _batches(pending: p.Pending, owners: NDArray[Any], workers: int) -> tuple[An
     repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     per_step = np.zeros(steps.max() + 1, np.int64)
     np.maximum.at(per_step, steps, repeats + 1)
-    first_batches = np.concatenate([[0], np.cumsum(per_step)])
+    first_batches = starts_of(per_step)
     rows = (first_batches[steps] + repeats) * workers + owners[synapses]
-    cuts = np.concatenate(
-        [[0], np.cumsum(np.bincount(rows, minlength=first_batches[-1] * workers))]
-    )
+    cuts = starts_of(np.bincount(rows, minlength=first_batches[-1] * workers))
     return synapses[np.argsort(rows, kind="stable")], cuts, first_batches
 
 
@@ -200,11 +198,11 @@ def sweep(context: Context, op: p.Update) -> Step:
 
 def total(context: Context, op: p.Total) -> Step:
     size, places = op.elements.size, places_of(op.elements)
-    frame = Frame(size, (p.HOME,), edges=(op.elements.places, size))
+    frame = synapse_frame(op.elements)
     if any(x.array is op.target and not frame.is_own(x) for x in op.snippet.accesses):
         raise InputError(f"`{op.label}` sums into a variable that it reads from other neurons")
     out = expand(context, op, op.snippet, frame)
-    firsts = np.concatenate([[0], np.cumsum(np.bincount(places, minlength=size))])
+    firsts = starts_of(np.bincount(places, minlength=size))
     tables = (firsts, np.argsort(places, kind="stable"))
     lanes = 1 << max(len(places) // max(len(op.places), 1) // 4, 1).bit_length() - 1
     given = [

@@ -47,7 +47,7 @@ def next_ticks(
     times, bits = [], []
     for at, clock in enumerate(clocks):
         steps = clock.first_step + np.arange(done[at], min(wanted[at], done[at] + most))
-        times.append(steps * clock.dt if clock.times is None else clock.times[steps])
+        times.append(clock.time_at(steps))
         bits.append(np.full(len(steps), 1 << at, np.uint64))
     merged = np.concatenate(times)
     order = np.argsort(merged, kind="stable")
