@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +16,11 @@ from fusebench.planning.config import CASE_OVERRIDES, CaseOptions
 from fusebench.planning.config_file import merged_config
 from fusebench.planning.plan import make_plan
 from fusebench.workloads.brian import FAMILIES
+from fusebench.workloads.brian.arms import _fused
 from fusebench.workloads.brian.constants import RESERVED, constant_kinds, with_constants
 from fusebench.workloads.brian.job import Job, run_job
+from spikefuse import runtime
+from spikefuse.engine.arguments import KERNEL
 
 PAGE = "docs/fusebench/brian.md"
 # v gains 0.03 in a step, so that it passes 1 in every 34th.
@@ -230,3 +234,13 @@ def test_a_standalone_device_says_why_it_cannot_run_a_script(script, tmp_path, l
     job = replace(script(RAMP, lines, "\nrun(1 * ms)"), runs=2, built=tmp_path / "built")
     with pytest.raises(UnsupportedError, match=reason):
         run_job(replace(job, target="brian2", options={"cpus": 1, "openmp": False}))
+
+
+def test_every_file_of_the_engine_s_kernels_counts_as_measured_code(monkeypatch):
+    wanted = {
+        x for name in ("kernel.cu", "kernel.cpp") for x in runtime.Source(KERNEL / name).files()
+    }
+    read = set()
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.add(path.resolve()))
+    _fused(job=None)
+    assert len(wanted) > 10 and wanted <= read

@@ -17,7 +17,7 @@ from fusebench.workloads.brian.recordings import Source, fields
 from fusebench.workloads.common.brian import program_phases, program_results
 
 Call = Callable[[], SelfTimed]
-_FUSED_FOLDERS = ("brian", "engine", "runtime")
+_FUSED_FOLDERS = ("brian", "engine", "engine/kernel", "runtime", "stepping")
 _LOOP_ONLY = "Only its simulation loop is timed"
 
 
@@ -88,7 +88,7 @@ def _program(built: Path, partitions: int | None) -> Call:
 def _fused(job: Job) -> Call:
     # The harness hashes the sources that are read during set-up, as the code that was measured.
     for folder in _FUSED_FOLDERS:
-        for file in filter(Path.is_file, Path(spikefuse.__file__).with_name(folder).glob("*.*")):
+        for file in filter(Path.is_file, (Path(spikefuse.__file__).parent / folder).glob("*.*")):
             file.read_bytes()
     # Inside the arm's own cache, which starts empty, so that the first round shows compile time.
     cache = os.environ.get("CUPY_CACHE_DIR")
