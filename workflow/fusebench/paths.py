@@ -1,9 +1,10 @@
 """Where our packages are, and whose a file is: Python's, a package's, ours or the user's."""
 
+import functools
 import importlib.util
 import os
 import sysconfig
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 HARNESS = Path(__file__).resolve().parent
@@ -53,6 +54,19 @@ def is_installed(path: Path) -> bool:
 def is_harness(path: Path) -> bool:
     path = path.resolve()
     return path.is_relative_to(HARNESS) and not path.is_relative_to(HARNESS / "workloads")
+
+
+def real_paths() -> Callable[[str], str]:
+    """`os.path.realpath` for thousands of names in a few folders, which do not change meanwhile."""
+    real_folder = functools.cache(os.path.realpath)
+
+    def real_path(name: str) -> str:
+        folder, _, last = name.rpartition("/")
+        if not folder or last in ("", ".", "..") or os.path.islink(name):  # noqa: PTH114 (speed)
+            return os.path.realpath(name)
+        return f"{real_folder(folder).rstrip('/')}/{last}"
+
+    return real_path
 
 
 def shortest_end(path: Path, among: Collection[Path]) -> str:

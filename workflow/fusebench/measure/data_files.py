@@ -1,13 +1,13 @@
 """Tell the files that a process took as data from those that it made, or that are nobody's."""
 
-import os
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fusebench.measure.file_log import ABSENT, SYSTEM_FOLDERS, Note, file_status
-from fusebench.paths import is_harness, is_installed, is_standard
+from fusebench.paths import is_harness, is_installed, is_standard, real_paths
 from spikefuse.runtime import cache_folder
 
 COMPILER_CACHES = (
@@ -41,27 +41,30 @@ def data_files(notes: Iterable[Note], variables: Mapping[str, str], *scratch: Pa
     ignored = (*SYSTEM_FOLDERS, *(f"{x.resolve()}/" for x in (cache_folder(), *caches, *scratch)))
     read: dict[str, str] = {}
     written, folders = set(), set()
+    real_path, holds_code = real_paths(), functools.cache(_holds_our_code)
     for use, name, status in notes:
-        real = os.path.realpath(name)
+        real = real_path(name)
         if real.startswith(ignored) or _OF_TOOLS.search(real):
             continue
         if use == "listed":
             folders.add(real)
         elif use == "written" or _changed_by_process(use, name, status):
             written.add(real)
-        elif status not in ("", "folder") and not (
-            is_standard(Path(real)) or is_harness(Path(real))
-        ):
+        elif status not in ("", "folder") and not holds_code(real.rpartition("/")[0] or "/"):
             # A link may be pointed elsewhere later, unless it was one of the process's own.
             read.setdefault(real if name.startswith(ignored) else name, status)
-    read = {name: x for name, x in read.items() if os.path.realpath(name) not in written}
+    read = {name: x for name, x in read.items() if real_path(name) not in written}
     present = (Path(name) for name, status in read.items() if status != ABSENT)
     listed = {
         (str(path.parent), path.suffix)
         for path in present
-        if os.path.realpath(path.parent) in folders and not is_installed(path)
+        if real_path(str(path.parent)) in folders and not is_installed(path)
     }
     return DataFiles(read, sorted(written), sorted(listed))
+
+
+def _holds_our_code(folder: str) -> bool:
+    return is_standard(Path(folder)) or is_harness(Path(folder))
 
 
 def _changed_by_process(use: str, name: str, status: str) -> bool:

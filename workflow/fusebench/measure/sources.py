@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +17,7 @@ from fusebench.planning.digests import by_name, data_digest, file_digest
 from fusebench.planning.specs import WorkloadSource
 from spikefuse.runtime import cache_folder
 
-_INSTALLED = (".py", ".cu", ".cuh")
+_INSTALLED = re.compile(r"\.(py|cu|cuh|so(\.[^/]*)?)$")
 _LARGE_BYTES = 2**26  # an installed library beyond this is known by its name and size
 
 
@@ -79,9 +80,9 @@ def _package_of(file: str) -> Path | None:
 
 @functools.cache
 def _package_digest(package: Path) -> str:
-    found = package.rglob("*") if package.is_dir() else [package]
-    code = (path for path in found if path.suffix in _INSTALLED or ".so" in path.suffixes)
-    statuses = {name: x for name in map(str, code) if (x := file_status(name))[:1].isdigit()}
+    below = (f"{folder}/{name}" for folder, _, names in os.walk(package) for name in names)
+    code = filter(_INSTALLED.search, below if package.is_dir() else [str(package)])
+    statuses = {name: x for name in code if (x := file_status(name))[:1].isdigit()}
     known = cache_folder() / "packages" / data_digest(statuses)  # torch takes seconds to hash
     with suppress(OSError):
         if len(digest := known.read_text()) == len(known.name):

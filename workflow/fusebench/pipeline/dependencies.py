@@ -17,7 +17,7 @@ from fusebench.api.loading import workload_file
 from fusebench.measure.data_files import DataFiles
 from fusebench.measure.file_log import ABSENT, file_status
 from fusebench.measure.loaded_code import KERNEL_FILES
-from fusebench.paths import is_installed
+from fusebench.paths import is_installed, real_paths
 from fusebench.planning.digests import data_digest, file_digest
 from fusebench.planning.specs import WorkloadSource
 
@@ -58,7 +58,7 @@ class Dependencies:
         self._source = source
         self._ignored = tuple(f"{folder}/" for folder in (*ignored, _SCRIPTS.absolute()))
         self._not_data = tuple(f"{folder.resolve()}/" for folder in ignored)
-        self._own_entries = {folder.resolve(): x for folder, x in _OWN_ENTRIES.items()}
+        self._own_entries = {f"{folder.resolve()}/": x for folder, x in _OWN_ENTRIES.items()}
         self._stamps: dict[str, str] = {}
         self._data: dict[str, str] = {}  # each file's status when it was first read
         self._written: set[str] = set()
@@ -82,8 +82,9 @@ class Dependencies:
         stamps, large, unsteady = {}, {}, []
         # What changes in each run of the job is the job's own doing, though no write was seen.
         unsteady_before = _read(self._record).get("unsteady", [])
+        real_path = real_paths()
         for name, status in self._data.items():
-            real = os.path.realpath(name)
+            real = real_path(name)
             if real in self._written or self._is_own(real):
                 continue
             stamps[name] = _stamp(name)
@@ -109,11 +110,10 @@ class Dependencies:
         partial.replace(self._record)
 
     def _is_own(self, real: str) -> bool:
-        path = Path(real)
         return f"{real}/".startswith(self._not_data) or any(
-            entries.fullmatch(path.relative_to(folder).parts[0])
+            entries.fullmatch(real.removeprefix(folder).partition("/")[0])
             for folder, entries in self._own_entries.items()
-            if folder in path.parents
+            if real.startswith(folder)
         )
 
 
