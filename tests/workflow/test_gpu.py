@@ -1,5 +1,6 @@
 """What only a GPU can show: its state, its limits, and kernels of other libraries."""
 
+import json
 import subprocess
 import sys
 
@@ -93,3 +94,36 @@ def test_a_busy_gpu_is_refused_unless_allowed(tmp_path):
         other.kill()
     assert refused.returncode == 2 and "is not free: it is used by process" in refused.stdout
     assert allowed.returncode == 0 and "another process was on the GPU" in allowed.stdout
+
+
+IN_CUPY = """
+import pathlib
+import cupy, numpy as np
+from fusebench import Arm, Workload
+
+header = pathlib.Path("gain.h").absolute()
+with_header = cupy.ElementwiseKernel(
+    "T x", "T y", "y = GAIN * x * x", preamble=f'#include "{header}"'
+)
+WORKLOAD = Workload(
+    fixture=lambda: {"x": np.linspace(1, 2, 4097, dtype=np.float32)},
+    reference=np.square,
+    arms={
+        "stock": Arm("baseline", lambda x: x * x + 0 * x.sum(), data="cupy"),
+        "fused": Arm("fused", lambda x: with_header(x), data="cupy"),
+    },
+)
+"""
+
+
+def test_cupys_own_kernels_are_kept_but_an_edited_header_is_compiled(tmp_path):
+    project = Project(tmp_path)
+    project.write("mine.py", IN_CUPY)
+    config = {**QUICK, "device": "cuda", "explain": False, "mine": {"file": "mine.py"}}
+    for gain, gate, compiled in ((1, "pass", True), (2, "fail", False)):
+        project.write("gain.h", f"#define GAIN {gain}")
+        done = project.fusebench(config, "--remeasure")
+        assert project.table("summary").set_index("arm").gate["fused"] == gate, done.stdout
+        (measured,) = tmp_path.glob("results/rounds/mine/*.json")
+        stock = json.loads(measured.read_text())["samples"][0]
+        assert (stock["arm"], stock["compiled"]) == ("stock", compiled)

@@ -1,6 +1,7 @@
 """Give each arm its own caches for the compilers that it starts, and keep those that stay true."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,14 @@ from fusebench.measure.data_files import COMPILER_CACHES
 from fusebench.paths import INCLUDE_VARIABLES
 from fusebench.planning.digests import data_digest
 
-# CuPy's cache misses an edited header, and Numba's an edited function in another file.
-BY_CONTENT = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+_CUPY = "CUPY_CACHE_DIR"
+# Numba's cache misses an edited function in another file.
+BY_CONTENT = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", _CUPY)
 EXTENSIONS = "TORCH_EXTENSIONS_DIR"  # by name, so only for a folder that no other run is using
+_INCLUDE = re.compile(rb"#\s*include\s*(\S*)")
+_OF_CUPY_OR_CUDA = re.compile(
+    rb'[<"]cupy/.*|<(cuda/std/|cub/|thrust/).*|<(cuda_(fp|bf)\d+\.h|math_constants\.h|type_traits)>'
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class ArmCaches:
             folders |= {name: kept.folder / key[:16] / name for name in kept.variables}
         self._folders = folders
         self.variables = {name: str(folder) for name, folder in folders.items()}
+        self.variables["CUPY_CACHE_SAVE_CUDA_SOURCE"] = "1"
+        _keep_cupys_own(folders[_CUPY])
         self.were_filled = self.file_count() > 0  # by an earlier run
 
     def file_count(self) -> int:
@@ -36,3 +44,14 @@ class ArmCaches:
 
     def revalidate(self) -> None:
         extensions.revalidate(self._folders[EXTENSIONS])
+
+
+def _keep_cupys_own(folder: Path) -> None:
+    """CuPy does not notice an edited header, so only the kernels that it has generated stay."""
+    for binary in (x for x in folder.glob("*") if x.suffix in (".cubin", ".ltoir")):
+        source = binary.with_name(f"{binary.name}.cu")
+        included = _INCLUDE.findall(source.read_bytes()) if source.exists() else []
+        is_generated = any(b"cupy/carray.cuh" in name for name in included)
+        if not (is_generated and all(map(_OF_CUPY_OR_CUDA.fullmatch, included))):
+            binary.unlink(missing_ok=True)
+            source.unlink(missing_ok=True)
