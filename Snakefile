@@ -1,5 +1,5 @@
-# config -> build, fixture -> program, reference -> criteria, rounds -> gate -> tables -> archive
-# -> outcome
+# config -> build, fixture -> program, reference, draws -> criteria, rounds -> gate -> tables
+# -> archive -> outcome
 #
 # results/<stage>/<workload>/...   scratch; a case is named by a hash of its parameters
 # reports/<run>/                   one folder per run; reports/latest is the newest
@@ -15,7 +15,7 @@ ROOT = Path(workflow.basedir)
 sys.path[:0] = [str(ROOT / "kernels"), str(ROOT / "workflow")]
 
 from fusebench.errors import BAD_INPUT, InputError
-from fusebench.pipeline import lifecycle
+from fusebench.pipeline import job_servers, lifecycle
 from fusebench.planning.config_file import snakemake_config
 from fusebench.planning.plan import make_plan
 
@@ -51,9 +51,16 @@ lifecycle.forget_deleted_run(Path(rules.archive.output.run))
 
 onstart:
     lifecycle.require_planned_executor(workflow, ON_CLUSTER)
+    if not ON_CLUSTER:
+        job_servers.serve_own_jobs(PLAN)
+
+
+onsuccess:
+    lifecycle.cancel_timers()
 
 
 onerror:
+    lifecycle.cancel_timers()
     lifecycle.exit_if_stopped()
 
 

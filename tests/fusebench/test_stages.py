@@ -9,7 +9,7 @@ from fusebench.archive.integrity import faults
 from fusebench.archive.reading import read_run
 from fusebench.gate.checks import check_samples
 from fusebench.gate.criteria import settle_criteria
-from fusebench.gate.reference import compute_reference
+from fusebench.gate.reference import compute_reference, draw_unseen
 from fusebench.measure.build import build_kernels
 from fusebench.measure.fixture import draw_fixture
 from fusebench.measure.launcher import Workspace
@@ -35,7 +35,8 @@ def test_from_fixture_to_verdict(tmp_path, monkeypatch):
     )
     criteria = settle_criteria(planned.criteria_spec(), {case: fixture}, {case: reference})
     build = build_kernels(planned.build_spec(device), workspace)
-    given = reference.gate_inputs(planned.cases[case].parameters)
+    draws = draw_unseen(planned.reference_spec(case), WORKLOAD, fixture, tmp_path / "right/draws")
+    given = reference.gate_inputs(planned.cases[case].parameters, draws)
     prepared = Prepared(build=build, fixtures={case: fixture}, gate_inputs={case: given})
     measured = run_rounds(planned.rounds_spec(device), prepared, tmp_path / "outputs", workspace)
     gate = planned.gate_spec(case), criteria[case], fixture, reference

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from fusebench import Arm, Workload
 from fusebench.gate.criteria import settle_criteria
-from fusebench.gate.reference import compute_reference
+from fusebench.gate.reference import compute_reference, draw_unseen
 from fusebench.measure.fixture import draw_fixture
 from fusebench.planning import specs
 
@@ -23,4 +23,10 @@ def settled(folder, fixture, reference, parameters=(), dtypes=(), check_seed=123
         specs.CriteriaSpec(source, settings, {"c": case}), {"c": drawn}, {"c": right}
     )
     first, second = right.inputs(drawn)
-    return SimpleNamespace(first=first, second=second, reference=right, criteria=criteria["c"])
+    return SimpleNamespace(
+        first=first,
+        second=second,
+        reference=right,
+        criteria=criteria["c"],
+        draw_unseen=lambda: draw_unseen(spec, workload, drawn, folder / "draws"),
+    )

@@ -74,3 +74,38 @@ def test_compile_time_is_measured_again_on_request(run):
     assert run({}, compile_time=False)[1].compile_seconds.notna().all()
     assert run({}, compile_time=True)[1].compile_seconds.notna().all()
     assert run({}, compile_time=False)[1].compile_seconds.isna().all()
+
+
+ON_EXTREMES = """
+import numpy as np
+from fusebench import Arm, Workload
+
+def softmax(x, is_stable=True, notes="unused"):
+    if abs(x).max() > 50:
+        open(notes, "w").close()
+    powers = np.exp(x - x.max() * is_stable)
+    return powers / powers.sum()
+
+WORKLOAD = Workload(
+    fixture=lambda seed=0: {"x": np.random.default_rng(seed).standard_normal(333, np.float32)},
+    reference=lambda x: softmax(x),
+    arms={"stock": Arm("baseline", softmax), "fused": Arm("fused", softmax)},
+)
+"""
+
+
+@pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_stock_code_meets_extreme_values_only_if_a_fused_arm_fails_on_them(tmp_path, strict):
+    project, config = Project(tmp_path), QUICK | {"device": "cpu", "rounds": 2, "strict": strict}
+    project.write("mine.py", ON_EXTREMES)
+    stable = {"sound": (True, True), "worse": (True, False), "alike": (False, False)}
+    for name, (stock, fused) in stable.items():
+        arms = [{"name": "stock", "options": {"is_stable": stock, "notes": f"met-{name}"}}]
+        arms += [{"name": "fused", "options": {"is_stable": fused}}]
+        config[name] = {"file": "mine.py", "arms": arms, "explain": False}
+    done = project.fusebench(config)
+    assert done.returncode == strict, done.stdout
+    rows = project.table("summary").query("arm == 'fused'").set_index("workload")
+    said = (rows.findings + rows.problem).str.contains("NaN or infinity")
+    assert said.to_dict() == {"sound": False, "worse": True, "alike": False}
+    assert {x.name for x in tmp_path.glob("met-*")} == {"met-worse", "met-alike"}

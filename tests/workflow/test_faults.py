@@ -2,11 +2,10 @@
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
-from tests.support.project import TOY, Project, finished, toy
+from tests.support.project import TOY, Project, finished, is_alive, toy, wait_until
 
 
 @pytest.fixture
@@ -14,24 +13,10 @@ def project(tmp_path):
     return Project(tmp_path / "my project")
 
 
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def survivors(project):
     """The workers that left a child, and those children, if they are still running."""
     pids = map(int, (project.folder / "children").read_text().split())
     return [pid for pid in pids if is_alive(pid)]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @pytest.mark.slow

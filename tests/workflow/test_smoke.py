@@ -87,7 +87,7 @@ def test_only_the_kernels_of_the_device_count(smoke, device):
     ("name", "rules"),
     [
         ("workloads/currents/stock.py", {"rounds", *AFTER_ROUNDS}),
-        ("gate/fields.py", {"reference", "criteria", "rounds", *AFTER_ROUNDS}),
+        ("gate/fields.py", {"reference", "draws", "criteria", "rounds", *AFTER_ROUNDS}),
         ("workloads/currents/reference.py", {"reference", "criteria", "rounds", *AFTER_ROUNDS}),
         ("analysis/statistics.py", AFTER_GATE),
         ("report/style.css", {"archive", "outcome", "report"}),

@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -158,20 +160,25 @@ def run(
     junit: Path | None,
 ) -> int:
     """Measure, check and write a report."""
-    from fusebench.pipeline.command import run_workflow
-    from fusebench.planning.config_file import merged_config
-    from fusebench.planning.plan import make_plan
+    from fusebench.pipeline.snakemake_process import Snakemake
 
-    config = config or (LOCAL_CONFIG if LOCAL_CONFIG.exists() else None)
-    forced: dict[str, object] = {"slice": _slice(parts)} if parts else {}
-    if require_speedup is not None:
-        forced["require_speedup"] = require_speedup
-    merged = merged_config(config, preset, forced)
-    bases = [Path.cwd(), *([config.absolute().parent] if config else [])]
-    profile_folder = _profile_folder(profile) if profile else None
-    plan = make_plan(merged, bases, on_cluster=bool(profile))
-    if not check:
-        return run_workflow(merged, plan, bases, out, remeasure, profile_folder, junit)
+    with tempfile.TemporaryFile("w+", errors="replace") as log, ExitStack() as stack:
+        # First, so that it imports while the workloads are read.
+        snakemake = None if check else stack.enter_context(closing(Snakemake(log)))
+        from fusebench.pipeline.command import run_workflow
+        from fusebench.planning.config_file import merged_config
+        from fusebench.planning.plan import make_plan
+
+        config = config or (LOCAL_CONFIG if LOCAL_CONFIG.exists() else None)
+        forced: dict[str, object] = {"slice": _slice(parts)} if parts else {}
+        if require_speedup is not None:
+            forced["require_speedup"] = require_speedup
+        merged = merged_config(config, preset, forced)
+        bases = [Path.cwd(), *([config.absolute().parent] if config else [])]
+        folder = _profile_folder(profile) if profile else None
+        plan = make_plan(merged, bases, on_cluster=bool(profile))
+        if snakemake:
+            return run_workflow(snakemake, merged, plan, bases, out, remeasure, folder, junit)
     for skipped in plan.skipped:
         print(f"Skipped {skipped}", file=sys.stderr)
     for name, workload in plan.workloads.items():

@@ -16,6 +16,24 @@ rule reference:
         "../scripts/job.py"
 
 
+rule draws:
+    """Draw further inputs for one case, on which an arm that keeps its results is slow."""
+    input:
+        fixture=rules.fixture.output.fixture,
+        arrays=rules.fixture.output.arrays,
+    output:
+        arrays=directory("results/reference/{workload}/draws/{case}"),
+        draws="results/reference/{workload}/draws/{case}.json",
+    log:
+        "results/logs/draws/{workload}-{case}.log",
+    conda:
+        "../../envs/conda.yaml"
+    params:
+        job=as_text(JOBS.draws),
+    script:
+        "../scripts/job.py"
+
+
 rule criteria:
     """Settle what the gate demands of each field, and refuse a tolerance that cannot fail."""
     input:

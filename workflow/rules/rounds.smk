@@ -8,6 +8,8 @@ rule rounds:
         built=each_program(rules.program.output.built),
         references=each_case(rules.reference.output.reference),
         gate_inputs=each_case(rules.reference.output.arrays),
+        draws=each_case(rules.draws.output.draws),
+        drawn=each_case(rules.draws.output.arrays),
         criteria=criteria_of_rounds,
     output:
         measurement="results/rounds/{workload}/{device}.json",

@@ -8,10 +8,18 @@ snakemake = globals()["snakemake"]
 root = Path(snakemake.scriptdir).parents[1]
 sys.path[:0] = [str(root / "kernels"), str(root / "workflow")]
 
+from fusebench.pipeline.job_client import request_of, served  # noqa: E402
+
+request = request_of(snakemake)
+if (status := served(request)) is not None:
+    sys.exit(status)
+
 from fusebench.measure.loaded_code import without_gc  # noqa: E402
 
 with without_gc():
     from fusebench.pipeline.jobs import run_job
+    from fusebench.pipeline.lifecycle import end_with_snakemake
 
-run_job(snakemake)
+end_with_snakemake()
+run_job(request)
 gc.freeze()  # or the interpreter would walk all of torch once more as it ends

@@ -190,7 +190,7 @@ def test_a_reference_that_never_ends_on_such_values_is_given_up(tmp_path, monkey
 @pytest.mark.parametrize(("fixture", "count"), [(seeded, 12), (lambda: {"x": RANDOM}, 0)])
 def test_further_draws_are_made_if_the_fixture_varies(tmp_path, fixture, count):
     found = settled(tmp_path, fixture, np.exp, {"seed": 0})
-    draws = found.reference.gate_inputs({}).draws
+    draws = found.reference.gate_inputs({}, found.draw_unseen()).draws
     assert len({Stored(folder)["x"].tobytes() for folder in draws}) == count
 
 

@@ -8,6 +8,7 @@ from tests.support.project import default_config, toy
 from fusebench.analysis.stopping import undecided_cases
 from fusebench.measure import series
 from fusebench.measure.progress import Progress
+from fusebench.measure.records import Review
 from fusebench.measure.worker.messages import Failure, Timed
 from fusebench.planning.plan import make_plan
 
@@ -46,7 +47,7 @@ def rounds_of(spec, tmp_path, monkeypatch):
             return new
 
         prepared = SimpleNamespace(
-            review=lambda samples: [(key, arm) for key in places for arm in wrong],
+            review=lambda samples: Review([(key, arm) for key in places for arm in wrong]),
             undecided=lambda samples: undecided_cases(spec, samples),
         )
         sampler = SimpleNamespace(run=take, expect=lambda turns: None, folder=tmp_path)

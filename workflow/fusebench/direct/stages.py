@@ -1,7 +1,7 @@
 """Take one workload through all the stages, in this process and its workers."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,15 +12,15 @@ from fusebench.archive.schema import Tables
 from fusebench.errors import InputError, describe
 from fusebench.gate.checks import check_samples
 from fusebench.gate.criteria import settle_criteria
-from fusebench.gate.records import Check, Criteria, Gated
-from fusebench.gate.reference import compute_reference
-from fusebench.gate.review import failed_arms, review
+from fusebench.gate.records import Criteria, Gated
+from fusebench.gate.reference import compute_reference, draw_unseen
+from fusebench.gate.review import review, summed_up
 from fusebench.measure.build import build_kernels, build_program
 from fusebench.measure.caches import BY_CONTENT, KeptCaches
 from fusebench.measure.fixture import draw_fixture
 from fusebench.measure.forks import ForkServers
 from fusebench.measure.launcher import Workspace
-from fusebench.measure.records import Measurement, Sample
+from fusebench.measure.records import Measurement, Review, Sample
 from fusebench.measure.rounds import run_rounds, start_first_workers
 from fusebench.measure.sampler import Prepared
 from fusebench.measure.worker.memory import cupy_pool, torch_cuda
@@ -53,20 +53,19 @@ def run_stages(plan: Plan, workload: Workload, folder: Path, forks: ForkServers)
         key: compute_reference(planned.reference_spec(key), workload, x, folder / "right" / key)
         for key, x in fixtures.items()
     }
+    gate_inputs = {}
+    for key, case in planned.cases.items():
+        drawn = draw_unseen(planned.reference_spec(key), workload, fixtures[key], folder / key)
+        gate_inputs[key] = references[key].gate_inputs(case.parameters, drawn)
     criteria = dict(settle_criteria(planned.criteria_spec(), fixtures, references))
     outputs = folder / "outputs"
-    checks: list[Check] = []
+    reviewed: dict[str, Gated] = {}
 
-    def gate(stage: Callable[..., Gated], samples: Sequence[Sample]) -> None:
+    def review_first_round(samples: Sequence[Sample]) -> Review:
         for key in planned.cases:
             case = planned.gate_spec(key), criteria[key], fixtures[key], references[key]
-            found = stage(*case, samples, outputs, workload)
-            criteria[key] = found.criteria
-            checks.extend(found.checks)
-
-    def review_first_round(samples: Sequence[Sample]) -> list[tuple[str, str]]:
-        gate(review, samples)
-        return failed_arms(samples, checks)
+            reviewed[key] = review(*case, samples, outputs, workload)
+        return summed_up(samples, list(reviewed.values()))
 
     if device.type == "cuda":
         workspace = replace(workspace, idle_gpu_processes=_make_room())
@@ -78,16 +77,20 @@ def run_stages(plan: Plan, workload: Workload, folder: Path, forks: ForkServers)
             for place, x in enumerate(planned.program_specs(device))
         ],
         needs=[x.needs for x in references.values()],
-        gate_inputs={k: references[k].gate_inputs(x.parameters) for k, x in planned.cases.items()},
+        gate_inputs=gate_inputs,
         review=review_first_round,
         undecided=functools.partial(undecided_cases, spec),
     )
     measured = run_rounds(spec, prepared, outputs, workspace)
-    if checks:
-        checked = {x.measurement_id for x in checks}
-        gate(functools.partial(check_samples, checked=checked), measured.samples)
-    else:  # there was only one round
-        gate(review, measured.samples)
+    if not reviewed:  # there was only one round
+        review_first_round(measured.samples)
+    checks = [check for first in reviewed.values() for check in first.checks]
+    checked = {x.measurement_id for x in checks}
+    for key, first in reviewed.items():
+        criteria[key] = first.criteria
+        if any(x.case == key and x.measurement_id not in checked for x in measured.samples):
+            given = planned.gate_spec(key), first.criteria, fixtures[key], references[key]
+            checks += check_samples(*given, measured.samples, outputs, workload, checked).checks
     tables = make_tables(plan, [measured], {name: criteria}, checks)
     return Measured(plan, measured, criteria, tables)
 

@@ -61,7 +61,9 @@ def check_samples(
         values = dict(zip(distinct, pool.map(gate.of_values, distinct.values()), strict=True))
         each = pool.map(gate.checks, new, [values[x.outputs, x.arm] for x in new])
         checks = [check for found in each for check in found]
-    return Gated(spec.workload.name, spec.case, gate.criteria, checks)
+    return Gated(
+        spec.workload.name, spec.case, gate.criteria, checks, gate.findings.fails_on_extremes
+    )
 
 
 class _CaseGate:
@@ -84,7 +86,7 @@ class _CaseGate:
         self._events, self._limits = spec.events, criteria.limits
         self._fields, self._statistics = criteria.fields, criteria.statistics
         self._inputs = reference.inputs(fixture)
-        self._findings = Findings(spec, criteria, reference, self._inputs[0], samples, outputs)
+        self.findings = Findings(spec, criteria, reference, self._inputs[0], samples, outputs)
         self._blamed = {name for sample in samples for name in _conduct(sample).patches}
         self._stock = [_conduct(sample) for sample in samples if sample.arm in spec.stock]
 
@@ -126,11 +128,11 @@ class _CaseGate:
         return self._spec.kinds[sample.arm] == "trajectory" and not self._events
 
     def _found(self, sample: Sample, conduct: Conduct) -> Iterator[Check]:
-        if problem := self._findings.only_views(sample):
+        if problem := self.findings.only_views(sample):
             yield _check(sample, "", None, Finding(np.inf, "lazy_outputs", problem))
-        if problem := self._findings.unread_inputs(sample):
+        if problem := self.findings.unread_inputs(sample):
             yield _check(sample, "", None, Finding(np.inf, "fresh_inputs", problem))
-        for check, text in self._findings.of(sample):
+        for check, text in self.findings.of(sample):
             found = Finding(np.inf, check, text) if self._spec.strict else Finding(0)
             yield replace(_check(sample, "", None, found), finding=text)
         for name, culprit in conduct.others_patches.items() if sample.probed else ():

@@ -37,7 +37,7 @@ class Findings:
         outputs: Path,
     ) -> None:
         self._spec, self._reference, self._outputs = spec, reference, outputs
-        self._inputs = inputs
+        self._inputs, self.fails_on_extremes = inputs, False
         self._arrays = {name for name, x in criteria.fields.items() if x.dtype != NONE}
         self._expected = functools.cache(Expected)
         self._fields = {name: x for name, x in criteria.fields.items() if not x.own_check}
@@ -87,6 +87,8 @@ class Findings:
             searches.append(("fixed_inputs", functools.partial(self._beyond, name)))
         for check, find in searches:
             if (found := find(sample)) and not any(map(find, self._stock())):
+                if any(check == x.check for x in EXTREMES.values()):
+                    self.fails_on_extremes = True
                 yield check, found
         if sample.probed and (found := self._same_as_stock(sample, sample.result)):
             yield "same_as_baseline", found

@@ -7,6 +7,7 @@ from pathlib import Path
 from fusebench.api.stored import Stored
 from fusebench.api.workload import Needs, Tolerance
 from fusebench.gate.altered import Altered
+from fusebench.gate.extremes import EXTREMES
 from fusebench.gate.rounding import Basis, Error
 from fusebench.gate.stress import CONTIGUOUS, NEIGHBOUR, VARIATION
 from fusebench.gate.undecided import Expected
@@ -14,6 +15,14 @@ from fusebench.measure.records import Fixture, GateInputs, Stress
 from fusebench.planning.specs import Parameters
 
 Limits = Mapping[str, tuple[float, float]]  # the lowest and highest right value of each statistic
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Further values for the inputs of one case, on which an arm is only timed."""
+
+    folder: Path
+    count: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +35,6 @@ class Reference:
     check_seed: int  # of the second inputs
     not_redrawn: Sequence[str]  # inputs that should have second values, and have none
     altered: Mapping[str, Altered]  # masks and indices with other values, by their folder
-    unseen_draws: int
     redraw_waived: bool  # the workload says that no input can change the right outputs
     checks_show: bool  # a check of the workload's rejects the first answer for the second inputs
     in_float32: Mapping[str, Error] = field(default_factory=dict)  # its own, by field
@@ -47,7 +55,7 @@ class Reference:
     def inputs(self, fixture: Fixture) -> tuple[Stored, Stored]:
         return fixture.inputs(), Stored(self.folder / "inputs/second", fixture.inputs())
 
-    def gate_inputs(self, parameters: Parameters) -> GateInputs:
+    def gate_inputs(self, parameters: Parameters, draws: Draws) -> GateInputs:
         stresses = {
             name: Stress(
                 folder=self.folder / "inputs" / name,
@@ -58,6 +66,7 @@ class Reference:
                 shapes={k: x.shape for k, x in Stored(self.folder / name).layouts.items()},
                 is_whole=name in (NEIGHBOUR, CONTIGUOUS),
                 only_explains=name == CONTIGUOUS,
+                is_extreme=name in EXTREMES,
             )
             for name, changed in self.stresses.items()
         }
@@ -65,8 +74,8 @@ class Reference:
             name: Stress(self.folder / "inputs" / name, parameters, {}, overwrites=True)
             for name in self.altered
         }
-        draws = [self.folder / f"inputs/unseen-{number}" for number in range(self.unseen_draws)]
-        return GateInputs(self.folder / "inputs/second", draws, stresses, self.folder / "first")
+        unseen = [draws.folder / str(number) for number in range(draws.count)]
+        return GateInputs(self.folder / "inputs/second", unseen, stresses, self.folder / "first")
 
 
 @dataclass(frozen=True)
@@ -127,3 +136,4 @@ class Gated:
     case: str
     criteria: CaseCriteria
     checks: Sequence[Check]
+    fails_on_extremes: bool = False  # a fused arm does, and stock code was not seen to

@@ -105,9 +105,9 @@ def draw_more(runner: Runner, first: Stored, seed: int, folder: Path) -> int:
         is_new = any(differs(x, last.get(name, old[name])) for name, x in values.items())
         if not is_new or time.monotonic() - started > _DRAWS_SECONDS:
             break
-        save_arrays(folder / f"unseen-{number}", values, first.dtypes)
+        save_arrays(folder / str(number), values, first.dtypes)
         last = values
-    count = len(list(folder.glob("unseen-*")))
+    count = len(list(folder.iterdir()))
     return count if count > LEAST_TRIALS else 0
 
 

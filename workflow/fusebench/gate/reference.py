@@ -18,7 +18,7 @@ from fusebench.gate.altered import draw_altered
 from fusebench.gate.amplified import amplify_second
 from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.gate.own_checks import rejected_when_stale, require_sound_checks
-from fusebench.gate.records import Limits, Reference
+from fusebench.gate.records import Draws, Limits, Reference
 from fusebench.gate.redraw import draw_more, draw_second, varying
 from fusebench.gate.rounding import Error, error_of
 from fusebench.gate.runner import Runner
@@ -33,13 +33,14 @@ from fusebench.planning.specs import ReferenceSpec
 # Far from the seeds that people type, and small enough to be multiplied and still fit 32 bits.
 _SEEDS = range(10_000, 2_000_000)
 _FEW_VALUES = 16
+_COMPARED = ("numeric", "trajectory")  # the gates that compare an arm's values with the reference
 
 
 def compute_reference(
     spec: ReferenceSpec, workload: Workload, fixture: Fixture, folder: Path
 ) -> Reference:
     runner, first = Runner(workload, spec), fixture.inputs()
-    seed = secrets.choice(_SEEDS) if spec.check_seed is None else spec.check_seed
+    seed = _seed(spec)
     with in_case(spec.workload.name, spec.parameters):
         with users_code("the reference"):
             save_arrays(folder / "first", runner.right(first))
@@ -56,7 +57,7 @@ def compute_reference(
             needs = _needs(workload, spec, first, right)
     second = Stored(folder / "inputs/second", first, draw=1)
     same = [x for x in varying(workload, first) if not differs(second[x], first[x])]
-    compared = workload.gate.kind in ("numeric", "trajectory") and not waived
+    compared = workload.gate.kind in _COMPARED and not waived
     altered = draw_altered(runner, first, same, seed, folder) if compared else {}
     tried = {name for x in altered.values() if x.matters for name in x.inputs}
     reference = Reference(
@@ -66,7 +67,6 @@ def compute_reference(
         check_seed=seed,
         not_redrawn=[x for x in same if x not in tried] if compared else [],
         altered=altered,
-        unseen_draws=draw_more(runner, first, seed, folder / "inputs") if compared else 0,
         redraw_waived=waived,
         checks_show=bool(
             rejected_when_stale(
@@ -91,6 +91,18 @@ def compute_reference(
         save_undecided(runner, first, folder / "first", first_run=nudged)
         save_undecided(runner, second, folder / "second")
     return reference
+
+
+def draw_unseen(spec: ReferenceSpec, workload: Workload, fixture: Fixture, folder: Path) -> Draws:
+    """They need no right outputs, so they can be drawn while the reference is computed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if workload.gate.kind not in _COMPARED:
+        return Draws(folder, 0)
+    return Draws(folder, draw_more(Runner(workload, spec), fixture.inputs(), _seed(spec), folder))
+
+
+def _seed(spec: ReferenceSpec) -> int:
+    return secrets.choice(_SEEDS) if spec.check_seed is None else spec.check_seed
 
 
 def _in_float32(

@@ -16,7 +16,10 @@ from fusebench.paths import HARNESS, package_folders
 WORKER = ("fusebench.measure.worker.tasks",)
 CALLABLES = ("fusebench.api.stored_call",)
 TORCH = {"cpu": ("torch",), "cuda": ("torch", "triton")}  # Triton only if it is installed
-_IRRELEVANT = {"PYTEST_CURRENT_TEST": ""}
+# pytest, Snakemake and the shell of its jobs set these. A worker gets a TMPDIR of its own.
+_IRRELEVANT = re.compile(
+    r"PYTEST_CURRENT_TEST|FUSEBENCH_(OWNER|BASES|REMEASURE|\w+_FILE|JOB_SERVERS)|TE?MP(DIR)?|SHLVL|(OLD)?PWD|_"
+)
 
 
 class ForkServer:
@@ -28,11 +31,12 @@ class ForkServer:
         self._settings: object = None
         self._spares = self._unanswered = 0
 
-    def start(
-        self, cpus: Sequence[int], environment: Mapping[str, str], locks: Sequence[int] = ()
-    ) -> None:
+    def start(self, cpus: Sequence[int], environment: Mapping[str, str]) -> None:
         """Returns at once, while the server is still importing."""
-        settings = list(cpus), {**environment, **_IRRELEVANT}
+        settings = (
+            list(cpus),
+            {k: x for k, x in environment.items() if not _IRRELEVANT.fullmatch(k)},
+        )
         if self._process and self._process.poll() is None and settings == self._settings:
             return
 
@@ -49,11 +53,14 @@ class ForkServer:
             env=environment,
             preexec_fn=before_exec,
             start_new_session=True,  # so that Ctrl-C cannot pass for an arm's crash
-            pass_fds=locks,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
+
+    def wait_for_imports(self) -> None:
+        self._send(self._spares)
+        self._wait()
 
     def run(self, exchange: Path, folder: Path, timeout_seconds: float) -> None:
         """One worker, in that working `folder`."""
@@ -99,16 +106,14 @@ class ForkServer:
 class ForkServers:
     """One for each set of modules, so that an arm without torch never has it loaded."""
 
-    def __init__(self, locks: Sequence[int] = ()) -> None:
-        """The `locks` stay taken until the last worker is gone."""
+    def __init__(self) -> None:
         self._servers: dict[tuple[str, ...], ForkServer] = {}
-        self._locks = locks
 
     def started(
         self, modules: tuple[str, ...], cpus: Sequence[int], environment: Mapping[str, str]
     ) -> ForkServer:
         server = self._servers.setdefault(modules, ForkServer(modules))
-        server.start(cpus, environment, self._locks)
+        server.start(cpus, environment)
         return server
 
     def spares(self) -> int:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 from fusebench.measure.worker.messages import Confinement
 
-_THREAD_VARIABLES = (
+THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -34,7 +34,7 @@ def choose_cpus(count: int) -> list[int]:
 def worker_environment(threads: int, gpu_uuid: str | None) -> dict[str, str]:
     return {
         **os.environ,
-        **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+        **dict.fromkeys(THREAD_VARIABLES, str(threads)),
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
         "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0",  # NVIDIA's containers turn TF32 on with this
     }

@@ -41,6 +41,7 @@ class Stress:
     shapes: Mapping[str, Sequence[int]]  # of the right outputs
     is_whole: bool = False  # or it has other values for some of the fixture's inputs
     only_explains: bool = False  # a failure that shows anyway, so it is not worth another set-up
+    is_extreme: bool = False  # in its values, on which an iteration may take very long
     overwrites: bool = False  # the inputs of an arm that was set up and called on the fixture
 
 
@@ -105,6 +106,14 @@ class Sample:
     result: Timed | Failure
     stress_failures: Mapping[str, Failure] = field(default_factory=dict)
     profiled: ProfiledCall | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the gate has made of the first round."""
+
+    failed: Sequence[tuple[str, str]] = ()  # each case and arm
+    failing_on_extremes: Sequence[str] = ()  # the cases in which a fused arm does
 
 
 @dataclass(frozen=True, kw_only=True)

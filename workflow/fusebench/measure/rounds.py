@@ -7,7 +7,7 @@ from typing import Literal
 
 from fusebench.api.loading import workload_file
 from fusebench.api.workload import Needs
-from fusebench.measure.forks import ForkServers
+from fusebench.measure.forks import ForkServer, ForkServers
 from fusebench.measure.launcher import Launcher, Workspace, is_forkable
 from fusebench.measure.locks import device_lock
 from fusebench.measure.machine import describe_machine
@@ -24,17 +24,23 @@ from fusebench.planning.specs import RoundsSpec
 
 
 def run_rounds(
-    spec: RoundsSpec, prepared: Prepared, folder: Path, workspace: Workspace
+    spec: RoundsSpec,
+    prepared: Prepared,
+    folder: Path,
+    workspace: Workspace,
+    forks: ForkServers | None = None,
 ) -> Measurement:
-    """The screens, then the rounds, then the profiled arms. Their outputs go to `folder`."""
+    """The screens, then the rounds, then the profiled arms. Their outputs go to `folder`.
+
+    The `forks` end with the rounds, and may come from `start_servers`.
+    """
     launcher, workload = Launcher(spec.worker, workspace), spec.worker.workload
     title, cases = f"{workload.name} on {launcher.device.name}", spec.cases.items()
     is_talkative = workspace.forks is None
-    with device_lock(launcher.device.uuid or "cpu") as lock, closing(ForkServers([lock])) as forks:
+    with device_lock(launcher.device.uuid or "cpu") as lock, closing(forks or ForkServers()) as own:
         launcher.held_locks = [lock]
-        launcher.forks = workspace.forks or forks if _is_forked(spec) else None
-        for with_torch in {arm.data == "torch" for arm in spec.arms.values()}:
-            launcher.server(with_torch)  # it imports while the machine is described
+        launcher.forks = workspace.forks or own if _is_forked(spec) else None
+        _servers_of(spec, launcher)  # they import while the machine is described
         sampler = Sampler(spec, prepared, folder, launcher)
 
         def once(
@@ -80,6 +86,19 @@ def start_first_workers(spec: RoundsSpec, workspace: Workspace) -> None:
     if _is_forked(spec):
         count = len(spec.arms) * (spec.rounds or FIRST_LOOK)
         Launcher(spec.worker, workspace).start_spares([True] * count)
+
+
+def start_servers(spec: RoundsSpec, forks: ForkServers) -> None:
+    """Returns once they have done their imports, after which they disturb no timing."""
+    launcher = Launcher(spec.worker, Workspace(revisions=Path()))
+    launcher.forks = forks if _is_forked(spec) else None
+    for server in _servers_of(spec, launcher):
+        server.wait_for_imports()
+
+
+def _servers_of(spec: RoundsSpec, launcher: Launcher) -> list[ForkServer]:
+    servers = map(launcher.server, {arm.data == "torch" for arm in spec.arms.values()})
+    return [server for server in servers if server]
 
 
 def _is_forked(spec: RoundsSpec) -> bool:

@@ -16,16 +16,17 @@ from fusebench.measure.kept_outputs import KeptOutputs
 from fusebench.measure.launcher import Launcher
 from fusebench.measure.nvml import PATIENCE_SECONDS, GpuMonitor
 from fusebench.measure.records import (
-    OVERWRITTEN,
     Build,
     Fixture,
     GateInputs,
     Process,
     Program,
+    Review,
     Sample,
 )
 from fusebench.measure.schedule import Turn
 from fusebench.measure.sources import LoadedSources
+from fusebench.measure.stresses import can_wait, stress_tasks
 from fusebench.measure.worker.messages import Failure, SampleTask, StressTask, Timed
 from fusebench.planning.specs import ArmOnCase, RoundsSpec
 from spikefuse.runtime import cache_folder
@@ -45,9 +46,8 @@ class Prepared:
     needs: Sequence[Needs] = ()  # of the cases; they decide which ceilings are measured
     # Gates the samples of the screens, and returns the ids of those that pass.
     passing: Callable[[Sequence[Sample]], Collection[str]] = lambda samples: ()
-    # Gates the first round. It returns each case and arm that failed, and raises an InputError if
-    # more rounds would be in vain.
-    review: Callable[[Sequence[Sample]], Collection[tuple[str, str]]] = lambda samples: ()
+    # Gates the first round. It raises an InputError if more rounds would be in vain.
+    review: Callable[[Sequence[Sample]], Review] = lambda samples: Review()
     # The cases that these samples leave undecided, in order.
     undecided: Callable[[Sequence[Sample]], Sequence[str]] = lambda samples: ()
 
@@ -62,6 +62,7 @@ class Sampler:
         self._spec, self._prepared, self.folder, self._launcher = spec, prepared, folder, launcher
         self._programs = {(program.case, program.arm): program for program in prepared.programs}
         self._given_up: set[tuple[str, str]] = set()  # (case, arm)
+        self._put_off: dict[tuple[str, str], list[StressTask]] = {}  # by case and arm
         self._outputs = KeptOutputs(folder, compresses=launcher.workspace.forks is None)
         self._kept_caches = launcher.workspace.caches if spec.keeps_caches else None
         self._caches: dict[tuple[str, str], ArmCaches] = {}  # by part and arm
@@ -86,6 +87,15 @@ class Sampler:
             uses = (self._spec.arms[x.arm].use for x in turns)
             self._launcher.start_spares([use in self._with_torch for use in uses])
 
+    def with_extremes(self, sample: Sample) -> Sample:
+        """Make the calls that were put off in a first round."""
+        if not (stresses := self._put_off.pop((sample.case, sample.arm), [])):
+            return sample
+        caches = self._caches_of("rounds", sample.arm)
+        failures = self._failures(stresses, self._launch(stresses, caches), caches)
+        both = {**sample.stress_failures, **failures.get(sample.case, {})}
+        return replace(sample, stress_failures=both)
+
     def close(self) -> None:
         shutil.rmtree(self.folder / _CACHES)
 
@@ -108,7 +118,7 @@ class Sampler:
         tasks = [self._task(turn, part, *pair) for pair in zip(keys, programs, strict=True)]
         caches = self._caches_of(part, original)
         cached_before = caches.file_count()
-        answers, stress_failures = self._answers(tasks, programs, caches)
+        answers, stress_failures = self._answers(part, tasks, programs, caches)
         compiled = caches.file_count() > cached_before
 
         samples: list[Sample] = []
@@ -152,7 +162,11 @@ class Sampler:
         return self._caches[part, arm]
 
     def _answers(
-        self, tasks: Sequence[SampleTask], programs: Sequence[Program | None], caches: ArmCaches
+        self,
+        part: _Part,
+        tasks: Sequence[SampleTask],
+        programs: Sequence[Program | None],
+        caches: ArmCaches,
     ) -> tuple[list[tuple[Timed | Failure, Process]], dict[str, dict[str, Failure]]]:
         """Where the arm's `build` failed, that is the answer. Failed stress calls go by case."""
         failed = {
@@ -161,18 +175,24 @@ class Sampler:
             if x and isinstance(x.seconds, Failure)
         }
         runnable = [task for task in tasks if task.target.case not in failed]
-        stresses = [stress for task in runnable for stress in self._stresses(task)]
+        stresses = [stress for task in runnable for stress in self._due_stresses(part, task)]
         first: list[Any] = [*runnable, *explain_tasks(runnable)]
         answers = self._launch([*first, *stresses], caches) if runnable else []
+        broken = self._failures(stresses, answers[len(first) :], caches)
+        timed = iter(answers)
+        return [failed.get(task.target.case) or next(timed) for task in tasks], broken
+
+    def _failures(
+        self, stresses: Sequence[StressTask], answers: Sequence[Any], caches: ArmCaches
+    ) -> dict[str, dict[str, Failure]]:
         broken: dict[str, dict[str, Failure]] = {}
-        for stress, (failure, _) in zip(stresses, answers[len(first) :], strict=True):
+        for stress, (failure, _) in zip(stresses, answers, strict=True):
             if failure and failure.status != "timeout" and stress.shapes:
                 # An arm may rightly keep buffers of the first size that its process meets.
                 ((failure, _),) = self._launch([stress], caches)
             if failure:
                 broken.setdefault(stress.target.case, {})[Path(stress.outputs).name] = failure
-        timed = iter(answers)
-        return [failed.get(task.target.case) or next(timed) for task in tasks], broken
+        return broken
 
     def _launch(self, tasks: Sequence[SampleTask | StressTask], caches: ArmCaches) -> list[Any]:
         """The next workers of an arm that has loaded torch find it imported."""
@@ -186,27 +206,15 @@ class Sampler:
             self._with_torch.add(use)
         return answers
 
-    def _stresses(self, task: SampleTask) -> list[StressTask]:
-        """A stock arm is tried only for comparison, and so only if it needs no set-up."""
-        arm = self._spec.arms[task.target.arm]
-        if task.is_random or not task.probed or (arm.has_set_up and not task.fused):
-            return []
-        return [
-            StressTask(
-                target=replace(task.target, parameters=stress.parameters),
-                inputs=str(stress.folder),
-                base=None if stress.is_whole else task.fixture,
-                shapes=stress.shapes,
-                outputs=str(Path(task.outputs, name)),
-                overwritten=str(Path(task.outputs, name, OVERWRITTEN))
-                if stress.overwrites
-                else None,
-                built=task.built,
-            )
-            for name, stress in self._prepared.gate_inputs[task.target.case].stresses.items()
-            if not (arm.has_set_up and stress.only_explains)
-            and (stress.overwrites or not task.built)  # a program may hold sizes and numbers
-        ]
+    def _due_stresses(self, part: _Part, task: SampleTask) -> list[StressTask]:
+        """Some wait for the review of the first round, if there is going to be one."""
+        case, arm = task.target.case, task.target.arm
+        given = self._spec.arms[arm], self._prepared.gate_inputs[case]
+        stresses = stress_tasks(task, *given)
+        if part != "rounds" or self._spec.rounds == 1 or not stresses:
+            return stresses
+        self._put_off[case, arm] = [x for x in stresses if can_wait(x, *given)]
+        return [x for x in stresses if not can_wait(x, *given)]
 
     def _task(self, turn: Turn, part: _Part, key: str, program: Program | None) -> SampleTask:
         case, arm = self._spec.cases[key], self._spec.arms[turn.arm]

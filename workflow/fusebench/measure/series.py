@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from fusebench.measure.progress import Progress
-from fusebench.measure.records import Sample
+from fusebench.measure.records import Review, Sample
 from fusebench.measure.sampler import Prepared, Sampler
 from fusebench.measure.schedule import FIRST_LOOK, MAX_ROUNDS, schedule
 from fusebench.measure.worker.messages import Failure
@@ -49,15 +49,27 @@ class Series:
     ) -> dict[str, list[str]]:
         """Returns the arms of the next round."""
         turns = schedule(arms_by_case, range(number, planned), self._spec.process_per_sample)
-        self._sampler.expect(turns)
+        later = [turn for turn in turns if turn.round > number]
+        # The spares of the later rounds start while the first one is gated.
+        self._sampler.expect(turns if number else turns[: len(turns) - len(later)])
         taken = self._sampler.run("rounds", self._progress.of_first_round(turns))
-        self._samples += taken
         failed = [(x.case, x.arm) for x in taken if isinstance(x.result, Failure)]
         if number == 0 and planned > 1:
-            failed += self._prepared.review(taken)
+            self._sampler.expect(later)
+            taken, review = self._reviewed(taken)
+            failed += review.failed
+        self._samples += taken
         self._failed |= {(key, self._original(arm)) for key, arm in failed}
         going = {key: self._going(key, arms) for key, arms in arms_by_case.items()}
         return {key: arms for key, arms in going.items() if arms}
+
+    def _reviewed(self, samples: list[Sample]) -> tuple[list[Sample], Review]:
+        """A fault on extreme values counts only if stock code has none, which is asked now."""
+        review = self._prepared.review(samples)
+        if not (cases := review.failing_on_extremes):
+            return samples, review
+        samples = [self._sampler.with_extremes(x) if x.case in cases else x for x in samples]
+        return samples, self._prepared.review(samples)
 
     def _going(self, case: str, arms: Sequence[str]) -> list[str]:
         """Without its fused arms, a case has nothing left to find out."""

@@ -16,9 +16,9 @@ from pydantic import TypeAdapter
 from fusebench.errors import InputError
 from fusebench.gate.checks import check_samples, needs_workload
 from fusebench.gate.records import CaseCriteria, Gated, Reference
-from fusebench.gate.review import failed_arms, review
+from fusebench.gate.review import review, summed_up
 from fusebench.measure.isolation import end_with_parent
-from fusebench.measure.records import Fixture, Measurement, Sample
+from fusebench.measure.records import Fixture, Measurement, Review, Sample
 from fusebench.paths import own_packages_environment
 from fusebench.pipeline.job_files import Job, to_json
 from fusebench.planning.digests import data_digest
@@ -40,24 +40,24 @@ def check_measurement(job: Job, spec: GateSpec, measured: Measurement) -> Gated:
     return replace(found, checks=[*earlier.checks, *found.checks])
 
 
-def review_first_round(job: Job, samples: Sequence[Sample]) -> list[tuple[str, str]]:
-    if failed := _apart(_review, job, samples):
+def review_first_round(job: Job, samples: Sequence[Sample]) -> Review:
+    if (found := _apart(_review, job, samples)).failed:
         (job.outputs["outputs"] / DROPPED).touch()
-    return failed
+    return found
 
 
 def passing_screens(job: Job, samples: Sequence[Sample]) -> list[str]:
     return _apart(_passing, job, samples)
 
 
-def _review(job: Job, samples: Sequence[Sample]) -> list[tuple[str, str]]:
-    failed, outputs = [], job.outputs["outputs"]
+def _review(job: Job, samples: Sequence[Sample]) -> Review:
+    cases, outputs = [], job.outputs["outputs"]
     for spec in job.param("gates", list[GateSpec]):
         with _case(job, spec) as (criteria, fixture, reference, workload):
             found = review(spec, criteria, fixture, reference, samples, outputs, workload)
         _review_file(outputs, spec, criteria).write_text(to_json(found))
-        failed += failed_arms(samples, found.checks)
-    return failed
+        cases.append(found)
+    return summed_up(samples, cases)
 
 
 def _passing(job: Job, samples: Sequence[Sample]) -> list[str]:

@@ -4,6 +4,7 @@ A record is stored as JSON. If it has a `folder` of arrays, that lies beside it 
 """
 
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -20,6 +21,7 @@ from fusebench.errors import users_code
 from fusebench.measure.caches import BY_CONTENT, EXTENSIONS, KeptCaches
 from fusebench.measure.data_files import data_files
 from fusebench.measure.file_log import FileLog, Note
+from fusebench.measure.forks import ForkServers
 from fusebench.measure.launcher import Workspace
 from fusebench.measure.loaded_code import loaded_files, logging_files, watching_code
 from fusebench.pipeline.dependencies import Dependencies, Generation
@@ -27,6 +29,7 @@ from fusebench.pipeline.lifecycle import CACHES
 from fusebench.planning.specs import WorkloadSource
 
 T = TypeVar("T")
+FORKS = ForkServers()  # of a job with rounds; its server may have started them ahead
 _REVISIONS = Path("results/revisions")
 
 
@@ -73,7 +76,7 @@ class Job:
     @contextlib.contextmanager
     def workload(self, source: WorkloadSource) -> Iterator[Workload]:
         """Its code runs in the user's folder. What it reads is noted, if the job tracks that."""
-        before = loaded_files()
+        before = harness_files()
         notes: list[Note] = []
         with (
             contextlib.chdir(source.folder),
@@ -88,6 +91,12 @@ class Job:
             with self.workspace(source) as workspace:
                 workspace.on_loaded(list(loaded_files().keys() - before))
                 workspace.on_data(data_files(notes, os.environ))
+
+
+@functools.cache
+def harness_files() -> frozenset[str]:
+    """The code that was loaded at the first call, which comes before any of a workload's."""
+    return frozenset(loaded_files())
 
 
 def to_json(record: object) -> str:

@@ -15,8 +15,8 @@ from fusebench.analysis.stopping import undecided_cases
 from fusebench.api.stored import compress
 from fusebench.errors import BAD_INPUT, InputError
 from fusebench.gate.criteria import settle_criteria
-from fusebench.gate.records import CaseCriteria, Criteria, Gated, Reference
-from fusebench.gate.reference import compute_reference
+from fusebench.gate.records import CaseCriteria, Criteria, Draws, Gated, Reference
+from fusebench.gate.reference import compute_reference, draw_unseen
 from fusebench.measure.build import build_kernels, build_program
 from fusebench.measure.fixture import draw_fixture
 from fusebench.measure.loaded_code import KERNEL_FILES
@@ -25,27 +25,24 @@ from fusebench.measure.rounds import run_rounds
 from fusebench.measure.sampler import Prepared, generated_folders
 from fusebench.pipeline import gating, lifecycle
 from fusebench.pipeline.dependencies import sources_near
-from fusebench.pipeline.job_files import Job, to_json
+from fusebench.pipeline.job_client import Request
+from fusebench.pipeline.job_files import FORKS, Job, to_json
 from fusebench.planning import specs
 
 # The ids of all samples that a report has held. Users move and delete the reports themselves.
 _ARCHIVED = Path("results/archived-samples.txt")
 
 
-def run_job(snakemake: Any) -> None:
+def run_job(request: Request) -> None:
     """Run the function below that has the rule's name. Standard error goes to the rule's log."""
-    inputs = {
-        name: [Path(path).absolute() for path in ([paths] if isinstance(paths, str) else paths)]
-        for name, paths in snakemake.input.items()
-    }
-    outputs = {name: Path(path).absolute() for name, path in snakemake.output.items()}
-    job = Job(json.loads(snakemake.params.get("job", "{}")), inputs, outputs)
-    with Path(snakemake.log[0]).open("w") as log:
+    inputs = {name: [Path(x).absolute() for x in paths] for name, paths in request.inputs.items()}
+    outputs = {name: Path(path).absolute() for name, path in request.outputs.items()}
+    job = Job(json.loads(request.params), inputs, outputs)
+    with Path(request.log).open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
-    lifecycle.end_with_snakemake()
     try:
-        with lifecycle.job_lock(timing=snakemake.rule == "rounds"):
-            globals()[snakemake.rule](job)
+        with lifecycle.job_lock(timing=request.rule == "rounds"):
+            globals()[request.rule](job)
     except InputError as error:
         traceback.print_exc()
         lifecycle.stop_run(BAD_INPUT, str(error))
@@ -64,6 +61,13 @@ def reference(job: Job) -> None:
     for file in found.folder.glob("*/*.npy"):
         compress(file)
     job.write("reference", found)
+
+
+def draws(job: Job) -> None:
+    spec, inputs = job.param("spec", specs.ReferenceSpec), job.read("fixture", Fixture)
+    with job.workload(spec.workload) as workload:
+        found = draw_unseen(spec, workload, inputs, job.outputs["arrays"])
+    job.write("draws", found)
 
 
 def criteria(job: Job) -> None:
@@ -86,13 +90,15 @@ def program(job: Job) -> None:
 
 def rounds(job: Job) -> None:
     spec, folder = job.param("spec", specs.RoundsSpec), job.outputs["outputs"]
-    right = job.by_name("references", Reference)
+    right, drawn = job.by_name("references", Reference), job.by_name("draws", Draws)
     prepared = Prepared(
         build=job.read("build", Build),
         fixtures=job.by_name("fixtures", Fixture),
         programs=job.read_each("programs", Program),
         needs=[case.needs for case in job.read("criteria", dict[str, CaseCriteria]).values()],
-        gate_inputs={key: right[key].gate_inputs(x.parameters) for key, x in spec.cases.items()},
+        gate_inputs={
+            k: right[k].gate_inputs(x.parameters, drawn[k]) for k, x in spec.cases.items()
+        },
         passing=functools.partial(gating.passing_screens, job),
         review=functools.partial(gating.review_first_round, job),
         undecided=functools.partial(undecided_cases, spec),
@@ -101,7 +107,7 @@ def rounds(job: Job) -> None:
     with job.workspace(spec.worker.workload, generated) as workspace:
         if file := spec.worker.workload.file:  # a compiler that an arm starts reads these unseen
             workspace.on_loaded(sources_near(Path(file), KERNEL_FILES))
-        job.write("measurement", run_rounds(spec, prepared, folder, workspace))
+        job.write("measurement", run_rounds(spec, prepared, folder, workspace, FORKS))
     job.outputs["params"].write_text(to_json(job.params))
 
 

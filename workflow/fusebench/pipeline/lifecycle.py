@@ -136,6 +136,13 @@ def stop_run(status: int, message: str) -> NoReturn:
     sys.exit(message)
 
 
+def cancel_timers() -> None:
+    """Call once the jobs have ended. The scheduler's last timer would delay the exit by 1 s."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
+
+
 def exit_if_stopped() -> None:
     """Call when a job has failed, to tell a deliberate stop from a stage that broke."""
     if _STOP.exists():

@@ -16,10 +16,10 @@ from fusebench.archive.integrity import faults, write_whole
 from fusebench.errors import InputError
 from fusebench.measure.locks import device_lock, locked
 from fusebench.measure.nvml import PATIENCE_SECONDS, GpuMonitor
-from fusebench.paths import own_packages_environment, pipeline_folder
-from fusebench.pipeline.command import call_snakemake, snakemake_command
+from fusebench.paths import pipeline_folder
 from fusebench.pipeline.job_files import to_json
 from fusebench.pipeline.lifecycle import FOLDER_LOCK, REMEASURING, REPORTS, delete_once
+from fusebench.pipeline.snakemake_process import Snakemake, snakemake_arguments
 from fusebench.pipeline.suite_job import ARCHIVE, JOB, LOG, OUTCOME, ProblemJob, read_outcome
 from fusebench.pipeline.suite_plan import command_arguments, local_slots, plan_jobs
 from fusebench.planning.config_file import checked_options
@@ -149,13 +149,14 @@ def _run_jobs(
     config_file, log_file = out / _STATE / "fusebench-suite.json", out / _RESULTS / "snakemake.log"
     write_whole(config_file, json.dumps(config))
     snakefile = pipeline_folder() / "workflow/rules/suite.smk"
-    command = [
-        *snakemake_command("outcomes", snakefile, out, config_file, profile, cores),
+    arguments = [
+        *snakemake_arguments("outcomes", snakefile, out, config_file, profile, cores),
         *("--workflow-profile", str(pipeline_folder() / "profiles/default")),
         *("--rerun-triggers", "mtime", "--keep-going"),
     ]
     with log_file.open("w+", errors="replace") as log:
-        status = call_snakemake(command, own_packages_environment(), log, log)
+        with contextlib.closing(Snakemake(log, log)) as snakemake:
+            status = snakemake.run(arguments, {})
         if status and not any((x / LOG).exists() for x in places):
             log.seek(0)
             raise InputError("".join(["no job could be started:\n", *log.readlines()[-20:]]))

@@ -32,8 +32,10 @@ class JobParams:
         return {"spec": spec, "files": files, **self._on_host("fixture", workload, case)}
 
     def reference(self, workload: str, case: str) -> Params:
-        spec = self._workloads[workload].reference_spec(case)
-        return {"spec": spec, **self._on_host("reference", workload, case), "code": _code("gate")}
+        return self._of_gate("reference", workload, case)
+
+    def draws(self, workload: str, case: str) -> Params:
+        return self._of_gate("draws", workload, case)
 
     def criteria(self, workload: str) -> Params:
         return {"spec": self._workloads[workload].criteria_spec(), "code": _code("gate")}
@@ -82,6 +84,10 @@ class JobParams:
         """A cluster's nodes may have another compiler than the machine that plans."""
         found = versions(self._plan.device_type)
         return found | {"compiler": ""} if self._on_cluster else found
+
+    def _of_gate(self, rule: str, workload: str, case: str) -> Params:
+        spec = self._workloads[workload].reference_spec(case)
+        return {"spec": spec, **self._on_host(rule, workload, case), "code": _code("gate")}
 
     def _on_host(self, rule: str, workload: str, case: str) -> Params:
         return {

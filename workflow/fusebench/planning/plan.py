@@ -32,6 +32,10 @@ class Plan:
     def device_type(self) -> str:
         return next(iter(self.devices.values())).type
 
+    @property
+    def imports_torch(self) -> bool:
+        return all(workload.imports_torch for workload in self.workloads.values())
+
 
 def make_plan(
     given: Mapping[str, Any],

@@ -4,19 +4,22 @@ A user's file is read in a process of its own: it may print, crash, take the GPU
 module whose name another workload uses too.
 """
 
+import gc
 import inspect
+import os
 import pickle
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fusebench.api.brian_scripts import is_brian_script, require_brian_script
 from fusebench.api.loading import load_workload, workload_file, workload_module
 from fusebench.api.workload import Workload
 from fusebench.errors import InputError, describe_exit, located, users_code
-from fusebench.paths import own_packages_environment
+from fusebench.paths import own_packages_environment, package_folders
 from fusebench.planning.config import Options, Section
 from fusebench.planning.digests import file_digest
 from fusebench.planning.disclosure import Disclosure
@@ -26,6 +29,7 @@ from fusebench.planning.specs import GateSettings, WorkloadSource
 from fusebench.planning.workload_plan import WorkloadPlan
 
 _IMPORT_SECONDS = 300
+_SET_BY_TORCH = {"TORCHINDUCTOR_CACHE_DIR"}
 
 
 def plan_workload(
@@ -115,11 +119,16 @@ def _plan(
 
 def _answer(exchange: Path) -> None:
     found: WorkloadPlan | InputError
+    environment, torch = dict(os.environ), package_folders("torch")
     try:
         found = _plan(*pickle.loads(exchange.read_bytes()))
+        changed = {name for name, _ in os.environ.items() ^ environment.items()} - _SET_BY_TORCH
+        if "torch" in sys.modules and not changed and torch == package_folders("torch"):
+            found = replace(found, imports_torch=True)
     except InputError as error:
         found = error
     exchange.write_bytes(pickle.dumps(found))
+    gc.freeze()  # or the interpreter would walk all of torch as it ends
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class WorkloadPlan:
     parameters: Sequence[str]
     size: str | None  # the parameter that says how large a case is
     sliced: Sequence[str]  # the parameters that a `slice` names
+    imports_torch: bool = False  # its file does, and would not notice if that had been done before
     # Among callables, whose `prepare` only loads them: the baseline that the reference is made of.
     defining_arm: str | None = None
     weight_gradients: Sequence[str] = ()  # among their fields

@@ -11,7 +11,6 @@ import os
 import re
 import runpy
 import sys
-import tempfile
 from pathlib import Path
 
 _START = str(Path(__file__).with_name("start.py"))
@@ -51,6 +50,7 @@ def serve(packages: dict[str, str], modules: list[str]) -> None:
 
 def _work(request: bytes, is_spare: bool = False) -> None:
     from fusebench.measure.supervisor import take_environment
+    from fusebench.measure.worker.preloading import forget_parent
 
     exchange, folder = map(Path, json.loads(request)[:2])
     take_environment(exchange)
@@ -59,12 +59,7 @@ def _work(request: bytes, is_spare: bool = False) -> None:
     for descriptor in (1, 2):
         os.dup2(output, descriptor)
     os.chdir(folder)
-    # A new process would have neither the server's temporary folder nor its random state.
-    tempfile.tempdir = None
-    if random := sys.modules.get("numpy.random"):
-        random.seed()
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.seed()
+    forget_parent()
     environment = dict(os.environ)
     read = [x for module, x in _READ_BY_IMPORT.items() if module in sys.modules]
     read += [_READ_BY_SPARE] if is_spare else []

@@ -1,0 +1,145 @@
+"""Import the jobs' libraries ahead, and run the jobs that `job_client.py` hands over.
+
+Most jobs of a small workload would otherwise spend longer on their imports than on their work.
+"""
+
+import atexit
+import faulthandler
+import importlib
+import json
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from fusebench.measure.isolation import end_with_parent
+from fusebench.measure.loaded_code import without_gc
+from fusebench.measure.rounds import start_servers
+from fusebench.measure.worker.preloading import forget_parent
+from fusebench.pipeline.job_client import Request, is_own_user
+from fusebench.pipeline.job_files import FORKS, harness_files
+from fusebench.pipeline.jobs import run_job
+from fusebench.pipeline.lifecycle import job_lock
+from fusebench.planning.specs import RoundsSpec
+
+_OF_REPORTS = ("fusebench.report.history", "fusebench.report.publishing", "pyarrow.parquet")
+
+
+def serve(
+    stages: int,
+    rounds: int,
+    reports: int,
+    with_torch: bool,
+    first: RoundsSpec,
+    environment: Mapping[str, str],
+) -> NoReturn:
+    """One process for each of the three sockets.
+
+    The first comparison is likely to be `first`, and its job to have that `environment`.
+    """
+    harness_files()  # before torch, on which a workload depends as if it had imported it
+    if _is_child():
+        _set_environment(environment)
+        _serve_once(_only(rounds, stages, reports), first)
+    if _is_child():
+        _serve_forks(_only(reports, stages, rounds), _OF_REPORTS)
+    _serve_forks(_only(stages, rounds, reports), ["torch"] if with_torch else [])
+
+
+def _serve_once(listener: socket.socket, spec: RoundsSpec) -> NoReturn:
+    """This process becomes the job, since the workers' fork servers must be that job's children."""
+    with job_lock(timing=False):
+        start_servers(spec, FORKS)
+    while not is_own_user(client := listener.accept()[0]):
+        client.close()
+    listener.close()
+    _run(client)
+
+
+def _serve_forks(listener: socket.socket, modules: Sequence[str]) -> NoReturn:
+    with job_lock(timing=False), without_gc():
+        for name in modules:
+            importlib.import_module(name)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that no job needs to be waited for
+    while True:
+        with listener.accept()[0] as client:
+            if is_own_user(client) and _is_child():
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                listener.close()
+                _run(client)
+
+
+def _run(client: socket.socket) -> NoReturn:
+    """The client's job. If the client goes first, the job's children end with it."""
+
+    def watch() -> None:
+        with suppress(OSError):
+            client.recv(1)
+        if not answered.is_set():
+            os.killpg(0, signal.SIGKILL)
+
+    status, answered = 1, threading.Event()
+    os.setpgid(0, 0)
+    os.register_at_fork(after_in_child=client.close)  # or the client would not see this one die
+    try:
+        request = _become(client)
+        threading.Thread(target=watch, daemon=True).start()
+        faulthandler.enable()
+        run_job(request)
+        status = 0
+    except SystemExit as stop:
+        print(stop, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    try:
+        # Of an interpreter's slow end, only what a workload may leave its pools and files to.
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        answered.set()
+        client.sendall(bytes([status]))
+    finally:
+        os._exit(status)
+
+
+def _become(client: socket.socket) -> Request:
+    """Take on the client's streams, folder, environment and path."""
+    for place, descriptor in enumerate(socket.recv_fds(client, 1, 3)[1]):
+        os.dup2(descriptor, place)
+        os.close(descriptor)
+    with client.makefile("rb") as lines:
+        request, folder, environment, sys.path[:] = json.loads(lines.readline())
+    os.chdir(folder)
+    _set_environment(environment)
+    forget_parent()
+    return Request(*request)
+
+
+def _set_environment(environment: Mapping[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def _is_child() -> bool:
+    """Forks."""
+    if is_child := not os.fork():
+        end_with_parent(signal.SIGKILL)
+    return is_child
+
+
+def _only(listener: int, *others: int) -> socket.socket:
+    """A client is refused, and runs its job itself, once no process has that socket open."""
+    for other in others:
+        os.close(other)
+    os.set_inheritable(listener, False)
+    return socket.socket(fileno=listener)
+
+
+if __name__ == "__main__":
+    serve(*pickle.load(sys.stdin.buffer))

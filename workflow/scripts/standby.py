@@ -1,0 +1,13 @@
+"""Snakemake's command, which imports first and then reads its arguments and variables as JSON."""
+
+import json
+import os
+import sys
+
+from snakemake import cli
+
+cli.get_argument_parser()  # which imports the plugins
+if line := sys.stdin.readline():
+    sys.argv[1:], variables = json.loads(line)
+    os.environ.update(variables)
+    cli.main()
