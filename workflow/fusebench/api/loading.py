@@ -47,6 +47,8 @@ def guarded_module(file: str) -> ModuleType:
     name = _names.setdefault(file, _MODULE + (f"_{len(_names)}" if _names else ""))
     if name not in sys.modules:
         _add_folder(Path(file).parent)
+        if name == _MODULE:
+            sys.path += [str(HARNESS / "api/spawned"), file]  # see the module there
         loader = _Uncached(name, file)
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)
         assert spec is not None

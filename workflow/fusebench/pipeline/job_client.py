@@ -43,7 +43,7 @@ def served(request: Request) -> int | None:
         process = os.getcwd(), dict(os.environ), sys.path  # noqa: PTH109
         server.sendall(f"{json.dumps([request, *process])}\n".encode())
         if not (answer := server.recv(1)):
-            sys.exit(f"the job died, perhaps for lack of memory; its log is {request.log}")
+            sys.exit(f"the job crashed or was killed, as {request.log} may show")
         return answer[0]
 
 

@@ -8,6 +8,7 @@ import functools
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from fusebench.api.workload import Workload
 from fusebench.errors import users_code
 from fusebench.measure.caches import BY_CONTENT, EXTENSIONS, KeptCaches
 from fusebench.measure.data_files import data_files
-from fusebench.measure.file_log import FileLog, Note
+from fusebench.measure.file_log import log_to, read_log
 from fusebench.measure.forks import ForkServers
 from fusebench.measure.launcher import Workspace
 from fusebench.measure.loaded_code import loaded_files, logging_files, watching_code
@@ -77,16 +78,18 @@ class Job:
     def workload(self, source: WorkloadSource) -> Iterator[Workload]:
         """Its code runs in the user's folder. What it reads is noted, if the job tracks that."""
         before = harness_files()
-        notes: list[Note] = []
-        with (
-            contextlib.chdir(source.folder),
-            contextlib.redirect_stdout(sys.stderr),
-            logging_files(FileLog(notes.extend)),
-            watching_code(),
-        ):
-            with users_code(source.name):
-                workload = load_workload(source.name, source.file)
-            yield workload
+        # In a file, so that a pool's or a DataLoader's forked workers add to it.
+        with tempfile.NamedTemporaryFile() as log:
+            with (
+                contextlib.chdir(source.folder),
+                contextlib.redirect_stdout(sys.stderr),
+                logging_files(log_to(Path(log.name))),
+                watching_code(),
+            ):
+                with users_code(source.name):
+                    workload = load_workload(source.name, source.file)
+                yield workload
+            notes = read_log(Path(log.name))
         if "generation" in self.params:
             with self.workspace(source) as workspace:
                 workspace.on_loaded(list(loaded_files().keys() - before))

@@ -4,7 +4,6 @@ Most jobs of a small workload would otherwise spend longer on their imports than
 """
 
 import atexit
-import faulthandler
 import importlib
 import json
 import os
@@ -15,7 +14,6 @@ import sys
 import threading
 import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 from fusebench.measure.isolation import end_with_parent
@@ -76,21 +74,10 @@ def _serve_forks(listener: socket.socket, modules: Sequence[str]) -> NoReturn:
 
 
 def _run(client: socket.socket) -> NoReturn:
-    """The client's job. If the client goes first, the job's children end with it."""
-
-    def watch() -> None:
-        with suppress(OSError):
-            client.recv(1)
-        if not answered.is_set():
-            os.killpg(0, signal.SIGKILL)
-
-    status, answered = 1, threading.Event()
-    os.setpgid(0, 0)
-    os.register_at_fork(after_in_child=client.close)  # or the client would not see this one die
+    status = 1
     try:
         request = _become(client)
-        threading.Thread(target=watch, daemon=True).start()
-        faulthandler.enable()
+        _start_guard(client)
         run_job(request)
         status = 0
     except SystemExit as stop:
@@ -102,10 +89,25 @@ def _run(client: socket.socket) -> NoReturn:
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
         sys.stdout.flush()
-        answered.set()
         client.sendall(bytes([status]))
     finally:
         os._exit(status)
+
+
+def _start_guard(client: socket.socket) -> None:
+    """A process that kills this one and all that it starts, once it or the client has ended."""
+
+    def kill_all(*_: object) -> None:
+        os.killpg(0, signal.SIGKILL)
+
+    os.setpgid(0, 0)
+    if not os.fork():
+        try:
+            signal.signal(signal.SIGTERM, kill_all)
+            end_with_parent(signal.SIGTERM)
+            client.recv(1)
+        finally:
+            kill_all()
 
 
 def _become(client: socket.socket) -> Request:

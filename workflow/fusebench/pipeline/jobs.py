@@ -3,6 +3,7 @@
 The last three import their stages themselves, so that the others do not wait for pandas.
 """
 
+import faulthandler
 import functools
 import json
 import os
@@ -31,6 +32,7 @@ from fusebench.planning import specs
 
 # The ids of all samples that a report has held. Users move and delete the reports themselves.
 _ARCHIVED = Path("results/archived-samples.txt")
+_OF_USERS_CODE = ("fixture", "reference", "draws")  # which has no time limit in these jobs
 
 
 def run_job(request: Request) -> None:
@@ -40,6 +42,9 @@ def run_job(request: Request) -> None:
     job = Job(json.loads(request.params), inputs, outputs)
     with Path(request.log).open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
+    faulthandler.enable()
+    if request.rule in _OF_USERS_CODE:
+        lifecycle.show_signs_of_life(request.rule, Path(request.log).absolute())
     try:
         with lifecycle.job_lock(timing=request.rule == "rounds"):
             globals()[request.rule](job)

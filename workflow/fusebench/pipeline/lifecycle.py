@@ -1,5 +1,7 @@
 """One call of Snakemake: what it holds while it runs, and how its jobs tell it to stop."""
 
+import atexit
+import faulthandler
 import fcntl
 import inspect
 import json
@@ -13,7 +15,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -34,7 +36,7 @@ REMEASURING = Path(".snakemake/fusebench-remeasuring")
 _OWNER_VARIABLE = "FUSEBENCH_OWNER"
 _STOP = Path(".snakemake/fusebench-stop")
 _TRACKED = Path(".snakemake/fusebench-tracked")
-_QUIET_SECONDS = 15
+_QUIET_SECONDS, _SILENT_SECONDS = 15, 30
 _ONE_NODE = ("build", "program", "rounds")  # rules whose outputs fit only their own hardware
 _held = ExitStack()  # until the process ends
 
@@ -114,17 +116,43 @@ def job_lock(timing: bool) -> AbstractContextManager[int]:
     return locked(path, fcntl.LOCK_EX if timing else fcntl.LOCK_SH)
 
 
+def show_signs_of_life(rule: str, log: Path) -> None:
+    """Now and then, for as long as this job runs. Its log then shows where it is."""
+    terminal, started = sys.stdout, time.monotonic()
+
+    def say() -> None:
+        while True:
+            time.sleep(max(_SILENT_SECONDS, 2 * (time.monotonic() - started)))
+            faulthandler.dump_traceback()
+            seconds = time.monotonic() - started
+            print(f"A {rule} job is still running after {seconds:.0f} s; see {log}", file=terminal)
+            terminal.flush()
+
+    threading.Thread(target=say, daemon=True).start()
+
+
 def end_with_snakemake() -> None:
-    """A killed Snakemake leaves its jobs running, and they would collide with the next run's."""
+    """A killed Snakemake leaves its jobs running, and they would collide with the next run's.
+
+    The job also takes along the processes that a workload has left in its group.
+    """
     owner = psutil.Process(int(os.environ[_OWNER_VARIABLE]))
+
+    def kill_children() -> None:
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if os.getpgid(child.pid) == os.getpgid(0):  # a supervisor must clear up first
+                    child.kill()
 
     def watch() -> None:
         try:
             while owner.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.25)
         finally:
+            kill_children()
             os.kill(os.getpid(), signal.SIGKILL)
 
+    atexit.register(kill_children)
     threading.Thread(target=watch, daemon=True).start()
 
 
