@@ -17,7 +17,7 @@ import torch
 from fusebench.api.extensions import revalidate
 from fusebench.api.generators import seed_generators
 from fusebench.api.kernelbench_names import SOLUTION
-from fusebench.api.loading import guarded_module
+from fusebench.api.loading import MODULE, guarded_module
 from fusebench.api.workload import Function
 from fusebench.errors import InputError
 from fusebench.paths import INCLUDE_VARIABLES, is_harness, is_installed
@@ -76,4 +76,4 @@ def _found_elsewhere(names: Collection[str], folders: Sequence[str]) -> set[str]
             places = spec.submodule_search_locations or [spec.origin or ""]
             if not any(Path(file).resolve().is_relative_to(Path(x).resolve()) for x in places):
                 found.add(package)
-    return found - {"fusebench", "spikefuse", "__main__"}
+    return found - {"fusebench", "spikefuse", "__main__", MODULE}

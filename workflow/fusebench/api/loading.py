@@ -14,7 +14,7 @@ from fusebench.api.workload import Workload
 from fusebench.errors import InputError
 from fusebench.paths import HARNESS, is_installed, is_standard
 
-_MODULE = "_fusebench_workload"  # not the file's own name, which may be `json` or have a space
+MODULE = "_fusebench_workload"  # not the file's own name, which may be `json` or have a space
 _names: dict[str, str] = {}  # of the modules, by file
 import_patches: list[Patch] = []  # what importing it changed in other code, all of it undone
 
@@ -44,10 +44,10 @@ def workload_module(name: str, file: str | None) -> ModuleType:
 
 def guarded_module(file: str) -> ModuleType:
     """Whatever importing it replaces in other code is put back, and noted in `import_patches`."""
-    name = _names.setdefault(file, _MODULE + (f"_{len(_names)}" if _names else ""))
+    name = _names.setdefault(file, MODULE + (f"_{len(_names)}" if _names else ""))
     if name not in sys.modules:
         _add_folder(Path(file).parent)
-        if name == _MODULE:
+        if name == MODULE:
             sys.path += [str(HARNESS / "api/spawned"), file]  # see the module there
         loader = _Uncached(name, file)
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)
