@@ -160,11 +160,13 @@ def run(
     junit: Path | None,
 ) -> int:
     """Measure, check and write a report."""
+    from fusebench.pipeline.job_servers import JobServers
     from fusebench.pipeline.snakemake_process import Snakemake
 
     with tempfile.TemporaryFile("w+", errors="replace") as log, ExitStack() as stack:
-        # First, so that it imports while the workloads are read.
+        # First, so that they import while the workloads are read.
         snakemake = None if check else stack.enter_context(closing(Snakemake(log)))
+        servers = None if check or profile else stack.enter_context(closing(JobServers()))
         from fusebench.pipeline.command import run_workflow
         from fusebench.planning.config_file import merged_config
         from fusebench.planning.plan import make_plan
@@ -178,7 +180,8 @@ def run(
         folder = _profile_folder(profile) if profile else None
         plan = make_plan(merged, bases, on_cluster=bool(profile))
         if snakemake:
-            return run_workflow(snakemake, merged, plan, bases, out, remeasure, folder, junit)
+            given = merged, plan, bases, out, remeasure, folder, junit
+            return run_workflow(snakemake, servers, *given)
     for skipped in plan.skipped:
         print(f"Skipped {skipped}", file=sys.stderr)
     for name, workload in plan.workloads.items():

@@ -1,7 +1,7 @@
 """Run the whole schedule of one workload on one device, one fresh process at a time."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +9,7 @@ from fusebench.api.loading import workload_file
 from fusebench.api.workload import Needs
 from fusebench.measure.forks import ForkServer, ForkServers
 from fusebench.measure.launcher import Launcher, Workspace, is_forkable
-from fusebench.measure.locks import device_lock
+from fusebench.measure.locks import device_if_free, device_lock
 from fusebench.measure.machine import describe_machine
 from fusebench.measure.progress import Progress
 from fusebench.measure.records import Measurement, Sample
@@ -84,16 +84,36 @@ def run_rounds(
 def start_first_workers(spec: RoundsSpec, workspace: Workspace) -> None:
     """With the workspace's own fork servers, they can start while the reference is computed."""
     if _is_forked(spec):
-        count = len(spec.arms) * (spec.rounds or FIRST_LOOK)
-        Launcher(spec.worker, workspace).start_spares([True] * count)
+        _start_spares(spec, Launcher(spec.worker, workspace))
 
 
 def start_servers(spec: RoundsSpec, forks: ForkServers) -> None:
     """Returns once they have done their imports, after which they disturb no timing."""
+    for server in _servers_of(spec, _launcher_ahead(spec, forks)):
+        server.wait_for_imports()
+
+
+@contextmanager
+def spares_ahead(spec: RoundsSpec, forks: ForkServers) -> Iterator[None]:
+    """Unless another run has the GPU, this one takes it, and starts the first rounds' spares."""
+    launcher = _launcher_ahead(spec, forks)
+    with ExitStack() as stack:
+        if (uuid := launcher.device.uuid) and stack.enter_context(device_if_free(uuid)):
+            stack.callback(forks.spares)  # which waits until they are gone
+            stack.callback(forks.end_spares)
+            _start_spares(spec, launcher)
+        yield
+
+
+def _launcher_ahead(spec: RoundsSpec, forks: ForkServers) -> Launcher:
     launcher = Launcher(spec.worker, Workspace(revisions=Path()))
     launcher.forks = forks if _is_forked(spec) else None
-    for server in _servers_of(spec, launcher):
-        server.wait_for_imports()
+    return launcher
+
+
+def _start_spares(spec: RoundsSpec, launcher: Launcher) -> None:
+    in_a_round = [arm.data == "torch" for arm in spec.arms.values()]
+    launcher.start_spares(in_a_round * (spec.rounds or FIRST_LOOK))
 
 
 def _servers_of(spec: RoundsSpec, launcher: Launcher) -> list[ForkServer]:

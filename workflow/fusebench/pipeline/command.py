@@ -6,13 +6,12 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from fusebench.errors import BAD_INPUT, InputError
 from fusebench.paths import own_packages_environment, pipeline_folder
-from fusebench.pipeline.job_servers import job_servers
+from fusebench.pipeline.job_servers import JobServers
 from fusebench.pipeline.lifecycle import (
     BASES_VARIABLE,
     PLAN_VARIABLE,
@@ -28,6 +27,7 @@ from fusebench.planning.yaml_text import dump_yaml
 
 def run_workflow(
     snakemake: Snakemake,
+    servers: JobServers | None,
     config: dict[str, Any],
     plan: Plan,
     bases: Sequence[Path],
@@ -59,10 +59,8 @@ def run_workflow(
     with (
         tempfile.NamedTemporaryFile() as stop,
         tempfile.NamedTemporaryFile(buffering=0) as planned,
-        ExitStack() as servers,
     ):
-        if not profile:
-            variables |= servers.enter_context(job_servers(out, plan, own_packages_environment()))
+        variables |= servers.serve(plan, out, own_packages_environment()) if servers else {}
         planned.write(pickle.dumps(plan))
         variables[PLAN_VARIABLE] = "" if profile else planned.name  # other nodes could not read it
         variables[STOP_VARIABLE] = stop.name

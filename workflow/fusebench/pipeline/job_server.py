@@ -8,17 +8,20 @@ import importlib
 import json
 import os
 import pickle
+import select
 import signal
 import socket
 import sys
 import threading
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import NoReturn
 
 from fusebench.measure.isolation import end_with_parent
 from fusebench.measure.loaded_code import without_gc
-from fusebench.measure.rounds import start_servers
+from fusebench.measure.machine import versions
+from fusebench.measure.rounds import spares_ahead, start_servers
 from fusebench.measure.worker.preloading import forget_parent
 from fusebench.pipeline.job_client import Request, is_own_user
 from fusebench.pipeline.job_files import FORKS, harness_files
@@ -26,38 +29,42 @@ from fusebench.pipeline.jobs import run_job
 from fusebench.pipeline.lifecycle import job_lock
 from fusebench.planning.specs import RoundsSpec
 
-_OF_REPORTS = ("fusebench.report.history", "fusebench.report.publishing", "pyarrow.parquet")
+_OF_REPORTS = (
+    *("fusebench.report.history", "fusebench.report.publishing", "fusebench.report.terminal"),
+    *("fusebench.analysis.tables", "pyarrow.parquet", "pyarrow.dataset"),
+    "matplotlib.backends.backend_svg",
+)
+_HOLDING_SECONDS = 10  # for which a GPU may be kept from other runs before its rounds begin
 
 
-def serve(
-    stages: int,
-    rounds: int,
-    reports: int,
-    with_torch: bool,
-    first: RoundsSpec,
-    environment: Mapping[str, str],
-) -> NoReturn:
-    """One process for each of the three sockets.
-
-    The first comparison is likely to be `first`, and its job to have that `environment`.
-    """
+def serve(stages: int, rounds: int, reports: int) -> NoReturn:
+    """One process for each of the three sockets."""
     harness_files()  # before torch, on which a workload depends as if it had imported it
+    folder, environment, with_torch, comparisons = pickle.load(sys.stdin.buffer)
+    os.chdir(folder)
     if _is_child():
         _set_environment(environment)
-        _serve_once(_only(rounds, stages, reports), first)
+        _serve_once(_only(rounds, stages, reports), comparisons)
     if _is_child():
         _serve_forks(_only(reports, stages, rounds), _OF_REPORTS)
     _serve_forks(_only(stages, rounds, reports), ["torch"] if with_torch else [])
 
 
-def _serve_once(listener: socket.socket, spec: RoundsSpec) -> NoReturn:
+def _serve_once(listener: socket.socket, comparisons: Sequence[RoundsSpec]) -> NoReturn:
     """This process becomes the job, since the workers' fork servers must be that job's children."""
     with job_lock(timing=False):
-        start_servers(spec, FORKS)
-    while not is_own_user(client := listener.accept()[0]):
-        client.close()
-    listener.close()
-    _run(client)
+        start_servers(comparisons[0], FORKS)
+        importlib.import_module("scipy.special")  # for the intervals that end the rounds
+        versions(comparisons[0].worker.device.type)  # which loads the compiler
+    with ExitStack() as ahead:
+        if len(comparisons) == 1:  # or the job may be another one's
+            ahead.enter_context(spares_ahead(comparisons[0], FORKS))
+        if not select.select([listener], [], [], _HOLDING_SECONDS)[0]:
+            ahead.close()
+        while not is_own_user(client := listener.accept()[0]):
+            client.close()
+        listener.close()
+        _run(client)
 
 
 def _serve_forks(listener: socket.socket, modules: Sequence[str]) -> NoReturn:
@@ -144,4 +151,4 @@ def _only(listener: int, *others: int) -> socket.socket:
 
 
 if __name__ == "__main__":
-    serve(*pickle.load(sys.stdin.buffer))
+    serve(*map(int, sys.argv[1:]))

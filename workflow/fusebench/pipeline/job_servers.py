@@ -1,5 +1,6 @@
 """Start the processes of `job_server.py` for a run on this machine."""
 
+import atexit
 import json
 import os
 import pickle
@@ -8,15 +9,17 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fusebench.measure.isolation import THREAD_VARIABLES, end_with_parent
 from fusebench.paths import own_packages_environment
 from fusebench.pipeline.job_client import SERVERS_VARIABLE
-from fusebench.planning.plan import Plan
+
+if TYPE_CHECKING:  # the servers start before it is imported
+    from fusebench.planning.plan import Plan
 
 _PYTHON = sys.executable  # before the rules quote it
 _RULES = (  # of each server
@@ -24,46 +27,47 @@ _RULES = (  # of each server
     ("rounds",),
     ("tables", "archive", "outcome"),
 )
-_held = ExitStack()  # until the process ends
 
 
-@contextmanager
-def job_servers(
-    folder: Path, plan: Plan, environment: Mapping[str, str]
-) -> Iterator[dict[str, str]]:
-    """For a Snakemake with that folder and environment.
+class JobServers:
+    """They import the harness at once, and the rest when they have the plan."""
 
-    Yields at once, with the variable by which its jobs find them.
-    """
-    addresses = {rules: f"\0fusebench-{secrets.token_hex(16)}" for rules in _RULES}
-    workload, device = next(iter(plan.workloads.values())), next(iter(plan.devices.values()))
-    with ExitStack() as stack, tempfile.TemporaryFile() as arguments:
-        listeners = [stack.enter_context(_listening(x)).fileno() for x in addresses.values()]
-        first = workload.rounds_spec(device), dict(environment)
-        pickle.dump((*listeners, plan.imports_torch, *first), arguments)
-        arguments.seek(0)
-        server = subprocess.Popen(
-            [_PYTHON, "-P", "-m", "fusebench.pipeline.job_server"],
-            cwd=folder,
-            env=own_packages_environment() | dict.fromkeys(THREAD_VARIABLES, "1"),
-            preexec_fn=lambda: end_with_parent(signal.SIGKILL),
-            start_new_session=True,  # Ctrl-C ends a job's client, and that ends the job
-            pass_fds=listeners,
-            stdin=arguments,
-            stdout=subprocess.DEVNULL,
-        )
-    by_rule = {rule: address for rules, address in addresses.items() for rule in rules}
-    with server:
-        try:
-            yield {SERVERS_VARIABLE: json.dumps([_PYTHON, by_rule])}
-        finally:
-            server.kill()
+    def __init__(self) -> None:
+        self._addresses = {rules: f"\0fusebench-{secrets.token_hex(16)}" for rules in _RULES}
+        with ExitStack() as stack:
+            sockets = [stack.enter_context(_listening(x)) for x in self._addresses.values()]
+            listeners = [x.fileno() for x in sockets]
+            self._process = subprocess.Popen(
+                [_PYTHON, "-P", "-m", "fusebench.pipeline.job_server", *map(str, listeners)],
+                env=own_packages_environment() | dict.fromkeys(THREAD_VARIABLES, "1"),
+                preexec_fn=lambda: end_with_parent(signal.SIGKILL),
+                start_new_session=True,  # Ctrl-C ends a job's client, and that ends the job
+                pass_fds=listeners,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+            )
+
+    def serve(self, plan: "Plan", folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
+        """The jobs of a Snakemake with that folder and environment, which also needs the result."""
+        assert self._process.stdin
+        workloads, devices = plan.workloads.values(), plan.devices.values()
+        comparisons = [x.rounds_spec(device) for x in workloads for device in devices]
+        orders = folder.absolute(), dict(environment), plan.imports_torch, comparisons
+        with suppress(BrokenPipeError), self._process.stdin as pipe:  # the jobs then run alone
+            pickle.dump(orders, pipe)
+        by_rule = {rule: address for rules, address in self._addresses.items() for rule in rules}
+        return {SERVERS_VARIABLE: json.dumps([_PYTHON, by_rule])}
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
 
 
-def serve_own_jobs(plan: Plan) -> None:
+def serve_own_jobs(plan: "Plan") -> None:
     """Call in Snakemake's process. Under `fusebench run` the servers have started already."""
     if SERVERS_VARIABLE not in os.environ:
-        os.environ.update(_held.enter_context(job_servers(Path.cwd(), plan, os.environ)))
+        atexit.register((servers := JobServers()).close)
+        os.environ.update(servers.serve(plan, Path.cwd(), os.environ))
 
 
 def _listening(address: str) -> socket.socket:

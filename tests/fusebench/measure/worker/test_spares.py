@@ -29,6 +29,26 @@ WORKLOAD = Workload(
     arms=dict(only=Arm("baseline", prepare=prepare)),
 )
 """
+COUNTING = """
+import dataclasses, time
+from fusebench.measure.locks import device_if_free
+
+def spares():
+    family = psutil.Process().parent().children(recursive=True)
+    return max(0, sum("fork_server" in " ".join(x.cmdline()) for x in family) - 1)
+
+def fixture():
+    if not os.path.exists("counted"):
+        while spares() < 4:
+            time.sleep(0.1)
+        most = spares()
+        time.sleep(%d)
+        with device_if_free(os.environ["STAND_IN_UUID"]) as is_free:
+            json.dump([most, spares(), not is_free], open("counted", "w"))
+    return dict(x=np.linspace(1, 2, 33))
+
+WORKLOAD = dataclasses.replace(WORKLOAD, fixture=fixture)
+"""
 PROGRAM = """
 import pathlib, sys
 from fusebench.direct.session import measure_workload
@@ -78,3 +98,20 @@ def test_a_file_that_must_come_before_the_gpus_first_use_does(notes, at_import):
 def test_an_arm_is_not_blamed_for_the_memory_of_the_spares(notes):
     found = notes(at_set_up="if others: raise MemoryError")
     assert [others for _, others in found] == [["sleeping"], [], []]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "at_the_end"), [(0, 4), pytest.param(14, 0, marks=pytest.mark.slow)]
+)
+def test_a_run_starts_its_spares_beside_the_fixture_but_gives_the_gpu_up_after_a_while(
+    tmp_path, libraries, seconds, at_the_end
+):
+    project = Project(tmp_path)
+    stand_in_gpu.install(project, libraries, "A card", 90)
+    project.write("w.py", WORKLOAD.format(at_import="pass", at_set_up="pass") + COUNTING % seconds)
+    config = QUICK | {"device": "cuda", "rounds": 4, "explain": False, "w": {"file": "w.py"}}
+    done = project.fusebench(config)
+    assert done.returncode == 0, done.stdout
+    assert json.loads((tmp_path / "counted").read_text()) == [4, at_the_end, bool(at_the_end)]
+    early = [json.loads(x)[1] for x in (tmp_path / "notes").read_text().splitlines()]
+    assert all(early[1:]) and (early[0] or not at_the_end)
