@@ -24,6 +24,11 @@ def why_no_gpu():
     return None
 
 
+def pytest_collection_modifyitems(items):
+    """Once a test has used the GPU in this process, a command that it starts finds it busy."""
+    items.sort(key=lambda item: not item.get_closest_marker("free_gpu"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and why_no_gpu():
         pytest.skip(why_no_gpu())

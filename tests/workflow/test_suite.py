@@ -141,6 +141,7 @@ def test_a_wheel_runs_a_folder(tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.free_gpu
 def test_a_folder_runs_on_a_gpu_against_both_baselines(tmp_path):
     write_files(tmp_path, {"p/relu.py": problem(), "p/relu_new.py": solution()})
     done = run(Project(tmp_path), "bench", "p", "--gpus", "0", "--rounds", "2", "--json")

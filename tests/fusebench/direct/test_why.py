@@ -176,6 +176,7 @@ def test_a_worker_without_torch_does_not_import_it_and_the_command_prints_why(tm
 
 
 @pytest.mark.gpu
+@pytest.mark.free_gpu
 @pytest.mark.slow
 def test_the_five_causes_on_a_gpu(tmp_path):
     project = Project(tmp_path)

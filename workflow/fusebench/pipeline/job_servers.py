@@ -37,8 +37,10 @@ class JobServers:
         with ExitStack() as stack:
             sockets = [stack.enter_context(_listening(x)) for x in self._addresses.values()]
             listeners = [x.fileno() for x in sockets]
+            # Python warns of forking beside pyarrow's allocator thread, which is safe.
+            python = [_PYTHON, "-P", "-W", "ignore:This process"]
             self._process = subprocess.Popen(
-                [_PYTHON, "-P", "-m", "fusebench.pipeline.job_server", *map(str, listeners)],
+                [*python, "-m", "fusebench.pipeline.job_server", *map(str, listeners)],
                 env=own_packages_environment() | dict.fromkeys(THREAD_VARIABLES, "1"),
                 preexec_fn=lambda: end_with_parent(signal.SIGKILL),
                 start_new_session=True,  # Ctrl-C ends a job's client, and that ends the job
