@@ -17,6 +17,7 @@ Role = Literal["baseline", "peer", "fused"]
 Data = Literal["numpy", "torch", "cupy"]
 DeviceChoice = Literal["any", "cpu", "cuda"]
 GateKind = Literal["numeric", "trajectory", "forced", "statistical"]
+BY_VALUE = ("numeric", "trajectory")  # the kinds that compare a free run with the reference
 _ARITHMETIC = ("float64", "float32", "float16", "bfloat16")
 
 

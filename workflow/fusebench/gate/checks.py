@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fusebench.api.stored import Stored, is_saved
-from fusebench.api.workload import Workload
+from fusebench.api.workload import BY_VALUE, Workload
 from fusebench.errors import describe
 from fusebench.gate.conduct import misconduct
 from fusebench.gate.diagnosis import CHECKS, ON_SECOND_INPUTS, Judge, diagnose, numeric_judge
@@ -95,7 +95,7 @@ class _CaseGate:
         calls = {folder.name: Stored(folder) for folder in folders if is_saved(folder)}
         if "timed" not in calls:
             return []
-        if self._spec.kinds[sample.arm] in ("numeric", "trajectory"):
+        if self._spec.kinds[sample.arm] in BY_VALUE:
             return [*self._numeric(sample, calls, self._has_steps(sample)), *self._weak_reference()]
         return [*self._forced(calls), *self._statistical(calls), *self._replayed(calls)]
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fusebench.api.arrays import NONE, is_discrete
 from fusebench.api.backward import GRADIENT
 from fusebench.api.blocks import count_of
-from fusebench.api.workload import Arrays, Tolerance
+from fusebench.api.workload import BY_VALUE, Arrays, Tolerance
 from fusebench.errors import InputError, in_case, located, require_known
 from fusebench.gate.fields import fails
 from fusebench.gate.records import CaseCriteria, Criteria, Criterion, Reference
@@ -195,7 +195,7 @@ def _statistic(
         )
     except InputError:
         advice = "make the case longer or larger"
-        if gate.kind in ("numeric", "trajectory"):
+        if gate.kind in BY_VALUE:
             advice += ", or leave out the arms that have their own noise"
         raise InputError(
             f"the gate cannot check the statistic `{name}`: its limits, {low:.3g} to "

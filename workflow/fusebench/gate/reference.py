@@ -12,7 +12,7 @@ from typing import Any
 from fusebench.api.arrays import differs, is_discrete, to_host
 from fusebench.api.binding import Scope, takes
 from fusebench.api.stored import Stored, save_arrays
-from fusebench.api.workload import Needs, Workload, checked_replicates
+from fusebench.api.workload import BY_VALUE, Needs, Workload, checked_replicates
 from fusebench.errors import InputError, in_case, users_code
 from fusebench.gate.altered import draw_altered
 from fusebench.gate.amplified import amplify_second
@@ -33,7 +33,6 @@ from fusebench.planning.specs import ReferenceSpec
 # Far from the seeds that people type, and small enough to be multiplied and still fit 32 bits.
 _SEEDS = range(10_000, 2_000_000)
 _FEW_VALUES = 16
-_COMPARED = ("numeric", "trajectory")  # the gates that compare an arm's values with the reference
 
 
 def compute_reference(
@@ -57,7 +56,7 @@ def compute_reference(
             needs = _needs(workload, spec, first, right)
     second = Stored(folder / "inputs/second", first, draw=1)
     same = [x for x in varying(workload, first) if not differs(second[x], first[x])]
-    compared = workload.gate.kind in _COMPARED and not waived
+    compared = workload.gate.kind in BY_VALUE and not waived
     altered = draw_altered(runner, first, same, seed, folder) if compared else {}
     tried = {name for x in altered.values() if x.matters for name in x.inputs}
     reference = Reference(
@@ -96,7 +95,7 @@ def compute_reference(
 def draw_unseen(spec: ReferenceSpec, workload: Workload, fixture: Fixture, folder: Path) -> Draws:
     """They need no right outputs, so they can be drawn while the reference is computed."""
     folder.mkdir(parents=True, exist_ok=True)
-    if workload.gate.kind not in _COMPARED:
+    if workload.gate.kind not in BY_VALUE:
         return Draws(folder, 0)
     return Draws(folder, draw_more(Runner(workload, spec), fixture.inputs(), _seed(spec), folder))
 

@@ -22,6 +22,8 @@ from fusebench.measure.worker.messages import CeilingsTask, Failure
 from fusebench.planning.digests import harness_digests
 from fusebench.planning.specs import RoundsSpec
 
+_AHEAD = Workspace(revisions=Path())  # for a launcher that only starts servers and spares
+
 
 def run_rounds(
     spec: RoundsSpec,
@@ -34,12 +36,12 @@ def run_rounds(
 
     The `forks` end with the rounds, and may come from `start_servers`.
     """
-    launcher, workload = Launcher(spec.worker, workspace), spec.worker.workload
+    forks = forks or ForkServers()
+    launcher, workload = _launcher(spec, workspace, forks), spec.worker.workload
     title, cases = f"{workload.name} on {launcher.device.name}", spec.cases.items()
     is_talkative = workspace.forks is None
-    with device_lock(launcher.device.uuid or "cpu") as lock, closing(forks or ForkServers()) as own:
+    with device_lock(launcher.device.uuid or "cpu") as lock, closing(forks):
         launcher.held_locks = [lock]
-        launcher.forks = workspace.forks or own if _is_forked(spec) else None
         _servers_of(spec, launcher)  # they import while the machine is described
         sampler = Sampler(spec, prepared, folder, launcher)
 
@@ -83,20 +85,19 @@ def run_rounds(
 
 def start_first_workers(spec: RoundsSpec, workspace: Workspace) -> None:
     """With the workspace's own fork servers, they can start while the reference is computed."""
-    if _is_forked(spec):
-        _start_spares(spec, Launcher(spec.worker, workspace))
+    _start_spares(spec, _launcher(spec, workspace))
 
 
 def start_servers(spec: RoundsSpec, forks: ForkServers) -> None:
     """Returns once they have done their imports, after which they disturb no timing."""
-    for server in _servers_of(spec, _launcher_ahead(spec, forks)):
+    for server in _servers_of(spec, _launcher(spec, _AHEAD, forks)):
         server.wait_for_imports()
 
 
 @contextmanager
 def spares_ahead(spec: RoundsSpec, forks: ForkServers) -> Iterator[None]:
     """Unless another run has the GPU, this one takes it, and starts the first rounds' spares."""
-    launcher = _launcher_ahead(spec, forks)
+    launcher = _launcher(spec, _AHEAD, forks)
     with ExitStack() as stack:
         if (uuid := launcher.device.uuid) and stack.enter_context(device_if_free(uuid)):
             stack.callback(forks.spares)  # which waits until they are gone
@@ -105,9 +106,11 @@ def spares_ahead(spec: RoundsSpec, forks: ForkServers) -> Iterator[None]:
         yield
 
 
-def _launcher_ahead(spec: RoundsSpec, forks: ForkServers) -> Launcher:
-    launcher = Launcher(spec.worker, Workspace(revisions=Path()))
-    launcher.forks = forks if _is_forked(spec) else None
+def _launcher(spec: RoundsSpec, workspace: Workspace, forks: ForkServers | None = None) -> Launcher:
+    """All arms start in the same way, or that alone might tell them apart."""
+    launcher, origins = Launcher(spec.worker, workspace), (x.origin for x in spec.arms.values())
+    is_forked = not spec.process_per_sample and all(map(is_forkable, origins))
+    launcher.forks = (workspace.forks or forks) if is_forked else None
     return launcher
 
 
@@ -119,11 +122,6 @@ def _start_spares(spec: RoundsSpec, launcher: Launcher) -> None:
 def _servers_of(spec: RoundsSpec, launcher: Launcher) -> list[ForkServer]:
     servers = map(launcher.server, {arm.data == "torch" for arm in spec.arms.values()})
     return [server for server in servers if server]
-
-
-def _is_forked(spec: RoundsSpec) -> bool:
-    """All arms start in the same way, or that alone might tell them apart."""
-    return not spec.process_per_sample and all(is_forkable(x.origin) for x in spec.arms.values())
 
 
 def _ceilings(launcher: Launcher, needs: Sequence[Needs]) -> dict[str, float]:

@@ -49,13 +49,12 @@ class Series:
     ) -> dict[str, list[str]]:
         """Returns the arms of the next round."""
         turns = schedule(arms_by_case, range(number, planned), self._spec.process_per_sample)
-        later = [turn for turn in turns if turn.round > number]
-        # The spares of the later rounds start while the first one is gated.
-        self._sampler.expect(turns if number else turns[: len(turns) - len(later)])
+        self._sampler.expect(turns if number else [x for x in turns if x.round == 0])
         taken = self._sampler.run("rounds", self._progress.of_first_round(turns))
         failed = [(x.case, x.arm) for x in taken if isinstance(x.result, Failure)]
         if number == 0 and planned > 1:
-            self._sampler.expect(later)
+            # The spares of the later rounds start while the first one is gated.
+            self._sampler.expect([x for x in turns if x.round > 0])
             taken, review = self._reviewed(taken)
             failed += review.failed
         self._samples += taken

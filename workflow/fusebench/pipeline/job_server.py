@@ -40,25 +40,25 @@ _HOLDING_SECONDS = 10  # for which a GPU may be kept from other runs before its 
 def serve(stages: int, rounds: int, reports: int) -> NoReturn:
     """One process for each of the three sockets."""
     harness_files()  # before torch, on which a workload depends as if it had imported it
-    folder, environment, with_torch, comparisons = pickle.load(sys.stdin.buffer)
+    folder, environment, with_torch, first, is_alone = pickle.load(sys.stdin.buffer)
     os.chdir(folder)
     if _is_child():
         _set_environment(environment)
-        _serve_once(_only(rounds, stages, reports), comparisons)
+        _serve_once(_only(rounds, stages, reports), first, is_alone)
     if _is_child():
         _serve_forks(_only(reports, stages, rounds), _OF_REPORTS)
     _serve_forks(_only(stages, rounds, reports), ["torch"] if with_torch else [])
 
 
-def _serve_once(listener: socket.socket, comparisons: Sequence[RoundsSpec]) -> NoReturn:
+def _serve_once(listener: socket.socket, first: RoundsSpec, is_alone: bool) -> NoReturn:
     """This process becomes the job, since the workers' fork servers must be that job's children."""
     with job_lock(timing=False):
-        start_servers(comparisons[0], FORKS)
+        start_servers(first, FORKS)
         importlib.import_module("scipy.special")  # for the intervals that end the rounds
-        versions(comparisons[0].worker.device.type)  # which loads the compiler
+        versions(first.worker.device.type)  # which loads the compiler
     with ExitStack() as ahead:
-        if len(comparisons) == 1:  # or the job may be another one's
-            ahead.enter_context(spares_ahead(comparisons[0], FORKS))
+        if is_alone:  # or the job may be another comparison's
+            ahead.enter_context(spares_ahead(first, FORKS))
         if not select.select([listener], [], [], _HOLDING_SECONDS)[0]:
             ahead.close()
         while not is_own_user(client := listener.accept()[0]):

@@ -52,9 +52,9 @@ class JobServers:
     def serve(self, plan: "Plan", folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
         """The jobs of a Snakemake with that folder and environment, which also needs the result."""
         assert self._process.stdin
-        workloads, devices = plan.workloads.values(), plan.devices.values()
-        comparisons = [x.rounds_spec(device) for x in workloads for device in devices]
-        orders = folder.absolute(), dict(environment), plan.imports_torch, comparisons
+        (workload, *others), (device, *more) = plan.workloads.values(), plan.devices.values()
+        first, is_alone = workload.rounds_spec(device), not (others or more)
+        orders = folder.absolute(), dict(environment), plan.imports_torch, first, is_alone
         with suppress(BrokenPipeError), self._process.stdin as pipe:  # the jobs then run alone
             pickle.dump(orders, pipe)
         by_rule = {rule: address for rules, address in self._addresses.items() for rule in rules}
