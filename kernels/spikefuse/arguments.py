@@ -38,6 +38,11 @@ def require_seed(seed: object) -> int:
     return require_integer("seed", seed, 0, 2**64 - 1)
 
 
+def require_threads(threads: object) -> int:
+    """0 stands for the default."""
+    return 0 if threads is None else require_integer("threads", threads, 1, 1024)
+
+
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         *others, last = (f"`{choice}`" for choice in choices)

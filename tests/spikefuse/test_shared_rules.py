@@ -93,7 +93,7 @@ def spoil(patch, name, error):
     def fail(*arguments):
         raise error
 
-    for module in (runtime, modules, currents.cuda, connectome.cpu):
+    for module in (runtime, modules, currents.cuda):
         if hasattr(module, name):
             patch.setattr(module, name, fail)
 
@@ -159,7 +159,8 @@ def test_auto_leaves_a_broken_kernel_and_true_insists(name, caplog):
         with pytest.raises(CompileError, match="why"):
             run(fused=True, **options)
     assert fallbacks() == [(error.reason, "plain")]
-    assert [name in x and x.endswith("why") for x in caplog.messages] == [True]
+    module = "circuits" if name in ("brunel", "connectome") else name
+    assert [module in x and x.endswith("why") for x in caplog.messages] == [True]
 
 
 @pytest.mark.parametrize("name", ["connectome", "brunel", "stdp", "dipole"])

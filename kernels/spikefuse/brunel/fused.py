@@ -1,114 +1,65 @@
-"""Drive the fused kernels."""
+"""The model as a circuit of the engine. plain.py is its reference."""
 
-import math
-from pathlib import Path
-from typing import Any, Literal
+import weakref
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.brunel import broadcast
+from spikefuse import runtime
 from spikefuse.brunel.model import Model
 from spikefuse.brunel.network import Network
 from spikefuse.choices import is_gpu
-from spikefuse.errors import InputError
-from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.device import Device
+from spikefuse.engine import Population
+from spikefuse.engine.circuits import Circuit, Condition, Deliverer, Trials, Wiring, kept_circuit
 from spikefuse.stepping.events import Events
-from spikefuse.stepping.memory import address, host_copy, require_memory
-from spikefuse.stepping.normal import segments
-from spikefuse.stepping.precision import strict_source
+from spikefuse.stepping.precision import real_type
 
-Delivery = Literal["auto", "broadcast", "scatter"]
-
-BLOCK = 1024  # enough threads to send four spikes of a thousand synapses side by side
-_NEURONS_PER_BLOCK = 128  # at least, since each block lengthens the barrier
-_MAX_WINDOW = 32
-_SPIKES_PER_STEP = 1e-3  # of a neuron, for the first size of the log
-_NEVER = np.iinfo(np.int32).max
+_DELAY_BITS, _DT_MS = 8, 0.1
+_UNDISTURBED = Condition()
+_wirings: "weakref.WeakKeyDictionary[Network, Wiring]" = weakref.WeakKeyDictionary()
 
 
-def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
-    if not is_gpu(device):
-        return [strict_source(Path(__file__).with_name("ring.cpp"), precision)]
-    scatter = strict_source(Path(__file__).with_name("scatter.cu"), precision)
-    return [scatter.specialised(BLOCK=BLOCK), broadcast.kernel_source(precision)]
+def neurons(size: int, model: Model, dt_ms: float, precision: str) -> Population:
+    k = model.coefficients(dt_ms, precision)
+    return Population(
+        size,
+        state={"v": k.reset},
+        parameters=k._asdict(),
+        update="v = (keep * v + drive) + noise * normal();",
+        threshold="v > threshold",
+        inputs=["arrived"],
+        receive="v += synapse * arrived;",
+        reset="v = reset;",
+        refractory_ms=model.refractory_ms,
+        name="brunel",
+    )
+
+
+def kernel_sources(
+    device: str, precision: str = "float32", delay_range: tuple[int, int] = (0, 40)
+) -> list[runtime.Source]:
+    """The kernels follow from the `delay_range` of a network."""
+    population, wiring = neurons(1, Model(), _DT_MS, precision), Wiring.none(delay_range)
+    circuit = Circuit(population, wiring, dt_ms=_DT_MS, real=real_type(precision))
+    return circuit.sources(is_gpu(device))
+
+
+def circuit_of(network: Network, model: Model, precision: str) -> Circuit:
+    def make() -> Circuit:
+        given = network.starts, network.synapses, None, _DELAY_BITS, network.delay_range
+        wiring = _wirings.setdefault(network, Wiring(*given))
+        population = neurons(network.neurons, model, network.dt_ms, precision)
+        return Circuit(population, wiring, dt_ms=network.dt_ms, real=real_type(precision))
+
+    return kept_circuit(network, (model, precision), make)
 
 
 class FusedStepper:
-    def __init__(
-        self,
-        network: Network,
-        model: Model,
-        precision: str,
-        seed: int,
-        device: Device,
-        delivery: Delivery = "auto",
-    ) -> None:
-        self._device, self._network, self._precision, self._seed = device, network, precision, seed
-        self._k = k = model.coefficients(network.dt_ms, precision)
-        self._pause, self._step = model.pause(network.dt_ms), 0
-        shortest, longest = network.delay_range
-        self._window = min(shortest + 1, _MAX_WINDOW)
-        self._slots = self._window + longest + 1
-        self._padded = padded = 4 * math.ceil(network.neurons / 4)
-        self._layout = self._broadcast_layout(delivery, device.gpu) if device.gpu else None
-
-        wiring = (segments(), network.starts, network.synapses)
-        state_bytes = padded * (k.reset.itemsize + 4 + 4 * self._slots)
-        needed = (
-            device.upload_bytes(network, wiring) + 2 * state_bytes + 80 * padded
-        )  # with the log
-        needed += self._layout.device_bytes if self._layout else 0
-        require_memory(f"a simulation of {network.neurons:,} neurons", needed, device.gpu)
-        wake = np.full(padded, -1, np.int32)
-        wake[network.neurons :] = _NEVER
-        with device.current():
-            arrays = device.arrays
-            self._constants = [arrays.asarray(np.array(k)), *device.kept(network, wiring)]
-            counts = arrays.zeros(self._slots * padded, np.int32)
-            self._state = [arrays.full(padded, k.reset, precision), arrays.asarray(wake), counts]
-
-    def state(self, name: str) -> NDArray[Any]:
-        """The kernels leave a step's arrivals to the next one, so they are added here."""
-        first, neurons = self._step % self._slots * self._padded, self._network.neurons
-        with self._device.current():
-            v, wake = (host_copy(x[:neurons]) for x in self._state[:2])
-            arrived = host_copy(self._state[2][first : first + neurons])
-        just_fired = wake == self._step - 1 + self._pause
-        return np.where(just_fired, v, v + self._k.synapse * arrived.astype(v.dtype))
+    def __init__(self, circuit: Circuit, deliverer: Deliverer, seed: int) -> None:
+        self._trials = Trials(circuit, deliverer, [(_UNDISTURBED, 0)], seed)
 
     def advance(self, steps: range) -> Events:
-        spikes = _SPIKES_PER_STEP * self._network.neurons
-        events = self._device.advance(self._launch, steps, self._state, spikes)
-        self._step = steps.stop
-        return events
+        return self._trials.advance(steps)[0]
 
-    def _broadcast_layout(self, delivery: Delivery, gpu: Gpu) -> broadcast.Layout | None:
-        if delivery == "scatter":
-            return None
-        layout = broadcast.layout_of(self._network, self._window, self._slots, gpu)
-        if layout is None and delivery == "broadcast":
-            most = broadcast.most_neurons(self._window, self._slots, gpu)
-            raise InputError(
-                f"with these delays, `broadcast` holds at most {most:,} neurons on this GPU, and "
-                "fewer than 2^31 synapses; choose `auto` or `scatter`"
-            )
-        return layout
-
-    def _launch(self, *steps_and_log: int) -> None:
-        device = self._device
-        arguments = (
-            *map(address, (*self._constants, *self._state)),
-            *(self._padded, self._window, self._slots, self._pause, self._seed, *steps_and_log),
-        )
-        if self._layout:
-            wiring = arguments[2:4]
-            broadcast.launch(
-                self._layout, self._network, wiring, self._precision, device, arguments
-            )
-        elif device.gpu:
-            blocks = min(device.gpu.multiprocessors, math.ceil(self._padded / _NEURONS_PER_BLOCK))
-            device.kernel.launch_cooperative(blocks, BLOCK, arguments, device.stream)
-        else:
-            device.kernel(*arguments, device.threads)
+    def state(self, name: str) -> NDArray[Any]:
+        return self._trials.get(name).ravel()

@@ -42,7 +42,7 @@ class Network(Immutable):
             return [_packed(targets, spread.draw(len(targets), generator))]
 
         starts, (synapses,) = random_rows(neurons, neurons, in_degree, seed, describe)
-        return cls._of(starts, synapses, (spread.least, spread.least + spread.width), float(dt_ms))
+        return cls._of(starts, synapses, spread.span, float(dt_ms))
 
     @classmethod
     def from_edges(

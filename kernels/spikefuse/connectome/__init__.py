@@ -2,8 +2,9 @@
 
 from spikefuse.connectome.experiment import Experiment
 from spikefuse.connectome.files import Results, read_results
+from spikefuse.connectome.fused import kernel_sources
 from spikefuse.connectome.model import Model
-from spikefuse.connectome.simulation import Simulation, kernel_sources, simulate
+from spikefuse.connectome.simulation import Simulation, simulate
 from spikefuse.connectome.spikes import Spikes
 from spikefuse.connectome.wiring import Connectome
 

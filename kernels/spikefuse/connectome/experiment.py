@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from spikefuse.arguments import require_real
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
+from spikefuse.engine.circuits import Condition
 from spikefuse.errors import InputError
 from spikefuse.stepping.philox import kicks
 
@@ -42,12 +43,8 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Stimulus:
-    """An experiment in terms of one connectome's neurons, each set ascending."""
-
-    driven: NDArray[np.int32]
-    odds: NDArray[np.int64]  # of a kick in one step, out of 2**32, for each driven neuron
-    silenced: NDArray[np.int32]
+class Stimulus(Condition):
+    """An experiment in terms of one connectome's neurons."""
 
     def kicks(self, seed: int, trial: int, start: int, stop: int) -> NDArray[np.bool_]:
         """[step, driven neuron]"""

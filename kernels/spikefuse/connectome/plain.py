@@ -1,54 +1,108 @@
 """One step at a time in NumPy: the reference for the fused kernel."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.connectome.trial import Setup, Trial
+from spikefuse.connectome.experiment import Stimulus
+from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
-from spikefuse.stepping.events import Events
+from spikefuse.stepping.clock import stretches
+from spikefuse.stepping.events import Events, since
+from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.rows import members
 
-_DRAWN_AT_ONCE = 64
+_DRAWN_AT_ONCE, _STEPS_AT_ONCE = 64, 5_000
 
 
-def advance(setup: Setup, trial: Trial, start: int, stop: int) -> Events:
-    """Run the steps from `start` to before `stop`, and return their spikes in order."""
-    k, model, stimulus = setup.coefficients, setup.model, trial.stimulus
-    v, g, wake = trial.v, trial.g, trial.wake
-    silenced = stimulus.mask(len(v), "silenced")
-    # Whatever the refractory period, input on the step of a spike is lost.
-    pause = np.where(stimulus.mask(len(v), "driven"), 1, max(1, model.refractory_steps))
-    found, scratch = [], np.empty_like(v)
-    for step in range(start, stop):
-        if (step - start) % _DRAWN_AT_ONCE == 0:
-            drawn = iter(stimulus.kicks(setup.seed, trial.number, step, step + _DRAWN_AT_ONCE))
-            # As in the CPU's kernel: subnormals cannot move v, and some cores crawl on them.
-            g[np.abs(g) < np.finfo(g.dtype).tiny] = 0
+class PlainTrials:
+    """As the engine's `Trials`. Threads take whole trials."""
 
-        resting = np.flatnonzero(wake > step)
-        frozen = v[resting], g[resting]
-        v *= k.cv
-        v += np.multiply(k.cg, g, out=scratch)
-        v += k.c0
-        g *= k.gd
-        v[resting], g[resting] = frozen
+    def __init__(
+        self,
+        connectome: Connectome,
+        model: Model,
+        precision: str,
+        runs: Sequence[tuple[Stimulus, int]],
+        seed: int,
+        threads: int,
+    ) -> None:
+        needed = len(runs) * connectome.neurons * (2 * np.dtype(precision).itemsize + 4)
+        require_memory(f"the state of {len(runs):,} trial(s)", needed)
+        self._trials = [_Trial(connectome, model, precision, *run, seed) for run in runs]
+        self._threads = max(threads, 1)
 
-        fired = np.flatnonzero(v > k.threshold)
-        fired = fired[wake[fired] <= step]
-        wake[fired] = step + pause[fired]
+    def get(self, name: str) -> NDArray[Any]:
+        return np.stack([getattr(trial, name) for trial in self._trials])
 
-        due = trial.in_flight[trial.in_flight >> 32 == step - model.delay_steps] & 0xFFFFFFFF
-        reached, counts = _arrivals(setup.connectome, due[~silenced[due]])
-        awake = wake[reached] <= step
-        g[reached[awake]] += counts[awake].astype(g.dtype) * k.synapse
+    def advance(self, steps: range) -> tuple[Events, NDArray[np.int64]]:
+        with ThreadPoolExecutor(self._threads) as pool:
+            each = pool.map if self._threads > 1 else map
+            parts = [
+                list(each(_Trial.advance, self._trials, [part] * len(self._trials)))
+                for part in stretches(steps, _STEPS_AT_ONCE)
+            ]
+        found = [np.concatenate(own) for own in zip(*parts, strict=True)]
+        return np.concatenate(found), np.array([len(x) for x in found])
 
-        kicked = stimulus.driven[next(drawn)]
-        v[kicked[wake[kicked] <= step]] += k.kick
 
-        v[fired], g[fired] = k.reset, 0
-        found.append(step << 32 | fired)
-        trial.record(found[-1], step + 1, model.delay_steps)
-    return np.concatenate(found)
+class _Trial:
+    def __init__(
+        self,
+        connectome: Connectome,
+        model: Model,
+        precision: str,
+        stimulus: Stimulus,
+        number: int,
+        seed: int,
+    ) -> None:
+        self._connectome, self._model, self._k = connectome, model, model.coefficients(precision)
+        self._stimulus, self._noise = stimulus, (seed, number)
+        self.v = np.full(connectome.neurons, self._k.rest)
+        self.g = np.zeros_like(self.v)
+        self._wake = np.zeros(len(self.v), np.int32)  # the first step after the refractory period
+        self._in_flight: Events = np.zeros(0, np.int64)
+
+    def advance(self, steps: range) -> Events:
+        k, model, stimulus = self._k, self._model, self._stimulus
+        v, g, wake = self.v, self.g, self._wake
+        silenced = stimulus.mask(len(v), "silenced")
+        # Whatever the refractory period, input on the step of a spike is lost.
+        pause = np.where(stimulus.mask(len(v), "driven"), 1, max(1, model.refractory_steps))
+        found, scratch = [], np.empty_like(v)
+        for step in steps:
+            if (step - steps.start) % _DRAWN_AT_ONCE == 0:
+                drawn = iter(stimulus.kicks(*self._noise, step, step + _DRAWN_AT_ONCE))
+                # As in the CPU's kernel: subnormals cannot move v, and some cores crawl on them.
+                g[np.abs(g) < np.finfo(g.dtype).tiny] = 0
+
+            resting = np.flatnonzero(wake > step)
+            frozen = v[resting], g[resting]
+            v *= k.cv
+            v += np.multiply(k.cg, g, out=scratch)
+            v += k.c0
+            g *= k.gd
+            v[resting], g[resting] = frozen
+
+            fired = np.flatnonzero(v > k.threshold)
+            fired = fired[wake[fired] <= step]
+            wake[fired] = step + pause[fired]
+
+            due = self._in_flight[self._in_flight >> 32 == step - model.delay_steps] & 0xFFFFFFFF
+            reached, counts = _arrivals(self._connectome, due[~silenced[due]])
+            awake = wake[reached] <= step
+            g[reached[awake]] += counts[awake].astype(g.dtype) * k.synapse
+
+            kicked = stimulus.driven[next(drawn)]
+            v[kicked[wake[kicked] <= step]] += k.kick
+
+            v[fired], g[fired] = k.reset, 0
+            found.append(step << 32 | fired)
+            self._in_flight = since(step + 1 - model.delay_steps, self._in_flight, found[-1])
+        return np.concatenate(found)
 
 
 def _arrivals(

@@ -7,26 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_instance, require_integer, require_seed
-from spikefuse.choices import Fused, choose, is_gpu
-from spikefuse.connectome import cpu, cuda
-from spikefuse.connectome.experiment import Experiment, stimuli
-from spikefuse.connectome.host import HostTrials
+from spikefuse import runtime
+from spikefuse.arguments import require_instance, require_integer, require_seed, require_threads
+from spikefuse.choices import Fused, choose
+from spikefuse.connectome.experiment import Experiment, Stimulus, stimuli
+from spikefuse.connectome.fused import circuit_of
 from spikefuse.connectome.model import Model
+from spikefuse.connectome.plain import PlainTrials
 from spikefuse.connectome.spikes import Origin, Spikes
-from spikefuse.connectome.trial import Run, Setup, Trials
 from spikefuse.connectome.wiring import Connectome
+from spikefuse.engine.circuits import Deliverer, Trials
 from spikefuse.errors import InputError
 from spikefuse.io import Network
-from spikefuse.runtime import Source
 from spikefuse.stepping.clock import next_steps
 from spikefuse.stepping.events import Events, joined, steps_and_neurons
 from spikefuse.stepping.memory import read_only
 from spikefuse.stepping.precision import real_type
 
 MAX_TRIALS = 1_000_000  # of all experiments together
+_STATE_BYTES_AT_ONCE = 256 << 20
 _default_model = functools.lru_cache(Model.for_file)
-_coefficients = functools.lru_cache(Model.coefficients)
 
 
 class Simulation:
@@ -62,17 +62,16 @@ class Simulation:
             require_instance("experiments", experiment, Experiment)
         seed = require_seed(seed)
         real_type(precision)  # the cache would refuse a list less clearly
-        self._setup = Setup(connectome, model, _coefficients(model, precision), precision, seed)
+        self._setup, self._seed = (connectome, model, precision), seed
+        self._connectome, self._model = connectome, model
+        self._circuit = circuit_of(*self._setup)
         self._names = tuple(experiment.name for experiment in listed)
         self._origin = Origin(tuple(listed), model, seed, precision, connectome.sha256)
         self._stimuli = stimuli(listed, connectome, model)
         self._trial_count = require_integer("trials", trials, 1, MAX_TRIALS // len(listed))
-        where = choose(lambda x: kernel_sources(x, precision), device, fused)
-        self._on_gpu, self._fused = where == "cuda", where != "plain"
-        if threads is None:
-            threads = cpu.default_threads(precision) if where == "cpu" else 1
-        self._threads = require_integer("threads", threads, 1, 1024)
-        self._trials: Trials | None = None
+        self._threads = require_threads(threads)
+        self._where = choose(lambda x: [self._deliverer(x).source], device, fused)
+        self._trials: Trials | PlainTrials | None = None
         self._step = 0
         self._interrupted = False
 
@@ -87,53 +86,58 @@ class Simulation:
         return self._state("g")
 
     def run(self, duration_s: float) -> Spikes:
-        steps = next_steps(self._step, duration_s, self._setup.model.dt_ms)
+        steps = next_steps(self._step, duration_s, self._model.dt_ms)
         trials = self._kept_trials()
         self._interrupted = True
-        events = trials.advance(steps)
+        found = trials.advance(steps)
         self._step, self._interrupted = steps.stop, False
-        return self._spikes(events, steps)
+        return self._spikes(*found, steps)
 
     def _run_and_forget(self, duration_s: float) -> Spikes:
         """Holds the state of a few trials at a time."""
-        steps, runs = next_steps(self._step, duration_s, self._setup.model.dt_ms), self._runs()
-        at_once = cuda.trials_at_once(self._setup) if self._on_gpu else 16 * self._threads
-        events = []
-        for first in range(0, len(runs), at_once):
-            events += self._at_rest(runs[first : first + at_once]).advance(steps)
-        return self._spikes(events, steps)
+        steps, runs = next_steps(self._step, duration_s, self._model.dt_ms), self._runs()
+        state_bytes = self._connectome.neurons * self._circuit.code.state_bytes
+        at_once = max(_STATE_BYTES_AT_ONCE // state_bytes, 1)
+        parts = (runs[first : first + at_once] for first in range(0, len(runs), at_once))
+        events, counts = zip(*(self._at_rest(x).advance(steps) for x in parts), strict=True)
+        return self._spikes(joined(events), joined(counts), steps)
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[tuple[Stimulus, int]]:
         return [(x, number) for x in self._stimuli for number in range(self._trial_count)]
 
-    def _kept_trials(self) -> Trials:
+    def _deliverer(self, where: str) -> Deliverer:
+        gpu = runtime.find_gpu(0) if where == "cuda" else None
+        trials = len(self._stimuli) * self._trial_count
+        return self._circuit.deliverer(gpu, trials, threads=self._threads)
+
+    def _kept_trials(self) -> Trials | PlainTrials:
         if self._interrupted:
             raise InputError("a run was interrupted, which left the trials at different steps")
         self._trials = self._trials or self._at_rest(self._runs())
         return self._trials
 
-    def _at_rest(self, runs: Sequence[Run]) -> Trials:
-        if self._on_gpu:
-            return cuda.GpuTrials(self._setup, runs)
-        return HostTrials(self._setup, runs, self._threads, self._fused)
+    def _at_rest(self, runs: Sequence[tuple[Stimulus, int]]) -> Trials | PlainTrials:
+        if self._where == "plain":
+            return PlainTrials(*self._setup, runs, self._seed, self._threads)
+        return Trials(self._circuit, self._deliverer(self._where), runs, self._seed)
 
-    def _spikes(self, events: Sequence[Events], steps: range) -> Spikes:
-        runs = np.divmod(np.arange(len(events), dtype=np.int32), self._trial_count)
-        experiment, trial = (np.repeat(x, [len(part) for part in events]) for x in runs)
+    def _spikes(self, events: Events, counts: NDArray[np.int64], steps: range) -> Spikes:
+        runs = np.divmod(np.arange(len(counts), dtype=np.int32), self._trial_count)
+        experiment, trial = (x.repeat(counts) for x in runs)
         return Spikes(
             experiment,
             trial,
-            *steps_and_neurons(joined(events)),
+            *steps_and_neurons(events),
             names=self._names,
             trials=self._trial_count,
             steps=steps,
-            ids=self._setup.connectome.ids,
-            dt_s=self._setup.model.dt_s,
+            ids=self._connectome.ids,
+            dt_s=self._model.dt_s,
             origin=self._origin,
         )
 
     def _state(self, name: str) -> NDArray[Any]:
-        values = read_only(self._kept_trials().state(name))
+        values = read_only(self._kept_trials().get(name))
         return values.reshape(len(self._names), self._trial_count, -1)
 
 
@@ -145,7 +149,3 @@ def simulate(
 ) -> Spikes:
     """One run from rest, with the options of Simulation. Memory does not limit the trials."""
     return Simulation(network, experiments, **options)._run_and_forget(duration_s)
-
-
-def kernel_sources(device: str, precision: str = "float32") -> list[Source]:
-    return cuda.kernel_sources(precision) if is_gpu(device) else [cpu.kernel_source(precision)]

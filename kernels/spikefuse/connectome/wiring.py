@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spikefuse.arguments import require_instance
+from spikefuse.engine.circuits import Wiring
 from spikefuse.errors import InputError
 from spikefuse.io import Network
 
@@ -40,15 +41,11 @@ class Connectome:
         self.arrays = (self.starts, self.targets, self.counts)
         for array in self.arrays:
             array.flags.writeable = False  # the kernel trusts them
+        self.wiring = Wiring(*self.arrays)
 
     @property
     def neurons(self) -> int:
         return len(self.ids)
-
-    @functools.cached_property
-    def largest_count(self) -> int:
-        """In magnitude."""
-        return int(np.abs(self.counts).max(initial=0))
 
     @functools.cached_property
     def sha256(self) -> str:

@@ -1,20 +1,24 @@
 """Turn a description into a Program, with the order within a step that Brian2 has."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from spikefuse.engine import description as d
 from spikefuse.engine import program as p
-from spikefuse.engine.code import Scope
+from spikefuse.engine.code import Scope, require_whole_inputs
 from spikefuse.engine.results import RowTable, SpikeLog
-from spikefuse.engine.variables import variables_of
+from spikefuse.engine.variables import Variable, variables_of
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MAX_STEPS, whole_steps
 
 _MOST_DELAY_STEPS = 1_000_000
-_ORDER = ("state", "summed", "update", "threshold", "spikes", "on_pre", "on_post", "reset")
+_ORDER = (
+    *("state", "summed", "update", "threshold", "spikes"),
+    *("on_pre", "on_post", "receive", "reset"),
+)
 Staged = Iterator[tuple[str, p.Operation]]
 
 
@@ -27,6 +31,8 @@ class Builder:
         self._events: dict[Any, p.Events] = {}
         self._scopes: dict[Any, tuple[Scope, p.Elements]] = {}
         self.variables: dict[Any, Any] = {}
+        self.edges: dict[d.Synapses, tuple[Any, Any, Any]] = {}  # sources, targets and delays
+        self._inputs: dict[Any, dict[str, Variable]] = {}
         staged = []
         for kinds, build in (
             (d.Population, self._population),
@@ -80,6 +86,8 @@ class Builder:
                     scope.snippet(f"`update` of `{part.name}`", part.update),
                 ),
             )
+        if part.inputs:
+            yield "receive", p.Update(*head, p.Elements(size, size), self._receive(part, scope))
         if not part.threshold:
             return
         events = self._events[part] = p.Events(size)
@@ -88,7 +96,8 @@ class Builder:
             if pause
             else "const bool _fires = _above;"
         )
-        snippet = scope.snippet(f"`threshold` of `{part.name}`", part.threshold, "_above", fires)
+        what = f"`threshold` of `{part.name}`"
+        snippet = scope.snippet(what, part.threshold, "_above", after=fires)
         yield "threshold", p.Detect(*head, events, snippet, "_fires")
         if pause:
             accesses = [
@@ -104,6 +113,16 @@ class Builder:
                 "reset",
                 p.React(*head, events, scope.snippet(f"`reset` of `{part.name}`", part.reset)),
             )
+
+    def _receive(self, part: d.Population, scope: Scope) -> p.Snippet:
+        zeros = (self._trials, part.size)
+        inputs = {x: Variable(p.Array(np.zeros(zeros, np.int32)), True, False) for x in part.inputs}
+        self._inputs[part] = inputs
+        sums = {f"_sum_{x}": p.Access(f"_sum_{x}", inputs[x].array, mode="write") for x in inputs}
+        derived = {**scope.derived, **{x: f"const int {x} = _sum_{x};" for x in inputs}}
+        return replace(scope, derived=derived, hidden={**scope.hidden, **sums}).snippet(
+            f"`receive` of `{part.name}`", part.receive, after=f"{' = '.join(sums)} = 0;"
+        )
 
     def _spike_train(self, part: d.SpikeTrain) -> Staged:
         self._declare(part, part.size)
@@ -137,7 +156,10 @@ class Builder:
             raise InputError(f"{name} has {len(sources):,} sources but {len(targets):,} targets")
         names = self._declare(part, len(sources))
         names |= {f"{key}_pre": (x, "_pre") for key, x in self.variables[source].items()}
-        names |= {f"{key}_post": (x, p.HOME) for key, x in self.variables[target].items()}
+        inputs = self._inputs.get(target, {})
+        names |= {f"{k}_post": (x, p.HOME) for k, x in (self.variables[target] | inputs).items()}
+        for code in (part.on_pre, part.on_post, part.update):
+            require_whole_inputs(name, code, inputs, names)
         hidden = {"_pre": p.Access("_pre", p.Array(sources, fixed=True))}
         scope = Scope(
             names,
@@ -160,6 +182,7 @@ class Builder:
                 p.Total(*head, elements, snippet, "_term_value", into.array, range(elements.size)),
             )
         delays = self._delays(part, len(sources))
+        self.edges[part] = sources, targets, delays
         if part.update:
             yield (
                 "update",

@@ -1,7 +1,7 @@
 """A description's C code as a snippet: which variables it uses, and how."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -105,6 +105,29 @@ class Scope:
             return None
         values = weights[0].values if weights else np.ones(1)
         return p.Increment(target.array, lambda: values, weights, factors[0] if factors else None)
+
+
+def added(code: str) -> tuple[str, str] | None:
+    """The variable and the amount, if the code is no more than `variable += amount`."""
+    found = _INCREMENT.fullmatch(_COMMENT.sub(" ", code))
+    return (found[1], found[2]) if found and not found[3] else None
+
+
+def require_whole_inputs(
+    what: str, code: str, inputs: Iterable[str], variables: Mapping[str, tuple[Variable, str]]
+) -> None:
+    """C would drop the fraction of a real amount without a word."""
+    for name in inputs if isinstance(code, str) else ():
+        for amount in re.findall(rf"\b{name}_post\s*[-+]=([^;]*)", _COMMENT.sub(" ", code)):
+            kinds = [
+                variables[x][0].array.values.dtype.kind
+                for x in variables.keys() & _WORD.findall(amount)
+            ]
+            if ("f" in kinds or _DECIMAL.search(amount)) and not re.search(r"[(?<>=]", amount):
+                raise InputError(
+                    f"{what} adds `{amount.strip()}` to the input `{name}`, which is a whole "
+                    "number; list whole weights in `integers`, and scale them in `receive`"
+                )
 
 
 def _mode(name: str, code: str, is_real: bool) -> Any:

@@ -139,12 +139,17 @@ class Context:
     def share(self, size: int) -> str:
         if (key := ("share", size)) not in self._spelled:
             own = self.layout.own(size)
-            share = Struct(
-                "Share", size=size, own=own, once=0, first_thread=self._threads % self.layout.block
-            )
+            first = self._threads % self.layout.block
+            share = Struct("Share", size=size, own=own, once=0, spills=0, first_thread=first)
             self._threads += WARP * self.layout.words(size)
-            self._spelled[key] = self.shaped(share, lambda: {"once": own <= self.layout.block})
+            once = own <= self.layout.block
+            self._spelled[key] = self.shaped(
+                share, lambda: {"once": once, "spills": not once and self._spills()}
+            )
         return self._spelled[key]
+
+    def _spills(self) -> bool:
+        return any(x.priority is Priority.STATE and x.shared < 0 for x in self.buffers)
 
     def steps_done(self, clock: p.Clock) -> str:
         return f"_n{self.program.clocks.index(clock)}"
@@ -175,7 +180,7 @@ class Context:
         seed = self.arguments.number(np.uint64, self.program.seed)
         step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
         table = self._spelled["normals"] if normals else "nullptr"
-        return f"{table}, {seed}, _w.trial, {self._streams}, {step}"
+        return f"{table}, {seed}, _w.trial, {self._streams - 1}, {step}"
 
     def shaped(self, struct: Struct, known: Callable[[], Mapping[str, int]]) -> str:
         """As `arguments.struct`, but a GPU's compiler is told the `known` fields.

@@ -46,6 +46,8 @@ class Population(_Variables):
     threshold: str = ""
     reset: str = ""
     refractory_ms: float = 0
+    inputs: Sequence[str] = ()  # whole numbers that synapses add to, and that each step clears
+    receive: str = ""  # reads those, after the synapses
     name: str = "population"
 
     def __post_init__(self) -> None:
@@ -56,6 +58,10 @@ class Population(_Variables):
             raise InputError(
                 f"`{self.name}` has a reset or a refractory period, but no `threshold`"
             )
+        if isinstance(self.inputs, str):
+            object.__setattr__(self, "inputs", [self.inputs])
+        if bool(self.inputs) != bool(self.receive):
+            raise InputError(f"`{self.name}` needs both `inputs` and `receive`, or neither")
 
 
 def poisson(size: int, rate_hz: ArrayLike | PerTrial | Timed, name: str = "poisson") -> Population:

@@ -1,7 +1,6 @@
 """A Program on a device: compiled, in memory, and advanced launch by launch."""
 
 import contextlib
-import ctypes
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from spikefuse.engine.arguments import Struct
 from spikefuse.engine.context import Context
 from spikefuse.engine.layout import WARP, Layout
 from spikefuse.engine.lowering import lower
+from spikefuse.engine.threads import call_on_threads
 from spikefuse.engine.ticks import MOST_CLOCKS, MOST_LISTED, Ticks, next_ticks
 from spikefuse.errors import InputError
 
@@ -188,13 +188,8 @@ class Execution:
         layout, packed = self.layout, self._context.arguments.packed()
         workers = layout.groups * layout.workers
         if layout.gpu is None:
-            outcome = (ctypes.c_int64 * 2)()
-            self._kernel(packed, ctypes.addressof(outcome))
-            threads, trapped = outcome
-            if threads != workers:
+            if (threads := call_on_threads(self._kernel, packed)) != workers:
                 raise runtime.LaunchError(f"OpenMP gave {threads} threads instead of {workers}")
-            if trapped:
-                raise ZeroDivisionError("the model's code divided an integer by zero")
             return
         arrays = self._memory.arrays
         stream = int(arrays.cuda.get_current_stream().ptr)

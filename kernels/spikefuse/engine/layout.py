@@ -1,13 +1,13 @@
 """How many workers share a trial, and how large they are, from the model's work and the device."""
 
 import math
-import os
 import re
 from dataclasses import dataclass, replace
 
 from spikefuse import runtime
 from spikefuse.choices import is_gpu
 from spikefuse.engine import program as p
+from spikefuse.engine.threads import default_threads
 from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu
 
@@ -82,8 +82,7 @@ def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: in
     logged = sum(len(op.places) for op in program.operations if isinstance(op, p.RecordEvents))
     interval = min(interval, max(_INTERVAL_SPIKES // (logged * min(trials, WARP) + 1), 8))
     if gpu is None:
-        threads = threads or int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0)
-        threads = threads or len(os.sched_getaffinity(0))
+        threads = threads or default_threads()
         workers = workers or max(1, min(threads // trials, int(work // _CPU_WORK)))
         return Layout(None, workers, max(1, min(trials, threads // workers)), 1, 1, interval)
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from spikefuse.arguments import require_integer, require_positive, require_seed
 from spikefuse.engine import description as d
 from spikefuse.engine.building import Builder
+from spikefuse.engine.circuits.described import CircuitExecution, circuit_of
 from spikefuse.engine.execution import Execution
 from spikefuse.engine.layout import chosen_gpu, layout_of
 from spikefuse.engine.program import Program
@@ -62,14 +63,16 @@ class Simulation:
             0 if x is None else require_integer(name, x, least, 1024)
             for name, (x, least) in limits.items()
         ]
-        self._built = built = Builder(
-            list(dict.fromkeys(parts)), self.dt_ms, self.trials, real_type(precision)
-        )
+        parts, real = list(dict.fromkeys(parts)), real_type(precision)
+        self._built = built = Builder(parts, self.dt_ms, self.trials, real)
         program = Program(
             built.operations, list(built.clocks.values()), self.trials, require_seed(seed)
         )
-        self._execution = Execution(
-            program, layout_of(program, chosen_gpu(device, *given[2:]), *given[:2])
+        gpu = chosen_gpu(device, *given[2:])
+        self._execution = (
+            CircuitExecution(circuit, program, gpu, *given[:2])
+            if (circuit := circuit_of(parts, built, real))
+            else Execution(program, layout_of(program, gpu, *given[:2]))
         )
         self._step, self._interrupted = 0, False
 
@@ -142,7 +145,7 @@ class Simulation:
             )
         return known[name]
 
-    def _whole(self) -> Execution:
+    def _whole(self) -> Execution | CircuitExecution:
         if self._interrupted:
             raise InputError(
                 "a run was interrupted, so its records are lost; start a new Simulation"

@@ -13,7 +13,6 @@ from spikefuse.engine.memory import Block
 from spikefuse.engine.schedule import Pass, fused, place_barriers
 from spikefuse.engine.steps import Wait
 from spikefuse.runtime import Source
-from spikefuse.runtime.cache import cached
 
 MOST_ARGUMENT_BYTES = 32_000  # of a CUDA launch
 _BARRIERS = {Wait.BLOCK: ["_w.sync();"], Wait.GROUP: ["_w.meet();"]}
@@ -145,18 +144,16 @@ def header(context: Context, lowered: Lowered, loop: Sequence[str]) -> str:
 
 
 def source_of(context: Context, text: str, by_address: bool) -> Source:
-    def write(path: Path) -> None:
-        path.write_text(text, "utf-8")
+    layout = context.layout
+    if not layout.gpu:
+        return skeleton(KERNEL / "kernel.cpp", text)
+    defines = {"BLOCK": layout.block, "RESIDENT": layout.resident}
+    defines |= {"BY_ADDRESS": 1} if by_address else {}
+    return skeleton(KERNEL / "kernel.cu", text).specialised(**defines)
 
-    model, layout = cached([text], ".h", write), context.layout
-    defines: dict[str, str | int] = {"MODEL": f"<{model.name}>"}
-    if layout.gpu:
-        name, options = "kernel.cu", _CUDA_OPTIONS
-        defines |= {"BLOCK": layout.block, "RESIDENT": layout.resident} | (
-            {"BY_ADDRESS": 1} if by_address else {}
-        )
-    else:
-        name, options = "kernel.cpp", _CPU_OPTIONS + _X86_OPTIONS * (platform.machine() == "x86_64")
-    return Source(KERNEL / name, strict=True, options=(*options, f"-I{model.parent}")).specialised(
-        **defines
-    )
+
+def skeleton(path: Path, text: str) -> Source:
+    """That kernel file, around a model's header."""
+    on_cpu = _CPU_OPTIONS + _X86_OPTIONS * (platform.machine() == "x86_64")
+    options = _CUDA_OPTIONS if path.suffix == ".cu" else on_cpu
+    return Source(path, strict=True, options=options, generated=text)

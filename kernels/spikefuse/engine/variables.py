@@ -29,7 +29,8 @@ def variables_of(part: Any, size: int, trials: int, real: Any) -> dict[str, Vari
     if isinstance(part, d.SpikeTrain):
         return {}
     given = {**part.parameters, **part.state}
-    for name in (*given, *part.integers):
+    inputs = list(getattr(part, "inputs", ()))
+    for name in (*given, *part.integers, *inputs):
         if (
             not (isinstance(name, str) and _NAME.fullmatch(name))
             or name in RESERVED
@@ -40,7 +41,10 @@ def variables_of(part: Any, size: int, trials: int, real: Any) -> dict[str, Vari
                 "digits and underscores, does not end in _pre or _post, "
                 f"and is none of {', '.join(RESERVED)}"
             )
-        if (name in part.state) == (name in part.parameters):
+        if name in inputs:
+            if name in given or inputs.count(name) > 1:
+                raise InputError(f"`{part.name}` names its input `{name}` twice")
+        elif (name in part.state) == (name in part.parameters):
             raise InputError(
                 f"`{name}` of `{part.name}` must be either in `state` or in `parameters`"
             )

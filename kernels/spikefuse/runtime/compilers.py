@@ -40,7 +40,7 @@ def build_cuda(source: Source, capability: int) -> Binary:
     compiler, toolkit = _find_nvrtc()
     flags = (*CUDA_FLAGS, f"--gpu-architecture=sm_{_target(capability)}", *source.flags())
     folders = (str(source.path.absolute().parent), *toolkit)
-    options = (*flags, *(f"-I{folder}" for folder in folders))
+    options = (*flags, *source.local_flags(), *(f"-I{folder}" for folder in folders))
 
     def write(cubin: Path) -> None:
         code, log = _run_nvrtc(source, options)
@@ -57,13 +57,14 @@ def build_cuda(source: Source, capability: int) -> Binary:
 def build_cpu(source: Source) -> Binary:
     """Compile to a shared library for this processor, with `$CXX` or the `c++` on `PATH`."""
     flags, file = (*CPU_FLAGS, *source.flags()), str(source.path.absolute())
+    options = (*flags, *source.local_flags())
 
     def write(library: Path) -> None:
-        _run_cxx(*flags, file, "-o", str(library), failure=f"{source.name} does not compile")
+        _run_cxx(*options, file, "-o", str(library), failure=f"{source.name} does not compile")
 
     compiler = compiler_version("cpu")
     macros, searched = _cxx_setup()
-    list_headers = functools.partial(_cxx_listing, file, flags)
+    list_headers = functools.partial(_cxx_listing, file, options)
     path = cached_build(source, [compiler, *flags, *macros], searched, list_headers, write)
     return Binary(path, compiler, flags)
 

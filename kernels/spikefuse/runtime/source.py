@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from spikefuse.runtime.cache import cached
 from spikefuse.runtime.errors import CompileError
 
 _LOCAL_INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
@@ -19,6 +20,7 @@ class Source:
     defines: tuple[tuple[str, str | int], ...] = ()
     strict: bool = False  # round each operation on its own, as NumPy does: no fused multiply-add
     options: tuple[str, ...] = ()  # more flags for its compiler
+    generated: str = field(default="", repr=False)  # a header, which `#include GENERATED` reads
 
     @property
     def name(self) -> str:
@@ -39,7 +41,19 @@ class Source:
     def flags(self) -> list[str]:
         unfused = "--fmad=false" if self.is_cuda else "-ffp-contract=off"
         macros = [f"-D{name}={value}" for name, value in self.defines]
+        if self.generated:
+            macros.append(f"-DGENERATED=<{self._generated_file().name}>")
         return [*[unfused] * self.strict, *macros, *self.options]
+
+    def local_flags(self) -> list[str]:
+        """Those with paths of this machine, which change no binary and belong in no report."""
+        return [f"-I{self._generated_file().parent}"] if self.generated else []
+
+    def _generated_file(self) -> Path:
+        def write(path: Path) -> None:
+            path.write_text(self.generated, "utf-8")
+
+        return cached([self.generated], ".h", write)
 
     def files(self) -> list[Path]:
         """The source, then every header that it reaches through `#include "..."`."""

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from spikefuse.choices import is_gpu
 from spikefuse.runtime import Source, struct_packer
+from spikefuse.stdp.device import Device
 from spikefuse.stdp.inputs import silences
 from spikefuse.stdp.model import Model
 from spikefuse.stdp.network import Network
-from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events
 from spikefuse.stepping.memory import address, host_copy, require_memory
 from spikefuse.stepping.precision import strict_source

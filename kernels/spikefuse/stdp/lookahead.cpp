@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "../stepping/log.h"
+#include "log.h"
 #include "arguments.h"
 
 namespace {

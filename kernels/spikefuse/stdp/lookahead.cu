@@ -5,7 +5,7 @@
 //   after a spike:     w <- clip(w + pre) for each synapse;  post += post_step;  v <- reset
 // Each synapse draws its input's spikes for itself, so neurons share nothing but the log.
 // Step 0 sets up the synapses' state. Needs a block for each neuron, and --fmad=false.
-#include "../stepping/log.cuh"
+#include "log.cuh"
 #include "arguments.h"
 
 namespace {

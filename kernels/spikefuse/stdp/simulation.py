@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.arguments import require_instance, require_seed
+from spikefuse.runtime import Source
+from spikefuse.stdp.device import Device
 from spikefuse.stdp.fused import FusedStepper, kernel_sources
 from spikefuse.stdp.inputs import Trains
 from spikefuse.stdp.model import Model
@@ -18,8 +20,13 @@ from spikefuse.stepping.running import Running, SpikeTrains
 
 
 class Simulation(Running[Network, Model]):
-    _network, _model, _plain, _fused = Network, Model, PlainStepper, FusedStepper
-    _sources = staticmethod(kernel_sources)
+    _network, _model, _plain = Network, Model, PlainStepper
+
+    def _sources(self, where: str) -> list[Source]:
+        return kernel_sources(where, self._setup[2])
+
+    def _fused(self, where: str, seed: int) -> FusedStepper:
+        return FusedStepper(*self._setup, seed, Device(self._sources(where)[0], self._threads))
 
     @property
     def g(self) -> NDArray[Any]:

@@ -35,6 +35,10 @@ class Delays:
         reach = mean if kind == "heterogeneous" else least
         return cls(mean - reach, 2 * reach)
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.least, self.least + self.width
+
     def draw(self, count: int, generator: np.random.Generator) -> NDArray[np.uint8]:
         half_steps = generator.integers(max(1, 2 * self.width), size=count, dtype=np.uint16)
         return (self.least + (half_steps + 1) // 2).astype(np.uint8)

@@ -18,13 +18,6 @@ template <class To, class From> ON_EITHER To same_bits(From from) {
   return to;
 }
 
-// For the neurons from 4 * group on.
-ON_EITHER Words normal_counter(unsigned group, unsigned step) { return {group, step, 0, 1}; }
-
-ON_EITHER Words normal_words(unsigned group, unsigned step, unsigned long long seed) {
-  return philox(normal_counter(group, step), seed);
-}
-
 ON_EITHER float normal(const Segment* table, unsigned word) {
   const int bits = same_bits<int>(float(int(word & 0x7FFFFFFF) | 1));
   const Segment& segment = table[(bits >> 17) - (127 << 6)];

@@ -37,9 +37,13 @@ ON_EITHER Words philox(Words x, unsigned long long key) {
   return x;
 }
 
+ON_EITHER Words kick_counter(unsigned group, unsigned neuron, unsigned trial) {
+  return {group, neuron, trial, 0};
+}
+
 // Bit j: the neuron is kicked on step 4 * group + j. `odds` is out of 2^32.
 ON_EITHER unsigned four_kicks(unsigned group, unsigned neuron, unsigned trial,
                               unsigned long long seed, long long odds) {
-  const Words x = philox({group, neuron, trial, 0}, seed);
+  const Words x = philox(kick_counter(group, neuron, trial), seed);
   return (x.a < odds) | (x.b < odds) << 1 | (x.c < odds) << 2 | (x.d < odds) << 3;
 }

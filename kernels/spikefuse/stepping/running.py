@@ -1,5 +1,6 @@
 """A single network's way through time, and the spikes that it leaves."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
@@ -7,14 +8,14 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.arguments import require_instance, require_seed
+from spikefuse.arguments import require_instance, require_seed, require_threads
 from spikefuse.choices import Fused, choose
 from spikefuse.errors import InputError
 from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
-from spikefuse.stepping.device import Device
 from spikefuse.stepping.events import Events, steps_and_neurons
 from spikefuse.stepping.memory import read_only
+from spikefuse.stepping.precision import real_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ Network = TypeVar("Network", bound=Wired)
 Model = TypeVar("Model")
 
 
-class Running(Generic[Network, Model]):
+class Running(ABC, Generic[Network, Model]):
     """Spikes and states follow from the network, the model, the seed and the precision.
 
     They do not depend on `device`, `fused` or `threads`, or on how the time is cut into runs.
@@ -70,8 +71,6 @@ class Running(Generic[Network, Model]):
     _network: type[Network]
     _model: type[Model]
     _plain: Callable[[Network, Model, str, int], Stepper]
-    _fused: Callable[[Network, Model, str, int, Device], Stepper]
-    _sources: Callable[[str, str], list[Source]]  # the first takes any network
 
     def __init__(
         self,
@@ -87,14 +86,20 @@ class Running(Generic[Network, Model]):
         model = self._model() if model is None else model
         require_instance("network", network, self._network)
         require_instance("model", model, self._model)
-        setup = network, model, precision, require_seed(seed)
-        where = choose(lambda x: self._sources(x, precision), device, fused)
-        if where == "plain":
-            self._stepper = self._plain(*setup)
-        else:
-            self._stepper = self._fused(*setup, Device(self._sources(where, precision)[0], threads))
+        real_type(precision)
+        self._setup, seed = (network, model, precision), require_seed(seed)
+        self._threads = require_threads(threads)
+        where = choose(self._sources, device, fused)
+        plain = where == "plain"
+        self._stepper = self._plain(*self._setup, seed) if plain else self._fused(where, seed)
         self._neurons, self._dt_ms = network.neurons, network.dt_ms
         self._step, self._interrupted = 0, False
+
+    @abstractmethod
+    def _sources(self, where: str) -> list[Source]: ...
+
+    @abstractmethod
+    def _fused(self, where: str, seed: int) -> Stepper: ...
 
     @property
     def v(self) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from tests.support.emulator import GPUS, device_for
 from tests.support.stepping import DELAYS, assert_same, brian_in_numpy, outcome, recorded
 
 from spikefuse.brunel import Model, Network, Simulation
+from spikefuse.engine.circuits import broadcast
 from spikefuse.errors import InputError
 from spikefuse.stepping.normal import normals
 
@@ -21,7 +22,7 @@ def kernels(request, monkeypatch):
     """The options that select each kernel of a device."""
     device = device_for(request.param, monkeypatch)
     # Even tiny networks then take several blocks.
-    monkeypatch.setattr("spikefuse.brunel.broadcast._WANTED_NEURONS", 24)
+    monkeypatch.setitem(broadcast._WANTED_CELLS, False, 24)
     deliveries = ["auto"] if device == "cpu" else ["scatter", "broadcast"]
     return [{"device": device, "delivery": delivery} for delivery in deliveries]
 
@@ -60,10 +61,10 @@ def test_networks_that_fill_or_exceed_the_grid(neurons, delays):
 
 def test_a_network_too_large_to_broadcast_is_scattered_or_refused(monkeypatch):
     device = device_for("emulated", monkeypatch)
-    network = Network.random(1301, delays="heterogeneous", in_degree=200)
+    network = Network.random(3901, delays="heterogeneous", in_degree=200)
     found = outcome(Simulation(network, LIVELY, device=device), 100)
     assert_same(found, plain(network, LIVELY, 100))
-    with pytest.raises(InputError, match="`broadcast` holds at most 768 neurons on this GPU"):
+    with pytest.raises(InputError, match="`broadcast` holds at most 3,888 neurons on this GPU"):
         Simulation(network, device=device, delivery="broadcast")
     with pytest.raises(InputError, match="`broadcast` or `scatter`, not 'push'"):
         Simulation(network, delivery="push")
@@ -89,7 +90,7 @@ def test_any_edges_and_constants(kernels, neurons, edges, span, refractory_ms, s
 
 
 def test_no_spike_is_lost_when_every_neuron_fires_on_every_step(kernels, monkeypatch):
-    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
+    monkeypatch.setattr("spikefuse.engine.circuits.trials._SPARE_EVENTS", 1)
     network, model = Network.random(700, in_degree=9), Model(mean_mv=9000, refractory_ms=0)
     expected = plain(network, model, 45)
     assert len(expected["step"]) == 700 * 45
@@ -168,7 +169,7 @@ def test_sizes_that_cannot_fit_are_refused_with_their_memory(monkeypatch):
     emulator.install(monkeypatch)
     monkeypatch.setattr(emulator.CUPY, "zeros", None)
     network = Network.from_edges(10**6, [0, 0], [0, 1], [0, 25.5])
-    with pytest.raises(InputError, match=r"neurons needs 2\.0 GiB; this GPU has 1\.0"):
+    with pytest.raises(InputError, match=r"neurons needs 1\.1 GiB; this GPU has 1\.0"):
         Simulation(network, device="cuda")
 
 
@@ -204,7 +205,7 @@ def test_an_interrupted_simulation_does_not_go_on(monkeypatch):
         raise KeyboardInterrupt
 
     simulation = Simulation(Network.random(5))
-    monkeypatch.setattr("spikefuse.stepping.log.Log.record", interrupt)
+    monkeypatch.setattr("spikefuse.engine.circuits.Trials.advance", interrupt)
     with pytest.raises(KeyboardInterrupt):
         simulation.run(0.01)
     with pytest.raises(InputError, match="a run was interrupted"):

@@ -65,7 +65,7 @@ def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
 
 
 def test_a_lack_of_memory_is_named_and_nothing_is_written(simulate, monkeypatch):
-    monkeypatch.setattr("spikefuse.connectome.cpu._SPARE_EVENTS", 2**55)
+    monkeypatch.setattr("spikefuse.engine.circuits.trials._SPARE_EVENTS", 2**55)
     assert "not enough memory. Unable to allocate" in simulate("--device cpu", status=1)
     assert [*files()] == ["chain.csv"]
 

@@ -4,30 +4,22 @@ import numpy as np
 import pytest
 from tests.support.brains import events, random_network, wired
 
-from spikefuse.connectome import (
-    Connectome,
-    Experiment,
-    Model,
-    Simulation,
-    broadcast,
-    cuda,
-    scatter,
-    simulate,
-)
+from spikefuse.connectome import Connectome, Experiment, Model, Simulation, simulate, simulation
+from spikefuse.engine.circuits import broadcast, scatter, trials
 from spikefuse.errors import InputError
 
-SHIPPED_BLOCKS = {scatter: scatter.BLOCK, broadcast: broadcast.BLOCK}
+SHIPPED_BLOCKS = {scatter: scatter.MOST_BLOCK, broadcast: broadcast.MOST_BLOCK}
 
 
 @pytest.fixture(params=["either", "scatter"], autouse=True)
 def delivery(request, monkeypatch):
     if request.param == "scatter":
-        monkeypatch.setattr(broadcast, "layout_of", lambda *arguments: None)
+        monkeypatch.setattr(broadcast.Broadcast, "fitting", lambda *arguments: None)
 
 
 def use_shipped_blocks(monkeypatch):
     for module, block in SHIPPED_BLOCKS.items():
-        monkeypatch.setattr(module, "BLOCK", block)
+        monkeypatch.setattr(module, "MOST_BLOCK", block)
 
 
 def assert_as_on_the_cpu(gpu, network, drive, durations_s, **options):
@@ -49,23 +41,23 @@ def test_more_cells_than_resident_threads_with_hubs(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "neurons, trials", [(1, 2), (17, 3), (61, 2), (129, 5), (1025, 3), (4099, 2)]
+    "neurons, count", [(1, 2), (17, 3), (61, 2), (129, 5), (1025, 3), (4099, 2)]
 )
-def test_block_groups_of_any_size_take_several_trials_in_turn(gpu, neurons, trials):
+def test_block_groups_of_any_size_take_several_trials_in_turn(gpu, neurons, count):
     network = random_network(neurons)
     network.sources[: len(network.sources) // 4] %= 3
     drive = Experiment(activate=range(0, neurons, 2), rate_hz=2000, silence=[neurons // 2])
-    assert len(assert_as_on_the_cpu(gpu, network, drive, (0.0007, 0.0036, 0.0041), trials=trials))
+    assert len(assert_as_on_the_cpu(gpu, network, drive, (0.0007, 0.0036, 0.0041), trials=count))
 
 
-@pytest.mark.parametrize("count", [2**20 - 1, 2**20, 1 - 2**20, -(2**20) - 1])
+@pytest.mark.parametrize("count", [2**15 - 1, 2**15, 1 - 2**15, -(2**20) - 1])
 def test_a_count_of_any_size_arrives_whole(gpu, count):
     drive, model = Experiment(activate=[0], rate_hz=10_000), Model(synapse_mv=1e-7)
     assert_as_on_the_cpu(gpu, wired(2, (0, 1, count)), drive, [0.004], model=model)
 
 
 def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, monkeypatch):
-    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
+    monkeypatch.setattr(trials, "_SPARE_EVENTS", 1)
     network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
     ours, theirs = (Simulation(network, drive, trials=2, device=x) for x in (gpu, "cpu"))
     for duration_s in (0.0011, 0.004, 0.02):
@@ -75,16 +67,16 @@ def test_a_log_that_overflows_changes_neither_spikes_nor_later_arrivals(gpu, mon
 
 
 def test_batches_keep_their_own_state(gpu, monkeypatch):
-    monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 900)
-    monkeypatch.setattr(cuda, "_STEPS_AT_ONCE", 50)
-    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
+    monkeypatch.setattr(trials, "_CELLS_AT_ONCE", 900)
+    monkeypatch.setattr(trials, "_MOST_STEPS", 50)
+    monkeypatch.setattr(trials, "_SPARE_EVENTS", 1)
     network, drive = random_network(300), Experiment(activate=range(100), rate_hz=900)
     assert_as_on_the_cpu(gpu, network, drive, (0.0011, 0.013), trials=7)
 
 
 def test_experiments_keep_their_own_stimuli_across_batches(gpu, monkeypatch):
-    monkeypatch.setattr(cuda, "trials_at_once", lambda setup: 7)
-    monkeypatch.setattr(cuda, "_CELLS_AT_ONCE", 4 * 45)
+    monkeypatch.setattr(simulation, "_STATE_BYTES_AT_ONCE", 7 * 45 * 12)
+    monkeypatch.setattr(trials, "_CELLS_AT_ONCE", 4 * 45)
     experiments = [
         Experiment(name="quiet"),
         Experiment(name="a", activate=range(9), activate2=[30], rate2_hz=10_000, silence=[2, 40]),

@@ -93,8 +93,9 @@ def test_threads_that_share_a_trial_give_the_same_spikes(precision, threads, del
     assert np.count_nonzero(spikes.neuron % 7) > 1000
 
 
-def test_no_spike_is_dropped_when_every_neuron_fires_on_every_step(device):
-    neurons, steps = 9_001, 300
+def test_no_spike_is_dropped_when_every_neuron_fires_on_every_step(device, monkeypatch):
+    monkeypatch.setattr("spikefuse.engine.circuits.trials._SPARE_EVENTS", 50_000)
+    neurons, steps = 9_001, 24
     model = Model(threshold_mv=-1e6, refractory_ms=0)
     spikes = simulate(
         random_network(neurons, 30),

@@ -59,7 +59,7 @@ def test_any_edges_and_constants(kernel_device, neurons, edges, rate_hz, max_wei
 
 
 def test_no_spike_is_lost_when_every_neuron_fires_on_every_step(kernel_device, monkeypatch):
-    monkeypatch.setattr("spikefuse.stepping.log._SPARE_EVENTS", 1)
+    monkeypatch.setattr("spikefuse.stdp.log._SPARE_EVENTS", 1)
     network, model = Network.random(200, in_degree=50), Model(leak_mv=5000, rate_hz=300)
     found = outcome(Simulation(network, model, device=kernel_device), 100)
     assert len(found["step"]) == 4 * 100

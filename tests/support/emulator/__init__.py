@@ -16,8 +16,8 @@ from .modules import Module
 GPU = runtime.Gpu(0, "Emulated GPU", "GPU-0", 90, 3, MEMORY_BYTES, 227 << 10)
 GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 BLOCK_SIZES = (
-    *("connectome.scatter.BLOCK", "connectome.broadcast.BLOCK", "stdp.fused.WIDE_BLOCK"),
-    *("brunel.fused.BLOCK", "brunel.broadcast.BLOCK", "engine.layout.MOST_BLOCK"),
+    *("engine.circuits.scatter.MOST_BLOCK", "engine.circuits.broadcast.MOST_BLOCK"),
+    *("stdp.fused.WIDE_BLOCK", "engine.layout.MOST_BLOCK"),
 )
 
 

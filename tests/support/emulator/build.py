@@ -40,7 +40,8 @@ def build(source):
 
 def _descriptions(wrapper):
     """Macros may declare kernels, so look for them after the preprocessor."""
-    options = (*FLAGS, *wrapper.flags(), "-E", "-P", "-D__global__=__global__")
+    flags = (*FLAGS, *wrapper.flags(), *wrapper.local_flags())
+    options = (*flags, "-E", "-P", "-D__global__=__global__")
     expanded = compilers._run_cxx(*options, str(wrapper.path), failure="the source has an error")
     for bounds, name in KERNEL.findall(expanded):
         yield (

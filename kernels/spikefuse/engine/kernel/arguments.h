@@ -5,15 +5,11 @@
 // owns its target. So only spikes pass between workers, unless code reads another neuron's state.
 #pragma once
 
+#include "int.h"
+
 namespace engine {
 
 using Entry = unsigned long long;  // 32 neurons' spikes in the low half, and their word above
-
-struct Int {  // widened to a word, but read as 32 bits
-  long long wide;
-
-  operator int() const { return int(wide); }
-};
 
 template <class T> struct Buffer {
   T* data;
@@ -25,6 +21,7 @@ template <class T> struct Buffer {
 struct Share {  // how all arrays of one size are cut
   Int size, own;
   Int once;          // a block has a thread for each of its values
+  Int spills;        // some state lies in global memory
   Int first_thread;  // so that small populations lie on different warps
 };
 

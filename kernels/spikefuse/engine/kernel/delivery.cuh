@@ -155,15 +155,6 @@ void deliver(Worker& w, const Channel& c, const Route& r, const Window& now, Rea
   }
 }
 
-// Into L2. Only whole, aligned runs of 16 bytes can be asked for.
-inline void prefetch(const void* from, const void* to) {
-#if __CUDA_ARCH__ >= 900
-  const unsigned long long first = (unsigned long long)from & ~15ull;
-  if (const unsigned bytes = unsigned((unsigned long long)to - first) & ~15u)
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
-#endif
-}
-
 // While a spike is on its way, its neuron's thread fetches what the other workers will ask for.
 inline void prefetch_edges(const Route& r, const Ring& ring, int source) {
   const unsigned from = __ldg(ring.firsts + source), to = __ldg(ring.firsts + source + 1);
@@ -209,6 +200,7 @@ struct Arrivals {
 
   Arrivals(Tile tile, const Sum& sum, int* row)
       : cell(row + sum.first_cell + (sum.kind == kCounted ? tile.own : 2 * tile.own)) {
+    tile.prefetch_next(cell, sum.kind == kCounted ? 1 : 2);
     if (tile.exists && sum.kind == kCounted) amount = *cell;
     if (tile.exists && sum.kind == kWeighted) amount = *reinterpret_cast<long long*>(cell);
   }

@@ -13,27 +13,29 @@ struct Stream {
   unsigned long long key;
   unsigned step, number, high;
 
+  // A last word of 0 is left to the kicks of philox.h.
   Stream(const Segment* table, unsigned long long seed, long long trial, int number, long long step)
-      : table(table), key(seed), step(step), number(number), high(trial | step >> 32 << 20) {}
+      : table(table), key(seed), step(step), number(number), high(trial + 1 | step >> 32 << 21) {}
 
   Words counter(unsigned element, unsigned draw) const {
     return {element / 4, step, draw << 16 | number, high};
   }
 };
 
-// An element's first kDrawn words may have been drawn before, `pitch` apart.
-template <int kDrawn> struct NoiseOf {
+// An element's first kDrawn words may have been drawn before, `pitch` apart. With kNormals, the
+// code draws nothing but normals, and those words are already the bits of them.
+template <int kDrawn, bool kNormals = false> struct NoiseOf {
   Stream stream;
   int element;
   const unsigned* drawn = nullptr;
   int pitch = 0, used = 0;
 
-  NoiseOf of(int other) const { return {stream, other, drawn, pitch}; }
+  NoiseOf of(int other) const { return {stream, other, drawn + (other - element), pitch}; }
 
   // In code without loops, `used` is known to the compiler.
   unsigned word() {
     const int draw = used++;
-    if (draw < kDrawn) return drawn[draw * pitch + element];
+    if (draw < kDrawn) return drawn[draw * pitch];
     const Words x = philox(stream.counter(element, draw), stream.key);
     return element & 2 ? (element & 1 ? x.d : x.c) : (element & 1 ? x.b : x.a);
   }
@@ -41,7 +43,9 @@ template <int kDrawn> struct NoiseOf {
   // The middle of one of 2^32 equal parts of 0 to 1.
   double uniform() { return (int(word() ^ 0x80000000) + 2147483648.5) / 4294967296.0; }
 
-  float normal() { return ::normal(stream.table, word()); }
+  float normal() {
+    return kNormals && used < kDrawn ? same_bits<float>(word()) : ::normal(stream.table, word());
+  }
 
   // By inversion below a mean of 30, and else by transformed rejection (Hörmann 1993).
   int poisson(double mean) {

@@ -1,6 +1,8 @@
 // A block as a worker: its memory, its barriers, and its passes over the neurons that it owns.
 #pragma once
 
+#include "blocks.cuh"
+
 namespace engine {
 
 constexpr int kBlock = BLOCK;
@@ -12,23 +14,6 @@ struct Common {        // the start of shared memory; layout.py counts its bytes
 };
 
 inline Common& common() { return *reinterpret_cast<Common*>(dynamic_shared); }
-
-// NVRTC has the atomic built-ins from 12.8 on. A volatile access is a relaxed one of wider scope.
-template <class T> T peek(const T* from) {
-#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 8
-  return *(const volatile T*)from;
-#else
-  return __nv_atomic_load_n(const_cast<T*>(from), __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
-#endif
-}
-
-template <class T> void poke(T* to, T value) {
-#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 8
-  *(volatile T*)to = value;
-#else
-  __nv_atomic_store_n(to, value, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE);
-#endif
-}
 
 inline long long nanoseconds() {
 #ifdef __CUDACC_RTC__
@@ -42,7 +27,15 @@ inline long long nanoseconds() {
 
 struct Tile {  // a thread's element; a warp has 32 in a row, which may go past the run's end
   int own, place;
-  bool exists;
+  bool exists, spills;
+
+  // Where the state has left shared memory, a pass would otherwise wait for it in each tile.
+  template <class T> void prefetch_next(const T* own_value, int pitch = 1) const {
+#ifdef __CUDACC_RTC__
+    if (spills && __isGlobal(own_value))
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(own_value + kBlock * pitch));
+#endif
+  }
 };
 
 struct Worker {
@@ -87,20 +80,8 @@ struct Worker {
 
   void sync() const { __syncthreads(); }
 
-  // The barrier of the group. The arrivals add up to 2^63, so the last one flips the top bit.
-  void meet() const {
-    __syncthreads();
-    if (count == 1) return;
-    if (threadIdx.x == 0) __threadfence(), arrive(), __threadfence();
-    __syncthreads();
-  }
-
-  void arrive() const {
-    unsigned long long* const arrivals = launch.barriers + group * kBarrierWords;
-    const unsigned long long before = atomicAdd(arrivals, index ? 1 : (1ull << 63) - (count - 1));
-    while (!((peek(arrivals) ^ before) >> 63)) {
-    }
-  }
+  Barrier barrier() const { return {launch.barriers + group * kBarrierWords, index, count}; }
+  void meet() const { barrier().meet([] {}); }
 
   // No worker gets further ahead than this, so none overwrites a box that another has yet to read.
   // All return the same: whether the launch ends here. No data pass, so it spares the fences, which
@@ -113,7 +94,7 @@ struct Worker {
       bool stops = index == 0 && (full() || (checkpoints > 1 && nanoseconds() > deadline));
       if (count > 1) {
         if (stops) poke(stop, mark), __threadfence();
-        arrive();
+        barrier().arrive();
         stops = peek(stop) == mark;
       }
       common().stops = stops;
@@ -137,7 +118,7 @@ struct Worker {
 #pragma unroll 1
     for (int own = threadIdx.x - share.first_thread & kBlock - 1; (own & ~31) < owned;
          own += kBlock) {
-      f(Tile{own, first + own, own < owned});
+      f(Tile{own, first + own, own < owned, share.spills != 0});
       if (share.once) break;
     }
   }
@@ -159,7 +140,9 @@ template <class T> struct Kept {
   T value, before;
 
   Kept(Tile tile, T* values)
-      : place(values + tile.own), exists(tile.exists), value(exists ? *place : 0), before(value) {}
+      : place(values + tile.own), exists(tile.exists), value(exists ? *place : 0), before(value) {
+    tile.prefetch_next(place);
+  }
 
   View view() { return {&value}; }
 

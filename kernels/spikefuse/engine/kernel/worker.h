@@ -1,44 +1,19 @@
 // A thread as a worker: its memory, its barriers, and its passes over the neurons that it owns.
 #pragma once
-#include <sched.h>
 #include <time.h>
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
 
 #include "../../stepping/draws.h"
-#include "traps.h"
+#include "threads.h"
 
 namespace engine {
 
 constexpr int kTile = 512;
-
-template <class T> T peek(const T* from) { return __atomic_load_n(from, __ATOMIC_ACQUIRE); }
-template <class T> void poke(T* to, T value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
-
-// The thread that is waited for may need this one's core.
-template <class Ready> void await(Ready ready) {
-  for (int spins = 0; !ready(); ++spins)
-    if (spins > 2000) leave_if_trapped(), sched_yield();
-}
 
 inline long long nanoseconds() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1'000'000'000ll + now.tv_nsec;
 }
-
-// A decaying current ends among the subnormals, where an x86 takes a hundred times as long.
-struct WithoutSubnormals {
-#ifdef __SSE2__
-  unsigned before = _mm_getcsr();
-
-  WithoutSubnormals() { _mm_setcsr(before | 0x8040); }
-  ~WithoutSubnormals() { _mm_setcsr(before); }
-#else
-  WithoutSubnormals() {}
-#endif
-};
 
 struct Tile {
   int first, begin, end;  // the run's first place, and a part of the run
@@ -67,14 +42,7 @@ struct Worker {
 
   void sync() const {}
 
-  // The barrier of the group. The arrivals add up to 2^63, so the last one flips the top bit.
-  void meet() const {
-    if (count == 1) return;
-    unsigned long long* const arrivals = launch.barriers + group * kBarrierWords;
-    const unsigned long long mine = index ? 1 : (1ull << 63) - (count - 1);
-    const unsigned long long before = __atomic_fetch_add(arrivals, mine, __ATOMIC_ACQ_REL);
-    await([&] { return (peek(arrivals) ^ before) >> 63; });
-  }
+  void meet() const { Barrier{launch.barriers + group * kBarrierWords, index, count}.meet(); }
 
   // No worker gets further ahead than this, so none overwrites a box that another has yet to read.
   // All return the same: whether the launch ends here.
@@ -118,7 +86,7 @@ template <int kDraws> struct Drawn {
   }
 
   NoiseOf<kDraws> noise(const Stream& stream) const {
-    return {stream, 0, words[0] - first, kPitch};
+    return {stream, first, words[0], kPitch};
   }
 };
 
@@ -139,16 +107,8 @@ template <class F> void detect(Tile tile, unsigned* flags, F f) {
   unsigned char* const by_own = fired - tile.begin;
   each(tile, [=](int own, int place) { by_own[own] = f(own, place); });
   memset(by_own + tile.end, 0, 32);
-  for (int at = 0; at < tile.end - tile.begin; at += 32) {
-    unsigned long long eights[4];
-    memcpy(eights, fired + at, sizeof eights);
-    unsigned bits = 0;
-    // The product gathers the lowest bit of each byte in the top byte.
-    if (eights[0] | eights[1] | eights[2] | eights[3])
-      for (int part = 0; part < 4; ++part)
-        bits |= eights[part] * 0x0102040810204080 >> 56 << 8 * part;
-    flags[(tile.begin + at) / 32] = bits;
-  }
+  for (int at = 0; at < tile.end - tile.begin; at += 32)
+    flags[(tile.begin + at) / 32] = as_bits(fired + at);
 }
 
 template <class F> void each_flagged(Tile tile, const unsigned* flags, F f) {

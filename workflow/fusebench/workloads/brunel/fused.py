@@ -9,10 +9,12 @@ from fusebench.workloads.brunel.parameters import STATES, Parameters, model_of, 
 from fusebench.workloads.common import delayed
 from spikefuse.brunel import Simulation, kernel_sources
 from spikefuse.runtime import Source
+from spikefuse.stepping.delays import Delays
 
 
-def kernels(precision: str, device: str) -> list[Source]:
-    return kernel_sources(device, precision)
+def kernels(parameters: Parameters, device: str) -> list[Source]:
+    delays = Delays.around(parameters.delay_ms, parameters.delays, delayed.DT_MS)
+    return kernel_sources(device, parameters.precision, delays.span)
 
 
 def prepare_fused(parameters: Parameters, device: str, delivery: str) -> Callable[..., Arrays]:

@@ -38,7 +38,7 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
         options.setdefault("model", model)
         simulation = Simulation(connectome, experiment, fused=True, **options)
         spikes = simulation.run(duration_s)
-        events = np.stack([spikes.trial, spikes.step, spikes.neuron]).T
+        events = np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)
         return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
 
     return run

@@ -12,13 +12,14 @@ from fusebench.workloads.common.simulators import replicate_seed
 from fusebench.workloads.connectome.fused import wiring
 from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import Parameters
-from spikefuse.connectome import Connectome, Experiment
+from spikefuse.connectome import Connectome, Experiment, Model
 from spikefuse.connectome.experiment import Stimulus, stimuli
-from spikefuse.connectome.host import HostTrials
-from spikefuse.connectome.trial import Setup
+from spikefuse.connectome.fused import circuit_of
+from spikefuse.connectome.plain import PlainTrials
+from spikefuse.engine.circuits import Trials
 
 _last: list[tuple[NDArray[np.int32], Connectome]] = []  # every replicate has the same edges
-_inherited: tuple[Setup, Stimulus, int, bool]
+_inherited: tuple[tuple[Connectome, Model, str], Stimulus, int, int, bool]
 
 
 def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) -> Arrays:
@@ -29,9 +30,9 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
     connectome, model, precision = _last[0][1], model_of(inputs), parameters.precision
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
     seed = replicate_seed(inputs["noise_seed"][0], replicate)
-    setup = Setup(connectome, model, model.coefficients(precision), precision, seed)
+    stimulus = stimuli([experiment], connectome, model)[0]
     fused = replicate > 0  # these only measure the spread between seeds, which it does far sooner
-    _inherited = (setup, stimuli([experiment], connectome, model)[0], parameters.steps, fused)
+    _inherited = (connectome, model, precision), stimulus, seed, parameters.steps, fused
 
     numbers, workers = range(parameters.trials), len(os.sched_getaffinity(0))
     if len(numbers) == 1:
@@ -44,11 +45,16 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
 
 
 def _one_trial(number: int) -> Arrays:
-    setup, stimulus, steps, fused = _inherited
-    trial = HostTrials(setup, [(stimulus, number)], threads=1, fused=fused)
-    (events,) = trial.advance(range(steps))
+    setup, stimulus, seed, steps, fused = _inherited
+    trial: Trials | PlainTrials
+    if fused:
+        circuit = circuit_of(*setup)
+        trial = Trials(circuit, circuit.deliverer(None, threads=1), [(stimulus, number)], seed)
+    else:
+        trial = PlainTrials(*setup, [(stimulus, number)], seed, threads=1)
+    events, _ = trial.advance(range(steps))
     spikes = np.stack([np.full_like(events, number), events >> 32, events], axis=1)
-    return {"spikes": spikes.astype(np.int32), "v": trial.state("v"), "g": trial.state("g")}
+    return {"spikes": spikes.astype(np.int32), "v": trial.get("v"), "g": trial.get("g")}
 
 
 def statistics(spikes: NDArray[np.int32], parameters: Parameters) -> dict[str, float]:

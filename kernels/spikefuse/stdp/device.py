@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse import runtime
-from spikefuse.arguments import require_integer
+from spikefuse.stdp.log import Log
 from spikefuse.stepping.events import Events, joined
-from spikefuse.stepping.log import Log
 
-_MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128  # spike_queue.cuh counts to 32,767
+_MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128
 _SHORT_SECONDS = 0.2
 _uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDictionary()
 
@@ -23,9 +22,8 @@ _uploaded: "weakref.WeakKeyDictionary[object, list[Any]]" = weakref.WeakKeyDicti
 class Device:
     """The host or the first visible GPU, with the kernel `advance` of a source loaded."""
 
-    def __init__(self, source: runtime.Source, threads: int | None = None) -> None:
-        # For the kernel, 0 means OpenMP's default.
-        self.threads = 0 if threads is None else require_integer("threads", threads, 1, 1024)
+    def __init__(self, source: runtime.Source, threads: int) -> None:
+        self.threads = threads  # for the kernel, 0 means OpenMP's default
         self.gpu: runtime.Gpu | None = None
         self.arrays: Any = np
         self.module: Any

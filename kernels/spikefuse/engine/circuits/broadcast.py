@@ -1,0 +1,175 @@
+"""Partition a circuit among the blocks of broadcast.cu, and launch it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spikefuse import runtime
+from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.engine.layout import WARP
+from spikefuse.runtime import Gpu, Source
+from spikefuse.stepping.memory import address
+
+MOST_BLOCK = 1024
+_NORMALS_BYTES = 8 * (31 * 64 + 1)  # as in normal.h
+_MOST_CELLS, _MOST_SUMS, _MOST_WEIGHT = 2**14, 2**16, 2**15 - 1  # as in shared_cells.cuh
+_LEAST_SPECULATED = 4  # turns
+_WANTED_CELLS = {False: 160, True: 512}  # of a block, by whether it speculates
+_MOST_ROUNDS = 6  # of trials in a launch, so that a spike queue can count their windows
+_LINE_WORDS = 16
+_SYNAPSES_AT_ONCE = 1 << 24
+
+
+class Broadcast:
+    """Groups of blocks take the trials of a launch in turn, each wholly in shared memory."""
+
+    def __init__(self, shape: Shape, gpu: Gpu, workers: int) -> None:
+        self.gpu, self.source = gpu, self.source_for(shape)
+        self._shape, self._workers, self._groups = shape, workers, gpu.multiprocessors // workers
+        room = _room(shape, workers)
+        self._block, readers = _threads(shape)
+        self._shared_bytes = _fixed_bytes(shape) + room * _cell_bytes(shape)
+        normals_fit = self._shared_bytes + _NORMALS_BYTES <= gpu.shared_bytes_per_block
+        self._shared_bytes += _NORMALS_BYTES * (normals_fit and shape.code.normals)
+        reached = len(shape.wiring.synapses) / shape.neurons / workers
+        self._job = {
+            "workers": workers,
+            "room": room,
+            "queue_words": room + -room % _LINE_WORDS,
+            "slots": shape.longest + 1,
+            "page": min(
+                _LINE_WORDS if shape.window > 1 else 4, 1 << (readers // workers).bit_length() - 1
+            ),
+            "normals_fit": int(normals_fit),
+            # With so many spikes in a window, most cells would have to be stepped again.
+            "busy_events": int(min(room / max(reached, 1e-9), 2**30)),
+        }
+        pitch = _sums(shape) if _speculates(shape) else shape.code.inputs
+        self._key = "broadcast", gpu.index, workers, room, pitch, bool(shape.code.draws)
+
+    @staticmethod
+    def source_for(shape: Shape) -> Source:
+        block, readers = _threads(shape)
+        defines = {"BLOCK": block, "READERS": readers, "WINDOW": shape.window}
+        return shape.source("broadcast.cu", defines | {"SPECULATES": _speculates(shape)})
+
+    @staticmethod
+    def most_neurons(shape: Shape, gpu: Gpu) -> int:
+        return _most_cells(shape, gpu) * min(gpu.multiprocessors, _threads(shape)[1])
+
+    @classmethod
+    def fitting(cls, shape: Shape, gpu: Gpu, trials: int, workers: int) -> "Broadcast | None":
+        wiring, readers = shape.wiring, _threads(shape)[1]
+        if (
+            shape.neurons > cls.most_neurons(shape, gpu)
+            or len(wiring.synapses) >= 2**31
+            or wiring.largest_weight > _MOST_WEIGHT
+        ):
+            return None
+        fewest = math.ceil(shape.neurons / _most_cells(shape, gpu))
+        groups = min(trials, gpu.multiprocessors // fewest)
+        # More blocks have more spike queues to read, and each of those should have four readers.
+        wanted = min(math.ceil(shape.neurons / _WANTED_CELLS[_speculates(shape)]), readers // 4)
+        most = min(gpu.multiprocessors // groups, readers)
+        return cls(shape, gpu, max(fewest, min(workers or wanted, most)))
+
+    def suits(self, trials: int) -> bool:
+        """Not if many would each leave most of a block idle."""
+        return self._shape.neurons >= self._block // 4 or trials <= self.gpu.multiprocessors
+
+    def most_trials(self, wanted: int) -> int:
+        return self._groups * min(max(wanted // self._groups, 1), _MOST_ROUNDS)
+
+    def at_once(self, trials: int) -> int:
+        return 1
+
+    def needed_bytes(self, trials: int) -> int:
+        shape, synapses = self._shape, len(self._shape.wiring.synapses)
+        wiring = 4 * synapses + 8 * min(synapses, _SYNAPSES_AT_ONCE)
+        wiring += 4 * (self._workers + 3) * shape.neurons
+        return 8 * self.scratch_words(trials) + wiring * (self._key not in shape.wiring.on_gpu)
+
+    def scratch_words(self, trials: int) -> int:
+        return 2 * self._job["queue_words"] * self._workers * min(self._groups, trials)
+
+    def prepare(self, arrays: Any) -> Callable[[Job], None]:
+        module, on_gpu = runtime.load_cuda(self.source, self.gpu.index), self._shape.wiring.on_gpu
+        if self._key not in on_gpu:
+            for other in [x for x in on_gpu if x[0] == "broadcast"]:
+                del on_gpu[other]
+            on_gpu[self._key] = self._partition(module.kernel("partition"), arrays)
+        kernel, kept = module.kernel("advance"), on_gpu[self._key]
+
+        def launch(job: Job) -> None:
+            groups = min(self._groups, job["trials"])
+            job |= self._job | {name: address(x) for name, x in kept.items()} | {"groups": groups}
+            stream = int(arrays.cuda.get_current_stream().ptr)
+            blocks = groups * self._workers
+            kernel.launch_cooperative(blocks, self._block, packed(job), stream, self._shared_bytes)
+
+        return launch
+
+    def _partition(self, kernel: Any, arrays: Any) -> dict[str, Any]:
+        """A few rows at a time, so that the synapses never take twice their memory."""
+        wiring, neurons, width = self._shape.wiring, self._shape.neurons, self._workers + 1
+        starts, cuts = arrays.asarray(wiring.starts), arrays.empty(neurons * width, np.uint32)
+        synapses = arrays.empty(len(wiring.synapses), np.uint32)
+        stream, first = int(arrays.cuda.get_current_stream().ptr), 0
+        while first < neurons:
+            beyond = wiring.starts.searchsorted(wiring.starts[first] + _SYNAPSES_AT_ONCE, "right")
+            end = max(int(beyond) - 1, first + 1)
+            rows = slice(wiring.starts[first], wiring.starts[end])
+            given = {"synapses": wiring.synapses, "weights": wiring.weights}
+            parts = {key: arrays.asarray(x[rows]) for key, x in given.items() if x is not None}
+            job = self._shape.job | self._job | {key: address(x) for key, x in parts.items()}
+            own = np.array([first, address(cuts), address(synapses)], np.uint64).tobytes()
+            arguments = own + packed(job | {"starts": address(starts)})
+            kernel.launch((end - first, 1, 1), width, arguments, stream)
+            cuts[:1].get()  # waits, since later calls may use other streams
+            first = end
+            del parts
+        return {"starts": starts, "cuts": cuts, "synapses": synapses}
+
+
+def _speculates(shape: Shape) -> bool:
+    is_plain = shape.code.may_guess and shape.code.is_short and not shape.code.draws
+    return is_plain and _LEAST_SPECULATED <= shape.window == shape.longest + 1
+
+
+def _threads(shape: Shape) -> tuple[int, int]:
+    """Of a block, and those of them that read. All go through each window's bookkeeping."""
+    readers = max(MOST_BLOCK // 2, WARP)
+    return MOST_BLOCK if _speculates(shape) else readers, readers
+
+
+def _room(shape: Shape, workers: int) -> int:
+    together = 4 if shape.code.draws else 1
+    cells = together * math.ceil(shape.neurons / together / workers)
+    return cells + -cells % 8
+
+
+def _fixed_bytes(shape: Shape) -> int:
+    """`Shared` of broadcast.cu."""
+    return 32 + 12 * (3 if shape.window > 1 else 1) * _threads(shape)[1]
+
+
+def _sums(shape: Shape) -> int:
+    """Of a cell."""
+    sums = (shape.longest + 1) * shape.code.inputs
+    return sums + -sums % 4 * _speculates(shape)
+
+
+def _cell_bytes(shape: Shape) -> int:
+    """`SharedCells` of shared_cells.cuh."""
+    code, speculates = shape.code, _speculates(shape)
+    words = _sums(shape) + code.draws * shape.window
+    words += (code.kicks or speculates) + code.kicks + (shape.window > 1)
+    return 4 * words + (code.neuron_bytes + 2) * (1 + speculates)
+
+
+def _most_cells(shape: Shape, gpu: Gpu) -> int:
+    fitting = max(gpu.shared_bytes_per_block - _fixed_bytes(shape), 0) // _cell_bytes(shape)
+    most = min(fitting, _MOST_CELLS, _MOST_SUMS // _sums(shape))
+    return most - most % 8

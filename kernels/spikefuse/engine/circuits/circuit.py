@@ -1,0 +1,127 @@
+"""A circuit before it runs: its code, its synapses, its first state, and how it is delivered."""
+
+import weakref
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse.engine import description as d
+from spikefuse.engine import program as p
+from spikefuse.engine.circuits.broadcast import Broadcast
+from spikefuse.engine.circuits.code import NeuronCode
+from spikefuse.engine.circuits.delivery import Deliverer, Shape
+from spikefuse.engine.circuits.scatter import Scatter
+from spikefuse.engine.circuits.threads import Threads
+from spikefuse.engine.circuits.wiring import Wiring
+from spikefuse.engine.variables import Variable, variables_of
+from spikefuse.errors import InputError
+from spikefuse.runtime import Gpu, Source
+from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, whole_steps
+
+Delivery = Literal["auto", "broadcast", "scatter"]
+
+_latest: "weakref.WeakKeyDictionary[object, tuple[Hashable, Circuit]]" = weakref.WeakKeyDictionary()
+
+
+class Circuit:
+    def __init__(
+        self,
+        population: d.Population,
+        wiring: Wiring,
+        *,
+        dt_ms: float,
+        real: type,
+        delay: int = 0,
+        kicks: str = "",
+        variables: Mapping[str, Variable] | None = None,
+    ) -> None:
+        """`delay` is added to those of the wiring. The input `kicks` is not one of its lines, but
+        is 1 in the steps in which a Condition kicks the neuron."""
+        size = population.size
+        self.variables = variables_of(population, size, 1, real) if variables is None else variables
+        self.code = NeuronCode(population, self.variables, kicks, dt_ms, real)
+        pause = whole_steps(
+            "refractory_ms", population.refractory_ms, dt_ms, 0, MAX_REFRACTORY_STEPS
+        )
+        self.shape = Shape(self.code, wiring, size, delay, pause, dt_ms)
+        self._deliverers: dict[Hashable, Deliverer] = {}
+        self._kept: dict[Gpu | None, Any] = {}
+
+    def sources(self, on_gpu: bool) -> list[Source]:
+        """All that some number of trials on some device of that kind may load."""
+        return [x.source_for(self.shape) for x in ((Broadcast, Scatter) if on_gpu else (Threads,))]
+
+    def deliverer(
+        self,
+        gpu: Gpu | None,
+        trials: int = 1,
+        delivery: Delivery = "auto",
+        threads: int = 0,
+        workers: int = 0,
+    ) -> Deliverer:
+        """`workers` overrides how many share a trial, as far as the device allows."""
+        if gpu is None:
+            return Threads(self.shape, threads, workers)
+        key = gpu, min(trials, gpu.multiprocessors + 1), delivery, workers
+        if key not in self._deliverers:
+            self._deliverers[key] = self._on_gpu(*key)
+        return self._deliverers[key]
+
+    def _on_gpu(self, gpu: Gpu, trials: int, delivery: Delivery, workers: int) -> Deliverer:
+        fitting = delivery != "scatter" and Broadcast.fitting(self.shape, gpu, trials, workers)
+        if fitting and (delivery == "broadcast" or workers or fitting.suits(trials)):
+            return fitting
+        if delivery == "broadcast":
+            most = Broadcast.most_neurons(self.shape, gpu)
+            raise InputError(
+                f"with these delays, `broadcast` holds at most {most:,} neurons on this GPU, and "
+                "fewer than 2^31 synapses; choose `auto` or `scatter`"
+            )
+        return Scatter(self.shape, gpu)
+
+    def constants(self, trials: slice) -> NDArray[np.uint8]:
+        """A struct for each of those trials, or one for all."""
+        arrays = self.code.constants
+        kind = np.dtype([(f"x{at}", x.values.dtype) for at, x in enumerate(arrays)], align=True)
+        values = [_of_trials(x, trials)[:, 0] for x in arrays]
+        structs = np.zeros(max(map(len, values)), kind)
+        for at, column in enumerate(values):
+            structs[f"x{at}"] = column
+        return structs.view(np.uint8).reshape(len(structs), -1)
+
+    def first_state(self, trials: slice) -> NDArray[np.uint8]:
+        """Rows as job.h has them, for those trials or for one."""
+        code, neurons, pitch = self.code, self.shape.neurons, self.shape.pitch
+        values = [_of_trials(x, trials) for x in code.rows]
+        count = max(map(len, values))
+        state = np.empty(code.state_bytes * count * pitch, np.uint8)
+        for array, given in zip(code.rows, values, strict=True):
+            row = self.row(state, array).reshape(count, pitch)
+            row[:, :neurons] = given
+            row[:, neurons:] = row[:, :1]
+        return state
+
+    def row(self, state: Any, array: p.Array) -> Any:
+        cells = len(state) // self.code.state_bytes
+        first = self.code.offsets[array] * cells
+        return state[first : first + array.values.itemsize * cells].view(array.values.dtype)
+
+    def kept(self, gpu: Gpu | None, make: Callable[[], Any]) -> Any:
+        """For what all trials start with."""
+        if gpu not in self._kept:
+            self._kept[gpu] = make()
+        return self._kept[gpu]
+
+
+def _of_trials(array: p.Array, trials: slice) -> NDArray[Any]:
+    values = np.atleast_2d(array.values)
+    return values if len(values) == 1 else values[trials]
+
+
+def kept_circuit(owner: object, key: Hashable, make: Callable[[], Circuit]) -> Circuit:
+    """The latest one stays while `owner` lives, since making it outlasts a short run on a GPU."""
+    if (found := _latest.get(owner)) is None or found[0] != key:
+        found = _latest[owner] = key, make()
+    return found[1]

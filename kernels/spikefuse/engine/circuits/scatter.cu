@@ -1,0 +1,274 @@
+// Advances any number of trials of a circuit side by side, as job.h and neuron.h say. A cell is
+// trial * pitch + neuron. A thread takes its cells through a window in registers, its block adds
+// their spikes to a ring of integer sums in global memory, whose order is free, and the grid meets
+// once. Each spike is looked up once, so the time grows no faster than the network.
+// Needs a cooperative launch of BLOCK threads, `slots` a multiple of WINDOW above WINDOW + longest,
+// `pitch` a multiple of 4 with noise, and scratch as scatter.py counts it.
+#ifdef GENERATED
+
+#include "global_ring.cuh"
+
+namespace engine {
+
+constexpr int kWarps = kBlock / kWarp;
+constexpr int kLoads = 4, kChunk = kLoads * kWarp;  // a lane has that many synapses in flight
+
+// The blocks take work in turn, warp by warp, so that a small or clustered load reaches them all.
+inline unsigned interleaved(unsigned thread) {
+  return (thread / kWarp * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
+}
+
+struct Event {  // one cell's spikes of one window
+  long long first_synapse;
+  int synapses, trial, neuron;
+  unsigned turns;
+};
+
+class Block {
+ public:
+  Block(const Job& job, Event* queue, Segment* normals, unsigned* counts)
+      : job_(job), queue_(queue), normals_(normals), queued_{counts}, overflowed_(counts[1]) {
+    if (threadIdx.x < 2) counts[threadIdx.x] = 0;
+    for (int at = threadIdx.x; kNormals && at < kSegments; at += kBlock)
+      normals[at] = reinterpret_cast<const Segment*>(job.normals)[at];
+  }
+
+  void run() {
+    load();
+    int index = min(first_cell_ / job_.pitch, job_.trials - 1);
+    Constants k = constants_of(job_, index);
+    Trial trial{job_, k, unsigned(condition_of(job_, index).number)};
+    for (int first = job_.start, slot = 0, odd = 0; first <= job_.stop; first += kWindow, odd ^= 1) {
+      const auto turn_to = [&](unsigned cell) {
+        if (cell - index * job_.pitch < job_.pitch) return;
+        index = cell / job_.pitch;
+        k = constants_of(job_, index), trial.number = condition_of(job_, index).number;
+      };
+      Noise noise;
+      barrier_.meet([&] {
+        if (!kDraws || first_cell_ >= job_.cells) return;
+        turn_to(first_cell_);
+        noise = noise_of(trial, first_cell_ - index * job_.pitch, first);
+      });
+      const Window now(job_, first, kWindow);
+      is_overflowed_ = overflowed_;
+      if (kKicks && first + kWindow <= job_.stop) draw_kicks(first + kWindow, odd ^ 1);
+#pragma unroll 1
+      for (unsigned cell = first_cell_; cell < job_.cells; cell += gridDim.x * kBlock * kGroup) {
+        turn_to(cell);
+        if constexpr (kMarked) step_marked(trial, index, cell, now, slot, odd);
+        else step_group(trial, index, cell, now, slot, odd, noise);
+      }
+      __syncthreads();
+      const unsigned events = min(queued_.take(), unsigned(kBlock));
+      if (const unsigned at = kBlock - 1 - threadIdx.x; at < events) log(queue_[at], first);
+      send_together(events, slot);
+      slot = slot + kWindow < job_.slots ? slot + kWindow : 0;
+    }
+  }
+
+ private:
+  // Calls f(trial, condition, place in its lists) on `lanes` threads each.
+  template <class F> void each_listed(unsigned lanes, F f) const {
+    const unsigned items = job_.trials * job_.most_listed;
+#pragma unroll 1
+    for (unsigned item = interleaved(kBlock - 1 - threadIdx.x) / lanes; item < items;
+         item += gridDim.x * kBlock / lanes) {
+      const int index = item / job_.most_listed;
+      const Condition condition = condition_of(job_, index);
+      f(index, condition, condition.driven + item % job_.most_listed);
+    }
+  }
+
+  void load() {
+    for (unsigned cell = blockIdx.x * kBlock + threadIdx.x; cell < job_.cells;
+         cell += gridDim.x * kBlock)
+      after(job_).put(cell, as_before(job_, cell / job_.pitch, cell % job_.pitch));
+#pragma unroll 1
+    for (int at = interleaved(threadIdx.x) / kWarp; at < job_.pending; at += gridDim.x * kWarps) {
+      const InFlight spike(job_, at);
+      const Event event = event_of(spike.trial, spike.neuron, 0, spike.is_silenced(job_));
+      for (int next = threadIdx.x % kWarp; next < event.synapses; next += kWarp) {
+        const Synapse synapse(job_, job_.synapses[event.first_synapse + next]);
+        if (const int slot = spike.step + synapse.delay + 1 - job_.start; slot > 0)
+          ring_.add(slot, spike.trial, synapse.line, weight_of(event.first_synapse + next));
+      }
+    }
+    if (!kKicks) return;
+    draw_kicks(job_.start, 0);
+    barrier_.meet([] {});
+    int* const statuses = after(job_).row(&Neuron::status, kStatusOffset);
+    each_listed(1, [&](int index, const Condition& condition, long long at) {
+      if (at >= condition.end) return;
+      const Listed listed(job_, condition, at);
+      atomicOr(statuses + index * job_.pitch + listed.neuron, listed.flag);
+    });
+  }
+
+  void draw_kicks(int first, int odd) const {
+    const Window then(job_, first, kWindow);
+    each_listed(8, [&](int index, const Condition& condition, long long at) {
+      if (at >= condition.silenced) return;
+      const Driven one{job_.conditions[at]};
+#pragma unroll 1
+      for (int call = threadIdx.x % 8; call < then.kick_calls(); call += 8)
+        if (const unsigned kicks = then.kicks(job_, condition.number, one, call))
+          atomicOr(&ring_.kicks(odd, index * job_.pitch + one.neuron()), kicks);
+    });
+  }
+
+  unsigned take_kicks(const Neuron& n, int cell, int odd) const {
+    if (!kKicks || !(n.status & kDriven)) return 0;
+    const unsigned kicks = ring_.kicks(odd, cell);
+    ring_.kicks(odd, cell) = 0;
+    return kicks;
+  }
+
+  void step_marked(const Trial& trial, int index, int cell, Window now, int slot, int odd) {
+    const int neuron = cell - index * job_.pitch;
+    Neuron n = after(job_).get(cell), calm = n;
+    const Taken taken = ring_.take(slot, cell);
+    const unsigned kicks = take_kicks(n, cell, odd);
+    if (kMayGuess && !kicks && is_whole(now) && stays_calm(calm, trial, neuron, now.first, taken))
+      return after(job_).put(cell, calm, false);
+    const unsigned turns = walk(n, trial, neuron, now, kicks, taken, [](int) { return Drawn(); });
+    after(job_).put(cell, n);
+    if (turns) fire(index, neuron, turns, n.status, now.first, slot);
+  }
+
+  struct Noise {
+    uint4 of[kDraws ? kDraws : 1];
+  };
+
+  Noise noise_of(const Trial& trial, int neuron, int step) const {
+    Noise noise;
+#pragma unroll
+    for (int draw = 0; draw < kDraws; ++draw)
+      noise.of[draw] = draw_four(trial, normals_, unsigned(neuron) / 4, step, draw);
+    return noise;
+  }
+
+  // `noise` is that of the thread's first cells in the first turn.
+  void step_group(const Trial& trial, int index, int cell, Window now, int slot, int odd,
+                  Noise& noise) {
+    const int neuron = cell - index * job_.pitch;
+    Group group(after(job_), cell);
+    unsigned kicks[kGroup];
+    auto walks = group.walks(trial, neuron, now.first);
+#pragma unroll
+    for (int at = 0; at < kGroup; ++at) kicks[at] = take_kicks(group.of[at], cell + at, odd);
+    Pack<Arrived> next = ring_.take_row(slot, cell);
+#pragma unroll 1
+    for (int turn = 0; turn < (kWindow > 1 ? now.turns : 1); ++turn) {
+      const Pack<Arrived> due = next;
+      if (turn + 1 < kWindow) next = ring_.take_row(slot + turn + 1, cell);
+      if (turn || cell != first_cell_) noise = noise_of(trial, neuron, now.first + turn);
+#pragma unroll
+      for (int at = 0; at < kGroup; ++at) {
+        if (now.finishes(turn)) walks.of[at].finish_step(turn, due.of[at], kicks[at] >> turn & 1);
+        if (turn < now.begun) walks.of[at].begin_step(turn, {&noise.of[0].x + at, 4});
+      }
+    }
+    unsigned fired = 0;
+#pragma unroll
+    for (int at = 0; at < kGroup; ++at)
+      walks.of[at].end(now.begun), fired |= (walks.of[at].spikes != 0) << at;
+    group.save(after(job_), cell);
+#pragma unroll 1
+    for (; fired; fired &= fired - 1) {
+      const int own = __ffs(fired) - 1;
+      unsigned turns = 0, status = 0;
+#pragma unroll
+      for (int at = 0; at < kGroup; ++at)
+        if (at == own) turns = walks.of[at].spikes, status = group.of[at].status;
+      if (neuron + own < job_.neurons) fire(index, neuron + own, turns, status, now.first, slot);
+    }
+  }
+
+  Event event_of(int index, int neuron, unsigned turns, bool is_silenced) const {
+    const long long from = __ldg(job_.starts + neuron), to = __ldg(job_.starts + neuron + 1);
+    return {from, is_silenced ? 0 : int(to - from), index, neuron, turns};
+  }
+
+  int weight_of(long long synapse) const { return job_.weights ? __ldg(job_.weights + synapse) : 1; }
+
+  void log(const Event& event, int first) {
+    if (!record(job_, event.trial, event.neuron, first, event.turns)) atomicOr(&overflowed_, 1u);
+  }
+
+  void fire(int index, int neuron, unsigned turns, int status, int first, int slot) {
+    // The host repeats a launch whose log has overflowed, so it may as well end soon.
+    if (is_overflowed_) return;
+    const Event event = event_of(index, neuron, turns, status & kSilenced);
+    if (const unsigned place = queued_.next(); place < kBlock) {
+      queue_[place] = event;
+      return;
+    }
+    record(job_, index, neuron, first, turns);  // so many fire that each thread has its own
+#pragma unroll 1
+    for (int at = 0; at < event.synapses; ++at) {
+      const long long synapse = event.first_synapse + at;
+      add(event, slot, job_.synapses[synapse], weight_of(synapse));
+    }
+  }
+
+  void add(const Event& event, int slot, unsigned word, int weight) const {
+    const Synapse synapse(job_, word);
+    unsigned turns = kWindow > 1 ? event.turns : 1;
+#pragma unroll 1
+    do {
+      const int turn = 31 - __clz(turns), due = slot + turn + synapse.delay + 1;
+      ring_.add(due < job_.slots ? due : due - job_.slots, event.trial, synapse.line, weight);
+      turns ^= 1u << turn;
+    } while (turns);
+  }
+
+  // Each event starts at the warp where the last one ended, so several travel side by side.
+  void send_together(int events, int slot) const {
+    int own_chunk = threadIdx.x / kWarp;
+#pragma unroll 1
+    for (int at = 0; at < events; ++at) {
+      const Event event = queue_[at];
+      const int chunks = unsigned(event.synapses + kChunk - 1) / kChunk;
+#pragma unroll 1
+      for (int chunk = own_chunk; chunk < chunks; chunk += kWarps)
+        send_chunk(event, slot, chunk * kChunk + threadIdx.x % kWarp);
+      own_chunk = unsigned(own_chunk + kWarps - unsigned(chunks) % kWarps) % kWarps;
+    }
+  }
+
+  void send_chunk(const Event event, int slot, int first) const {
+    unsigned words[kLoads];
+    int weights[kLoads];
+#pragma unroll
+    for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
+      if (at < event.synapses) {
+        words[load] = __ldg(job_.synapses + event.first_synapse + at);
+        weights[load] = weight_of(event.first_synapse + at);
+      }
+#pragma unroll
+    for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
+      if (at < event.synapses) add(event, slot, words[load], weights[load]);
+  }
+
+  const Job& job_;
+  Event* const queue_;
+  const Segment* const normals_;
+  Counter queued_;
+  unsigned& overflowed_;
+  bool is_overflowed_ = false;
+  const int first_cell_ = held(int(interleaved(threadIdx.x) * kGroup));
+  const Ring ring_{job_};
+  const Barrier barrier_{job_.logged + kScratch / 2, int(blockIdx.x), int(gridDim.x)};
+};
+
+}  // namespace engine
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 1) advance(const UNCOPIED engine::Job job) {
+  __shared__ engine::Event queue[BLOCK];
+  __shared__ Segment normals[engine::kNormals ? kSegments : 1];
+  __shared__ unsigned counts[2];
+  engine::Block(job, engine::held(queue), engine::held(normals), engine::held(counts)).run();
+}
+
+#endif

@@ -1,0 +1,73 @@
+"""The launch of scatter.cu, which takes any size of circuit."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from spikefuse import runtime
+from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.runtime import Gpu, Source
+from spikefuse.stepping.memory import address
+
+MOST_BLOCK = 1024
+_LEAST_CELLS = 128  # of a block, since each block lengthens the barrier
+
+
+class Scatter:
+    """The trials of a launch run side by side."""
+
+    def __init__(self, shape: Shape, gpu: Gpu) -> None:
+        self.gpu, self.source, self._shape = gpu, self.source_for(shape), shape
+        self._slots = shape.window * (1 + math.ceil((shape.longest + 1) / shape.window))
+        self._key = "scatter", gpu.index
+
+    @staticmethod
+    def source_for(shape: Shape) -> Source:
+        return shape.source("scatter.cu", {"BLOCK": _block(shape), "WINDOW": shape.window})
+
+    def most_trials(self, wanted: int) -> int:
+        return max(wanted, 1)
+
+    def at_once(self, trials: int) -> int:
+        return 1
+
+    def needed_bytes(self, trials: int) -> int:
+        wiring = self._shape.wiring
+        return 8 * self.scratch_words(trials) + wiring.size_bytes * (self._key not in wiring.on_gpu)
+
+    def scratch_words(self, trials: int) -> int:
+        """`Ring` of global_ring.cuh."""
+        shape, code = self._shape, self._shape.code
+        sums = shape.window * code.inputs
+        if _is_marked(shape):
+            sums += -sums % 4 + 1
+        cells = trials * shape.pitch
+        return (cells + -cells % 4) // 2 * (2 * code.kicks + sums * self._slots // shape.window)
+
+    def prepare(self, arrays: Any) -> Callable[[Job], None]:
+        kernel = runtime.load_cuda(self.source, self.gpu.index).kernel("advance")
+        wiring, block = self._shape.wiring, _block(self._shape)
+        if self._key not in wiring.on_gpu:
+            given = {x: getattr(wiring, x) for x in ("starts", "synapses", "weights")}
+            wiring.on_gpu[self._key] = {
+                name: arrays.asarray(x) for name, x in given.items() if x is not None
+            }
+        own = {name: address(x) for name, x in wiring.on_gpu[self._key].items()}
+
+        def launch(job: Job) -> None:
+            blocks = min(self.gpu.multiprocessors, math.ceil(job["cells"] / _LEAST_CELLS))
+            stream = int(arrays.cuda.get_current_stream().ptr)
+            job |= own | {"slots": self._slots}
+            kernel.launch_cooperative(blocks, block, packed(job), stream)
+
+        return launch
+
+
+def _is_marked(shape: Shape) -> bool:
+    return shape.window > 1 and not shape.code.draws
+
+
+def _block(shape: Shape) -> int:
+    """A larger one leaves each thread 64 registers."""
+    is_light = shape.code.is_short and shape.code.state_bytes <= 12
+    return MOST_BLOCK if is_light else MOST_BLOCK // 2

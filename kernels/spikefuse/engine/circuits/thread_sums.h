@@ -1,0 +1,145 @@
+// The sums of the neurons that one thread owns, and the spikes that are yet to be added to them.
+// A spike waits until its shortest delay ends in the window at hand.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "lanes.h"
+
+namespace engine {
+
+constexpr bool kOneDelay = ONE_DELAY, kWeighted = WEIGHTED;
+constexpr bool kMayBeSparse = kOneDelay && kMayGuess && !kDraws;
+constexpr int kRegion = 16384 / kLines * kLanes;  // neurons whose sums stay in a cache together
+constexpr int kSparse = 8;  // neurons for each synapse that is due, from which on a window is sparse
+
+struct Fired {
+  int neuron, step;
+};
+
+// With one delay, the sums are [group, turn, line], and are used up within the window. A few groups
+// then do for all neurons. Otherwise they are a ring of [slot, line].
+class Sums {
+ public:
+  std::vector<Fired> waiting;
+
+  Sums(const Job& job, int first, int last) : job_(job), first_(first), last_(last) {}
+
+  void clear() {
+    const int most = kOneDelay ? max(kRegion, job_.neurons / kSparse) : last_;
+    const int groups = (min(last_ - first_, most) + kLanes - 1) / kLanes;
+    pitch_ = groups * kLines + 16, slot_ = 0;  // rows would otherwise share their cache sets
+    memory_.assign(pitch_ * job_.slots + 16, 0);
+    sums_ = memory_.data() + -reinterpret_cast<uintptr_t>(memory_.data()) % 64 / 4;
+    waiting.clear();
+  }
+
+  // Returns whether the window is sparse.
+  bool begin(Window now) {
+    due_.clear();
+    size_t kept = 0;
+    long long synapses = 0;
+    for (const Fired spike : waiting) {
+      const int turn = spike.step + job_.shortest + 1 - now.first;
+      if (turn >= job_.window) {
+        waiting[kept++] = spike;
+      } else if (!kOneDelay || now.first + turn > job_.start) {
+        due_.push_back({job_.starts[spike.neuron], job_.starts[spike.neuron + 1], turn});
+        synapses += due_.back().end - due_.back().next;
+      }
+    }
+    waiting.resize(kept);
+    const unsigned* const words = job_.synapses;
+    const Word least = word_of(first_);
+    for (size_t at = 0; first_ && at < due_.size(); ++at) {
+      const Due ahead = due_[min(at + 8, due_.size() - 1)];
+      for (int quarter = 1; quarter < 4; ++quarter)
+        __builtin_prefetch(words + ahead.next + (ahead.end - ahead.next) * quarter / 4);
+      due_[at].next = std::lower_bound(words + due_[at].next, words + due_[at].end, least) - words;
+    }
+    return kMayBeSparse && synapses <= job_.neurons / kSparse;
+  }
+
+  // With one delay: follows the synapses onto the neurons before `end` that are still left.
+  // `place_of` gives a neuron's place among the groups.
+  template <class Places> void add_alike(int end, Places place_of) {
+    const unsigned* const words = job_.synapses;
+    const int* const weights = job_.weights;
+    const Word beyond = word_of(end);
+    const unsigned bits = job_.delay_bits, group_size = job_.window * kLines;
+    for (size_t at = 0; at < due_.size(); ++at) {
+      const long long ahead = due_[min(at + 8, due_.size() - 1)].next;
+      __builtin_prefetch(words + ahead), __builtin_prefetch(words + ahead + 16);
+      if (kWeighted) __builtin_prefetch(weights + ahead), __builtin_prefetch(weights + ahead + 16);
+      const Due due = due_[at];
+      int* const row = sums_ + due.turn * kLines;
+      long long next = due.next;
+      for (; next < due.end && words[next] < beyond; ++next) {
+        const unsigned line = words[next] >> bits, place = place_of(line / kInputs);
+        row[place / kLanes * group_size + place % kLanes * kInputs + line % kInputs] +=
+            kWeighted ? weights[next] : 1;
+      }
+      due_[at].next = next;
+    }
+  }
+
+  void add_varied(Window now) {
+    constexpr int kAhead = 64;  // synapses from a sum's prefetch to its addition
+    const unsigned* const words = job_.synapses;
+    const int* const weights = job_.weights;
+    const Word beyond = word_of(last_);
+    const int bits = job_.delay_bits, slots = job_.slots, slot = slot_;
+    const int earliest = now.first == job_.start;  // any before it arrived in the last launch
+    const size_t pitch = pitch_, first_line = first_ * kInputs;
+    int* const ring = sums_;
+    for (const Due due : due_) {
+      const int origin = due.turn + job_.delay_base - job_.shortest;
+      const auto turn_of = [=](unsigned word) { return origin + int(word & (1 << bits) - 1); };
+      const auto sum_of = [=](unsigned word) {
+        const int own = slot + max(turn_of(word), 0);
+        return ring + ((own < slots ? own : own - slots) * pitch + (word >> bits) - first_line);
+      };
+      for (long long next = due.next; next < due.end && words[next] < beyond; ++next) {
+        // A large ring outgrows L2. Another thread's sums are left in that thread's cache.
+        if (due.end - next > kAhead && words[next + kAhead] < beyond)
+          __builtin_prefetch(sum_of(words[next + kAhead]), 1);
+        if (turn_of(words[next]) >= earliest) *sum_of(words[next]) += kWeighted ? weights[next] : 1;
+      }
+    }
+  }
+
+  // A function from a turn to the sums of that group.
+  auto of_group(int group) const {
+    int* const first = sums_ + size_t(group) * kLines * (kOneDelay ? int(job_.window) : 1);
+    return [first, slot = slot_, slots = int(job_.slots), pitch = pitch_](int turn) {
+      if (kOneDelay) return first + turn * kLines;
+      return first + (slot + turn < slots ? slot + turn : slot + turn - slots) * pitch;
+    };
+  }
+
+  void clear_group(int group) const {
+    if (kOneDelay) return void(std::fill_n(of_group(group)(0), kLines * job_.window, 0));
+    for (int turn = 0; turn < job_.window; ++turn) std::fill_n(of_group(group)(turn), kLines, 0);
+  }
+
+  void end() { slot_ = (slot_ + job_.window) % job_.slots; }
+
+ private:
+  struct Due {  // a source's synapses ascend, so each region takes the next few
+    long long next, end;
+    int turn;  // in this window, of the shortest delay
+  };
+
+  Word word_of(int neuron) const { return Word(neuron) * kInputs << job_.delay_bits; }
+
+  const Job& job_;
+  const int first_, last_;
+  int slot_ = 0;
+  size_t pitch_ = 0;
+  std::vector<int> memory_;
+  int* sums_ = nullptr;  // in that, at the start of a cache line
+  std::vector<Due> due_;
+};
+
+}  // namespace engine

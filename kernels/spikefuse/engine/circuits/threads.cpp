@@ -1,0 +1,232 @@
+// Advances trials of a circuit on a CPU, as job.h and neuron.h say. A group of `workers` threads
+// takes one trial at a time. A thread owns consecutive neurons and their sums, so it needs no
+// atomics, and it meets the others once in each window. That saves a pass over all state, and a
+// barrier, for each step of a window.
+// With ONE_DELAY, it follows the synapses region by region, so that the sums stay in its cache.
+// If they reach few neurons, it gathers those into groups of their own, and the rest need no sums.
+// Needs each source's synapses in ascending order, and slots = window + longest - shortest.
+#ifdef GENERATED
+
+#include "thread_sums.h"
+
+namespace engine {
+
+class alignas(64) Share {
+ public:
+  Share(const Job& job, const Share* group, int thread)
+      : job_(job),
+        group_(group),
+        barrier_{job.logged + kScratch * (1 + thread / job.workers), thread % job.workers,
+                 job.workers},
+        first_(border(barrier_.index)),
+        last_(border(barrier_.index + 1)),
+        sums_(job, first_, last_) {}
+
+  void run(int index) {
+    const Constants k = constants_of(job_, index);
+    const Trial trial{job_, k, unsigned(condition_of(job_, index).number)};
+    load(index);
+    for (int first = job_.start; first <= job_.stop; first += job_.window, odd_ ^= 1) {
+      const Window now(job_, first, job_.window);
+      sent_[odd_].clear();
+      if (kKicks) draw_kicks(trial, now);
+      sums_.begin(now) ? step_sparse(trial, now) : step_dense(trial, now);
+      if (again_.count) settle(trial, now);
+      sums_.end();
+      barrier_.meet();
+      std::vector<Fired>& waiting = sums_.waiting;
+      for (const Share* other = group_; other < group_ + job_.workers; ++other)
+        waiting.insert(waiting.end(), other->sent_[odd_].begin(), other->sent_[odd_].end());
+    }
+  }
+
+ private:
+  int border(long long index) const {
+    const int groups = (job_.neurons + kLanes - 1) / kLanes;
+    return min(int(groups * index / job_.workers) * kLanes, int(job_.neurons));
+  }
+
+  Rows<char> state(int neuron) const { return after(job_).from(index_ * job_.pitch + neuron); }
+  int& status(int neuron) const { return *state(neuron).row(&Neuron::status, kStatusOffset); }
+
+  void load(int index) {
+    index_ = index;
+    for (int neuron = first_; neuron < last_; ++neuron)
+      state(neuron).put(0, as_before(job_, index, neuron));
+    const Condition& condition = condition_of(job_, index);
+    driven_.clear();
+    for (long long at = condition.driven; at < condition.end; ++at) {
+      const Listed listed(job_, condition, at);
+      if (listed.neuron < first_ || listed.neuron >= last_) continue;
+      status(listed.neuron) |= listed.flag;
+      if (listed.flag == kDriven) driven_.push_back({{job_.conditions[at]}, 0});
+    }
+    drawn_steps_ = job_.start & ~3;
+    kicks_.resize(kKicks * (last_ - first_));
+    if (kMayBeSparse) {
+      places_.resize(last_ - first_), is_reached_.resize(places_.size() / kLanes + 1);
+      reached_.resize(min(last_ - first_, job_.neurons / kSparse) / kLanes + 1);
+    }
+    sums_.clear();
+    const long long *const all = job_.in_flight, own = index * (job_.longest + 1ll) << 32;
+    for (int at = first_from(all, all + job_.pending, own) - all; at < job_.pending; ++at) {
+      const InFlight spike(job_, at);
+      if (spike.trial != index) break;
+      if (!spike.is_silenced(job_)) sums_.waiting.push_back({spike.neuron, spike.step});
+    }
+  }
+
+  void draw_kicks(const Trial& trial, Window now) {
+    // A step's kick comes in the next turn, and none in the first turn of a launch.
+    const int from = max(now.first - 1, int(job_.start)), skipped = from - (now.first - 1);
+    for (; drawn_steps_ <= now.first + now.turns - 1; drawn_steps_ += 32) {
+      for (auto& [one, steps] : driven_) {
+        unsigned words[32];
+        unsigned char kicked[32];
+        draw_words(kick_counter(drawn_steps_ / 4, one.neuron(), trial.number), job_.seed, words);
+        const unsigned odds = one.odds(), is_sure = one.odds() >> 32;
+        for (int step = 0; step < 32; ++step) kicked[step] = (words[step] < odds) | is_sure;
+        steps = steps >> 32 | Word(as_bits(kicked)) << 32;
+      }
+    }
+    const int passed = from - (drawn_steps_ - 64);
+    for (const auto& [one, steps] : driven_)
+      if ((kicks_[one.neuron() - first_] = steps >> passed << skipped & (1u << now.turns) - 1))
+        status(one.neuron()) |= kKicked;
+  }
+
+  // Of a group, the lanes in `bits`, whose neurons are as they were before the window.
+  template <bool kReached, class Neurons, class Due>
+  void step_again(const Trial& trial, Window now, Word bits, Neurons neuron_of, Due due,
+                  const GroupNoise& noise) {
+    for (; bits; bits &= bits - 1) {
+      const int lane = __builtin_ctzll(bits), neuron = neuron_of(lane), to = again_.count++;
+      const Neuron n = state(neuron).get(0);
+      again_.lanes.rows().put(to, n), again_.neurons[to] = neuron;
+      again_.kicks[to] = n.status & kKicked ? kicks_[neuron - first_] : 0;
+      for (int turn = 0; turn < now.turns; ++turn) {
+        for (int input = 0; input < kInputs; ++input)
+          again_.sums[turn][to * kInputs + input] = kReached ? due(turn)[lane * kInputs + input] : 0;
+        for (int draw = 0; draw < kDraws && turn < now.begun; ++draw)
+          again_.noise.words[turn][draw][to] = noise.words[turn][draw][lane];
+      }
+      if (again_.count == kLanes) settle(trial, now);
+    }
+  }
+
+  void settle(const Trial& trial, Window now) {
+    again_.step(trial, now);
+    for (int lane = 0, count = std::exchange(again_.count, 0); lane < count; ++lane) {
+      const Neuron n = again_.lanes.rows().get(lane);
+      state(again_.neurons[lane]).put(0, n);
+      if (again_.spikes[lane]) fire(again_.neurons[lane], now.first, again_.spikes[lane], n.status);
+    }
+  }
+
+  void fire(int neuron, int first, unsigned turns, int status) {
+    // The host repeats a launch whose log has overflowed, so it may as well end soon.
+    const Word at = __atomic_fetch_add(job_.logged, __builtin_popcount(turns), __ATOMIC_RELAXED);
+    if (!write_log(job_, at, index_, neuron, first, turns) || status & kSilenced) return;
+    for (; turns; turns &= turns - 1) sent_[odd_].push_back({neuron, first + __builtin_ctz(turns)});
+  }
+
+  // The neurons from `first` on. Those in `ignored` end up wrong.
+  template <bool kReached, class Due>
+  void step_group(const Trial& trial, Window now, int first, Word ignored, Due due) {
+    GroupNoise noise;
+    noise.draw(trial, now, first);
+    const auto neuron_of = [first](int lane) { return first + lane; };
+    const int size = min(last_ - first, kLanes);
+    const Word wrong = step_calmly<kReached>(trial, now, state(first), size, neuron_of, due, noise);
+    step_again<kReached>(trial, now, wrong & ~ignored, neuron_of, due, noise);
+  }
+
+  void step_dense(const Trial& trial, Window now) {
+    for (int begin = first_, end; begin < last_; begin = end) {
+      end = kOneDelay ? min(begin + kRegion, last_) : last_;
+      if (kOneDelay) sums_.add_alike(end, [begin](unsigned neuron) { return neuron - begin; });
+      else sums_.add_varied(now);
+      for (int first = begin, group = 0; first < end; first += kLanes, ++group) {
+        step_group<true>(trial, now, first, 0, sums_.of_group(group));
+        sums_.clear_group(group);
+      }
+    }
+  }
+
+  void step_sparse(const Trial& trial, Window now) {
+    if constexpr (kMayBeSparse) {
+      unsigned count = 0;
+      sums_.add_alike(last_, [&](unsigned neuron) {
+        const unsigned own = neuron - first_;
+        Word& group = is_reached_[own / kLanes];
+        if (group >> own % kLanes & 1) return places_[own];
+        group |= Word(1) << own % kLanes;
+        reached_[count / kLanes].neurons[count % kLanes] = neuron;
+        return places_[own] = count++;
+      });
+      for (unsigned at = 0; at < count; ++at) {
+        Gathered& some = reached_[at / kLanes];
+        some.lanes.rows().put(at % kLanes, state(some.neurons[at % kLanes]).get(0));
+      }
+      for (int first = first_; first < last_; first += kLanes) {
+        const Word ignored = std::exchange(is_reached_[(first - first_) / kLanes], 0);
+        step_group<false>(trial, now, first, ignored, [](int) { return (int*)nullptr; });
+      }
+      for (unsigned group = 0; group * kLanes < count; ++group)
+        step_reached(trial, now, group, min(count - group * kLanes, unsigned(kLanes)));
+    }
+  }
+
+  void step_reached(const Trial& trial, Window now, int group, int size) {
+    const Rows<char> rows = reached_[group].lanes.rows();
+    const auto neuron_of = [neurons = reached_[group].neurons](int lane) { return neurons[lane]; };
+    const auto due = sums_.of_group(group);
+    const Word wrong = step_calmly<true>(trial, now, rows, size, neuron_of, due, again_.noise);
+    for (int lane = 0; lane < size; ++lane) state(neuron_of(lane)).put(0, rows.get(lane));
+    step_again<true>(trial, now, wrong, neuron_of, due, again_.noise);
+    sums_.clear_group(group);
+  }
+
+  struct Kicked {
+    Driven one;
+    Word steps;  // a bit for each of the 64 before `drawn_steps_`
+  };
+
+  const Job& job_;
+  const Share* const group_;
+  const Barrier barrier_;
+  const int first_, last_;
+  Sums sums_;
+  int index_ = 0, odd_ = 0, drawn_steps_ = 0;
+  std::vector<Kicked> driven_;
+  std::vector<unsigned> kicks_;  // by neuron
+  Eventful again_;
+  // The neurons that a sparse window reaches, and for each a bit and its place among them.
+  std::vector<Gathered> reached_;
+  std::vector<Word> is_reached_;
+  std::vector<unsigned> places_;
+  // Windows take turns, so that one is filled while the other threads read the other.
+  alignas(64) std::vector<Fired> sent_[2];
+};
+
+}  // namespace engine
+
+extern "C" void advance(const engine::Job* given, engine::Outcome* outcome) {
+  using namespace engine;
+  const Job job = *given;
+  const int threads = job.groups * job.workers;
+  std::vector<Share> shares;
+  shares.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread)
+    shares.emplace_back(job, shares.data() + thread / job.workers * job.workers, thread);
+  int begun = job.groups;  // a thread that works alone takes the next trial when it is free
+  on_threads(threads, outcome, [&](int thread) {
+    for (int trial = thread / job.workers; trial < job.trials;) {
+      shares[thread].run(trial);
+      if (job.workers > 1) trial += job.groups;
+      else trial = __atomic_fetch_add(&begun, 1, __ATOMIC_RELAXED);
+    }
+  });
+}
+
+#endif
