@@ -1,3 +1,5 @@
+import pytest
+
 from fusebench.pipeline.dependencies import Dependencies, generation, sources_near
 from fusebench.planning.specs import WorkloadSource
 
@@ -16,9 +18,11 @@ def test_a_generation_lasts_until_a_loaded_file_changes(tmp_path, monkeypatch):
     assert len({planned.digest for planned in seen}) == 3
 
 
-def test_the_jobs_own_temporary_script_is_no_dependency(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", [".snakemake/scripts/tmp1.job.py", "cache/model.h"])
+def test_the_jobs_script_and_a_generated_header_are_no_dependencies(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    script = tmp_path / ".snakemake/scripts/tmp1.job.py"
+    monkeypatch.setenv("SPIKEFUSE_CACHE", "cache")
+    script = tmp_path / name
     script.parent.mkdir(parents=True)
     script.touch()
     job = Dependencies(planned := generation("job"), WorkloadSource("w", None, None, tmp_path))

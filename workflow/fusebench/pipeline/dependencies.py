@@ -20,6 +20,7 @@ from fusebench.measure.loaded_code import KERNEL_FILES
 from fusebench.paths import is_installed, real_paths
 from fusebench.planning.digests import data_digest, file_digest
 from fusebench.planning.specs import WorkloadSource
+from spikefuse.runtime import cache_folder
 
 _FOLDER = Path("results/loaded")
 # What runs write into these folders. Anything else there is the user's, and may be data.
@@ -56,7 +57,8 @@ class Dependencies:
     def __init__(self, planned: Generation, source: WorkloadSource, ignored: Sequence[Path] = ()):
         self._record, self._generation = planned.record.absolute(), planned.digest
         self._source = source
-        self._ignored = tuple(f"{folder}/" for folder in (*ignored, _SCRIPTS.absolute()))
+        generated = (_SCRIPTS.absolute(), cache_folder().absolute(), cache_folder().resolve())
+        self._ignored = tuple(f"{folder}/" for folder in (*ignored, *generated))
         self._not_data = tuple(f"{folder.resolve()}/" for folder in ignored)
         self._own_entries = {f"{folder.resolve()}/": x for folder, x in _OWN_ENTRIES.items()}
         self._stamps: dict[str, str] = {}

@@ -96,7 +96,7 @@ class Block {
       const InFlight spike(job_, at);
       if (spike.trial != index || spike.is_silenced(job_)) continue;
       const int slot = spike.step + job_.shortest + 1 - job_.start;
-      if (kSpeculates && slot < 1) continue;
+      if (kSpeculates && slot < 1) continue;  // it arrived in the last launch
       const Event event = event_of(spike.neuron, 0);
       for (unsigned next = event.first; next < event.end; ++next) {
         const Local synapse{job_.synapses[next]};
@@ -126,7 +126,8 @@ class Block {
   }
 
   void mark(int cell, unsigned kicks, bool lists) {
-    if (!atomicOr(cells_.marks + cell, kListed | kicks) && lists) cells_.list[listed_.next()] = cell;
+    if (!atomicOr(cells_.marks + cell, kListed | kicks) && lists)
+      cells_.list[listed_.next()] = cell;
   }
 
   // Both wait for global memory, so they begin on different warps.
@@ -172,7 +173,8 @@ class Block {
   // The last window's spikes. Ends with a barrier, and returns how many neurons had some.
   unsigned receive(int slot, bool lists) {
     const SpikeQueue queue(job_, blockIdx.x - own_block_ + sender_, posted_);
-    const int origin = kSpeculates ? 0 : held((slot + job_.shortest + 1 - kWindow) * cells_.slot_pitch);
+    const int origin =
+        kSpeculates ? 0 : held((slot + job_.shortest + 1 - kWindow) * cells_.slot_pitch);
     unsigned all = 0;
     bool reads = sender_ < job_.workers, any_reads = true;
     for (int at = thread_ & job_.page - 1; any_reads;) {
@@ -204,7 +206,8 @@ class Block {
       Local found[kLoads];
 #pragma unroll
       for (int load = 0; load < kLoads; ++load)
-        if (next + load * lanes < event.end) found[load] = {__ldg(job_.synapses + (next + load * lanes))};
+        if (next + load * lanes < event.end)
+          found[load] = {__ldg(job_.synapses + (next + load * lanes))};
 #pragma unroll
       for (int load = 0; load < kLoads; ++load) {
         if (next + load * lanes >= event.end) continue;
@@ -214,8 +217,10 @@ class Block {
         unsigned turns = kWindow > 1 ? event.turns : 1;
 #pragma unroll 1
         do {
-          const int turn = 31 - __clz(turns), place = origin + turn * cells_.slot_pitch + synapse.offset();
-          atomicAdd(cells_.ring + (kSpeculates ? place : wrapped(place, cells_.ring_size)), synapse.weight());
+          const int turn = 31 - __clz(turns);
+          const int place = origin + turn * cells_.slot_pitch + synapse.offset();
+          int* const sum = cells_.ring + (kSpeculates ? place : wrapped(place, cells_.ring_size));
+          atomicAdd(sum, synapse.weight());
           turns ^= 1u << turn;
         } while (turns);
         if (lists_it) cells_.list[listed_.next()] = cell;
@@ -243,7 +248,8 @@ class Block {
     }
   }
 
-  unsigned step_cell(Neuron& n, const Trial& trial, int cell, Window now, int slot, unsigned kicks) {
+  unsigned step_cell(Neuron& n, const Trial& trial, int cell, Window now, int slot,
+                     unsigned kicks) {
     const auto drawn = [&](int turn) {
       return Drawn{cells_.drawn + turn * job_.room + cell, kWindow * job_.room};
     };

@@ -16,6 +16,13 @@ template <class T> struct alignas(kGroup > 1 ? 16 : alignof(T)) Pack {
   T of[kGroup];
 };
 
+template <class T> Pack<T>& packed(T* values) { return *reinterpret_cast<Pack<T>*>(values); }
+
+template <class F> auto pack(F f) -> Pack<decltype(f(0))> {
+  if constexpr (kGroup > 1) return {{f(0), f(1), f(2), f(3)}};
+  else return {{f(0)}};
+}
+
 struct Group {
   Neuron of[kGroup];
   int statuses[kGroup];  // as they were
@@ -33,25 +40,13 @@ struct Group {
     for (int at = 0; at < kGroup; ++at) changed |= statuses[at] != of[at].status;
     each_variable([&](auto member, int offset) {
       if (offset == kStatusOffset && !changed) return;
-      auto& to = packed(rows.row(member, offset) + cell);
-      auto values = decltype(blank(to))();
-      for (int at = 0; at < kGroup; ++at) values.of[at] = of[at].*member;
-      to = values;
+      packed(rows.row(member, offset) + cell) = pack([&](int at) { return of[at].*member; });
     });
   }
 
   Pack<Walk> walks(const Trial& trial, int neuron, int first) {
-    const auto walk = [&](int at) { return Walk{of[at % kGroup], trial, neuron + at, first}; };
-    return walks_of<Pack<Walk>>(walk);
+    return pack([&](int at) { return Walk{of[at], trial, neuron + at, first}; });
   }
-
-  template <class All, class F> static All walks_of(F walk) {
-    if constexpr (kGroup > 1) return All{{walk(0), walk(1), walk(2), walk(3)}};
-    else return All{{walk(0)}};
-  }
-
-  template <class T> static Pack<T>& packed(T* values) { return *(Pack<T>*)values; }
-  template <class T> static T blank(T);
 };
 
 struct Ring {

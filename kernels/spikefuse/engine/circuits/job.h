@@ -18,7 +18,7 @@ struct Job {
   const long long* starts;
   const unsigned *synapses, *cuts;
   const int* weights;
-  // A row of `cells` values for each variable. A trial takes `pitch` of them, or 0 if all are alike.
+  // A row of `cells` values for each variable. A trial takes `pitch`, or 0 if all are alike.
   const char* before;
   char* after;
   Int before_cells, before_pitch, cells, pitch;
@@ -40,8 +40,8 @@ struct Job {
 constexpr int kScratch = 32;  // words from `logged` to the scratch
 
 struct Condition {
-  long long number;                        // trials with the same one have the same noise
-  long long driven, silenced, end;         // where its lists begin and end
+  long long number;                 // trials with the same one have the same noise
+  long long driven, silenced, end;  // where its lists begin and end
 };
 
 // Driven neurons are kicked at random, and are never refractory.

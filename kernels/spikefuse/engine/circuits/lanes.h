@@ -12,7 +12,7 @@
 namespace engine {
 
 constexpr int kLanes = 64, kMostTurns = 31;
-constexpr int kPart = kLanes / 2;  // lanes this far apart share a note of a spike, which saves registers
+constexpr int kPart = kLanes / 2;  // lanes this far apart share a flag, which saves registers
 constexpr unsigned kLines = kLanes * kInputs;  // of a group
 
 struct Lanes {

@@ -3,7 +3,7 @@
 // A step has two halves: `update` and `threshold`, and after the synapses `receive` and `reset`.
 // A turn is the second half of one step and the first half of the next. A spike of step s arrives
 // in turn s + delay + 1, so a window may have one more turn than the shortest delay has steps.
-// A launch has the turns from `start` to `stop`. The first finishes no step, and the last begins none.
+// A launch has the turns from `start` to `stop`. Its first finishes no step, its last begins none.
 #pragma once
 
 #include "../kernel/noise.h"

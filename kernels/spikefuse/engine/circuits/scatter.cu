@@ -38,7 +38,8 @@ class Block {
     int index = min(first_cell_ / job_.pitch, job_.trials - 1);
     Constants k = constants_of(job_, index);
     Trial trial{job_, k, unsigned(condition_of(job_, index).number)};
-    for (int first = job_.start, slot = 0, odd = 0; first <= job_.stop; first += kWindow, odd ^= 1) {
+    int slot = 0, odd = 0;
+    for (int first = job_.start; first <= job_.stop; first += kWindow, odd ^= 1) {
       const auto turn_to = [&](unsigned cell) {
         if (cell - index * job_.pitch < job_.pitch) return;
         index = cell / job_.pitch;
@@ -190,7 +191,7 @@ class Block {
     return {from, is_silenced ? 0 : int(to - from), index, neuron, turns};
   }
 
-  int weight_of(long long synapse) const { return job_.weights ? __ldg(job_.weights + synapse) : 1; }
+  int weight_of(long long at) const { return job_.weights ? __ldg(job_.weights + at) : 1; }
 
   void log(const Event& event, int first) {
     if (!record(job_, event.trial, event.neuron, first, event.turns)) atomicOr(&overflowed_, 1u);

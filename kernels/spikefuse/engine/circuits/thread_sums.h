@@ -12,7 +12,7 @@ namespace engine {
 constexpr bool kOneDelay = ONE_DELAY, kWeighted = WEIGHTED;
 constexpr bool kMayBeSparse = kOneDelay && kMayGuess && !kDraws;
 constexpr int kRegion = 16384 / kLines * kLanes;  // neurons whose sums stay in a cache together
-constexpr int kSparse = 8;  // neurons for each synapse that is due, from which on a window is sparse
+constexpr int kSparse = 8;  // a sparse window has that many neurons for each synapse that is due
 
 struct Fired {
   int neuron, step;

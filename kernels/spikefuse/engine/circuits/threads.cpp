@@ -106,7 +106,8 @@ class alignas(64) Share {
       again_.kicks[to] = n.status & kKicked ? kicks_[neuron - first_] : 0;
       for (int turn = 0; turn < now.turns; ++turn) {
         for (int input = 0; input < kInputs; ++input)
-          again_.sums[turn][to * kInputs + input] = kReached ? due(turn)[lane * kInputs + input] : 0;
+          again_.sums[turn][to * kInputs + input] =
+              kReached ? due(turn)[lane * kInputs + input] : 0;
         for (int draw = 0; draw < kDraws && turn < now.begun; ++draw)
           again_.noise.words[turn][draw][to] = noise.words[turn][draw][lane];
       }
