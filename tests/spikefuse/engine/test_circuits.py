@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from tests.support.emulator import GPUS, device_for
 
@@ -34,6 +34,10 @@ MODELS = {
 def ways(request, monkeypatch):
     """Functions that make a Simulation, one for each of a device's kernels."""
     device = device_for(request.param, monkeypatch)
+    # Ubuntu's compiler has these checks by default, and they end the process.
+    monkeypatch.setenv(
+        "CXX", f"{os.environ.get('CXX', 'c++')} -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"
+    )
 
     def usual(parts, **options):
         return engine.Simulation(parts, device=device, workers=3, **options)
@@ -86,7 +90,7 @@ def history(simulation, parts, cuts):
 
 @pytest.mark.parametrize(
     ("model", "delays", "precision"),
-    [("quiet", (6, 6), "float32"), ("noisy", (2, 9), "float64")],
+    [("quiet", (6, 6), "float32"), ("quiet", (0, 2), "float32"), ("noisy", (2, 9), "float64")],
 )
 @settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
@@ -95,6 +99,7 @@ def history(simulation, parts, cuts):
     refractory_ms=st.sampled_from([0.1, 0.2, 1.5]),
     cuts=st.lists(st.integers(1, 60), min_size=2, max_size=3),
 )
+@example(size=1100, degree=1, refractory_ms=1.5, cuts=[50, 31])
 def test_a_circuit_gives_the_general_kernels_bits(
     ways, monkeypatch, model, delays, precision, size, degree, refractory_ms, cuts
 ):

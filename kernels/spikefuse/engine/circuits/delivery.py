@@ -42,10 +42,15 @@ class Shape:
     def window(self) -> int:
         return min(self.shortest + 1, _MOST_SUMS // self.code.inputs)
 
+    @property
+    def is_marked(self) -> bool:
+        """As in global_ring.cuh."""
+        return self.window > 1 and not self.code.draws
+
     @functools.cached_property
     def pitch(self) -> int:
         """From one trial's neurons to the next one's."""
-        return self.neurons + -self.neurons % (4 if self.code.draws else 1)
+        return self.neurons + -self.neurons % (1 if self.is_marked else 4)
 
     @functools.cached_property
     def work(self) -> float:

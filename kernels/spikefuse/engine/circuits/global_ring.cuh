@@ -6,13 +6,13 @@
 
 namespace engine {
 
-constexpr int kGroup = kDraws ? 4 : 1;  // the cells of a thread, which share a Philox call
-
 // Without noise, most cells of a long window get nothing, and are quick to step. A mark for each
 // four sums then spares them the ring, which is [window, cell, turn, input] and not [slot, line].
 constexpr bool kMarked = kWindow > 1 && !kDraws;
+// The cells of a thread. Four share a Philox call, and their loads overlap.
+constexpr int kGroup = kMarked ? 1 : 4;
 
-template <class T> struct alignas(kGroup > 1 ? 16 : alignof(T)) Pack {
+template <class T> struct alignas(16) Pack {
   T of[kGroup];
 };
 
@@ -75,7 +75,9 @@ struct Ring {
   Pack<Arrived> take_row(int slot, int cell) const {
     Pack<Arrived>& due = *reinterpret_cast<Pack<Arrived>*>(row(slot) + cell * kInputs);
     const Pack<Arrived> arrived = due;
-    due = {};
+    int any = 0;
+    for (int at = 0; at < kGroup * kInputs; ++at) any |= arrived.of[at / kInputs].of[at % kInputs];
+    if (any) due = {};
     return arrived;
   }
 

@@ -3,7 +3,7 @@
 // their spikes to a ring of integer sums in global memory, whose order is free, and the grid meets
 // once. Each spike is looked up once, so the time grows no faster than the network.
 // Needs a cooperative launch of BLOCK threads, `slots` a multiple of WINDOW above WINDOW + longest,
-// `pitch` a multiple of 4 with noise, and scratch as scatter.py counts it.
+// `pitch` a multiple of kGroup, and scratch as scatter.py counts it.
 #ifdef GENERATED
 
 #include "global_ring.cuh"

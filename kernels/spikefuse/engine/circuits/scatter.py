@@ -39,7 +39,7 @@ class Scatter:
         """`Ring` of global_ring.cuh."""
         shape, code = self._shape, self._shape.code
         sums = shape.window * code.inputs
-        if _is_marked(shape):
+        if shape.is_marked:
             sums += -sums % 4 + 1
         cells = trials * shape.pitch
         return (cells + -cells % 4) // 2 * (2 * code.kicks + sums * self._slots // shape.window)
@@ -63,11 +63,7 @@ class Scatter:
         return launch
 
 
-def _is_marked(shape: Shape) -> bool:
-    return shape.window > 1 and not shape.code.draws
-
-
 def _block(shape: Shape) -> int:
     """A larger one leaves each thread 64 registers."""
-    is_light = shape.code.is_short and shape.code.state_bytes <= 12
+    is_light = shape.code.is_short and shape.code.state_bytes <= (12 if shape.is_marked else 16)
     return MOST_BLOCK if is_light else MOST_BLOCK // 2

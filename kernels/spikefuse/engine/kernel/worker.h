@@ -104,9 +104,9 @@ template <class F> void each(Tile tile, int start, int stop, F f) {
 
 template <class F> void detect(Tile tile, unsigned* flags, F f) {
   alignas(64) unsigned char fired[kTile + 32];
-  unsigned char* const by_own = fired - tile.begin;
-  each(tile, [=](int own, int place) { by_own[own] = f(own, place); });
-  memset(by_own + tile.end, 0, 32);
+  unsigned char* const bytes = fired;
+  each(tile, [=](int own, int place) { bytes[own - tile.begin] = f(own, place); });
+  memset(fired + (tile.end - tile.begin), 0, 32);
   for (int at = 0; at < tile.end - tile.begin; at += 32)
     flags[(tile.begin + at) / 32] = as_bits(fired + at);
 }
