@@ -1,7 +1,7 @@
 """The model as a circuit of the engine. plain.py is its reference."""
 
 import weakref
-from typing import Any
+from typing import Any, get_args
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,7 @@ from spikefuse.brunel.network import Network
 from spikefuse.choices import is_gpu
 from spikefuse.engine import Population
 from spikefuse.engine.circuits import Circuit, Condition, Deliverer, Trials, Wiring, kept_circuit
+from spikefuse.stepping.delays import DelayKind, Delays
 from spikefuse.stepping.events import Events
 from spikefuse.stepping.precision import real_type
 
@@ -36,12 +37,14 @@ def neurons(size: int, model: Model, dt_ms: float, precision: str) -> Population
 
 
 def kernel_sources(
-    device: str, precision: str = "float32", delay_range: tuple[int, int] = (0, 40)
+    device: str, precision: str = "float32", delay_range: tuple[int, int] | None = None
 ) -> list[runtime.Source]:
-    """The kernels follow from the `delay_range` of a network."""
-    population, wiring = neurons(1, Model(), _DT_MS, precision), Wiring.none(delay_range)
-    circuit = Circuit(population, wiring, dt_ms=_DT_MS, real=real_type(precision))
-    return circuit.sources(is_gpu(device))
+    """For a network with that `delay_range`, or else for each kind of the default delay."""
+    usual = (Delays.around(2, kind, _DT_MS).span for kind in get_args(DelayKind))
+    population, real = neurons(1, Model(), _DT_MS, precision), real_type(precision)
+    spans = [delay_range] if delay_range else usual
+    circuits = (Circuit(population, Wiring.none(x), dt_ms=_DT_MS, real=real) for x in spans)
+    return list(dict.fromkeys(x for circuit in circuits for x in circuit.sources(is_gpu(device))))
 
 
 def circuit_of(network: Network, model: Model, precision: str) -> Circuit:

@@ -8,9 +8,9 @@ import numpy as np
 
 from spikefuse.engine import description as d
 from spikefuse.engine import program as p
-from spikefuse.engine.code import Scope, require_whole_inputs
+from spikefuse.engine.code import Scope
 from spikefuse.engine.results import RowTable, SpikeLog
-from spikefuse.engine.variables import Variable, variables_of
+from spikefuse.engine.variables import variables_of
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MAX_STEPS, whole_steps
 
@@ -32,7 +32,7 @@ class Builder:
         self._scopes: dict[Any, tuple[Scope, p.Elements]] = {}
         self.variables: dict[Any, Any] = {}
         self.edges: dict[d.Synapses, tuple[Any, Any, Any]] = {}  # sources, targets and delays
-        self._inputs: dict[Any, dict[str, Variable]] = {}
+        self._inputs: dict[Any, dict[str, p.Array]] = {}
         staged = []
         for kinds, build in (
             (d.Population, self._population),
@@ -75,7 +75,8 @@ class Builder:
             wake = p.Array(np.zeros((self._trials, size), np.int32))
             hidden = {"_wake": p.Access("_wake", wake)}
             derived["refractory"] = "const bool refractory = int(step) < _wake;"
-        scope = Scope(names, self.clock, self._real, derived, hidden)
+        refused = dict.fromkeys(part.inputs, "but only `receive` can read an input")
+        scope = Scope(names, self.clock, self._real, derived, hidden, refused)
         self._scopes[part] = scope, p.Elements(size, size)
         if part.update:
             yield (
@@ -116,11 +117,11 @@ class Builder:
 
     def _receive(self, part: d.Population, scope: Scope) -> p.Snippet:
         zeros = (self._trials, part.size)
-        inputs = {x: Variable(p.Array(np.zeros(zeros, np.int32)), True, False) for x in part.inputs}
+        inputs = {x: p.Array(np.zeros(zeros, np.int32)) for x in part.inputs}
         self._inputs[part] = inputs
-        sums = {f"_sum_{x}": p.Access(f"_sum_{x}", inputs[x].array, mode="write") for x in inputs}
+        sums = {f"_sum_{x}": p.Access(f"_sum_{x}", inputs[x], mode="write") for x in inputs}
         derived = {**scope.derived, **{x: f"const int {x} = _sum_{x};" for x in inputs}}
-        return replace(scope, derived=derived, hidden={**scope.hidden, **sums}).snippet(
+        return replace(scope, derived=derived, hidden={**scope.hidden, **sums}, refused={}).snippet(
             f"`receive` of `{part.name}`", part.receive, after=f"{' = '.join(sums)} = 0;"
         )
 
@@ -156,18 +157,15 @@ class Builder:
             raise InputError(f"{name} has {len(sources):,} sources but {len(targets):,} targets")
         names = self._declare(part, len(sources))
         names |= {f"{key}_pre": (x, "_pre") for key, x in self.variables[source].items()}
-        inputs = self._inputs.get(target, {})
-        names |= {f"{k}_post": (x, p.HOME) for k, x in (self.variables[target] | inputs).items()}
-        for code in (part.on_pre, part.on_post, part.update):
-            require_whole_inputs(name, code, inputs, names)
+        names |= {f"{key}_post": (x, p.HOME) for key, x in self.variables[target].items()}
         hidden = {"_pre": p.Access("_pre", p.Array(sources, fixed=True))}
-        scope = Scope(
-            names,
-            self.clock,
-            self._real,
-            {"i": "const int i = _pre;", "j": "const int j = _home;"},
-            hidden,
-        )
+        derived = {"i": "const int i = _pre;", "j": "const int j = _home;"}
+        refused: dict[str, str] = {}
+        for x, sums in self._inputs.get(target, {}).items():
+            hidden[f"_sum_{x}"] = p.Access(f"_sum_{x}", sums, p.HOME, "add")
+            derived[f"{x}_post"] = f"const Input {x}_post{{_sum_{x}}};"
+            refused |= {} if x in names else {x: f"but its target's input is `{x}_post`"}
+        scope = Scope(names, self.clock, self._real, derived, hidden, refused)
         elements = p.Elements(len(targets), self.sizes[target], places=p.Array(targets, fixed=True))
         self._scopes[part] = scope, elements
         for variable, term in part.summed.items():

@@ -1,7 +1,7 @@
 """A description's C code as a snippet: which variables it uses, and how."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,7 @@ class Scope:
     real: Any
     derived: Mapping[str, str] = field(default_factory=dict)  # name -> its declaration
     hidden: Mapping[str, p.Access] = field(default_factory=dict)  # what those need
+    refused: Mapping[str, str] = field(default_factory=dict)  # name -> why
 
     def snippet(self, what: str, code: str, result: str = "", after: str = "") -> p.Snippet:
         """With `result`, the code is an expression, whose value gets that name."""
@@ -42,6 +43,8 @@ class Scope:
             raise InputError(
                 f"{what} uses `{reserved[0]}`, but names with _ in front are the engine's"
             )
+        if refused := [x for x in words if x in self.refused]:
+            raise InputError(f"{what} uses `{refused[0]}`, {self.refused[refused[0]]}")
         if chained := _CHAINED.search(code):
             raise InputError(f"{what} has `{chained[0]}`, but C needs two comparisons joined by &&")
         if result and _ASSIGNMENT.search(code):
@@ -111,23 +114,6 @@ def added(code: str) -> tuple[str, str] | None:
     """The variable and the amount, if the code is no more than `variable += amount`."""
     found = _INCREMENT.fullmatch(_COMMENT.sub(" ", code))
     return (found[1], found[2]) if found and not found[3] else None
-
-
-def require_whole_inputs(
-    what: str, code: str, inputs: Iterable[str], variables: Mapping[str, tuple[Variable, str]]
-) -> None:
-    """C would drop the fraction of a real amount without a word."""
-    for name in inputs if isinstance(code, str) else ():
-        for amount in re.findall(rf"\b{name}_post\s*[-+]=([^;]*)", _COMMENT.sub(" ", code)):
-            kinds = [
-                variables[x][0].array.values.dtype.kind
-                for x in variables.keys() & _WORD.findall(amount)
-            ]
-            if ("f" in kinds or _DECIMAL.search(amount)) and not re.search(r"[(?<>=]", amount):
-                raise InputError(
-                    f"{what} adds `{amount.strip()}` to the input `{name}`, which is a whole "
-                    "number; list whole weights in `integers`, and scale them in `receive`"
-                )
 
 
 def _mode(name: str, code: str, is_real: bool) -> Any:

@@ -1,6 +1,6 @@
 """The parts that a model is described with; docs/spikefuse/engine.md is their manual."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -60,6 +60,8 @@ class Population(_Variables):
             )
         if isinstance(self.inputs, str):
             object.__setattr__(self, "inputs", [self.inputs])
+        if isinstance(self.inputs, Mapping) or not isinstance(self.inputs, Iterable):
+            raise InputError(f"`inputs` of `{self.name}` is a list of names; each starts at 0")
         if bool(self.inputs) != bool(self.receive):
             raise InputError(f"`{self.name}` needs both `inputs` and `receive`, or neither")
 

@@ -81,6 +81,10 @@ class Simulation:
         return self._step * self.dt_ms
 
     @property
+    def is_circuit(self) -> bool:
+        return isinstance(self._execution, CircuitExecution)
+
+    @property
     def code(self) -> str:
         """The generated part of the kernel."""
         return self._execution.text
@@ -139,6 +143,8 @@ class Simulation:
                 f"{getattr(part, 'name', part)!r:.60} is no population or synapses of this model"
             )
         known: dict[str, Variable] = self._built.variables[part]
+        if name in getattr(part, "inputs", ()):
+            raise InputError(f"`{name}` is an input, so it is 0 between steps")
         if name not in known:
             raise InputError(
                 f"`{part.name}` has {', '.join(known) or 'nothing'} to get or set, not {name!r:.60}"

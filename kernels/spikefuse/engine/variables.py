@@ -43,7 +43,7 @@ def variables_of(part: Any, size: int, trials: int, real: Any) -> dict[str, Vari
             )
         if name in inputs:
             if name in given or inputs.count(name) > 1:
-                raise InputError(f"`{part.name}` names its input `{name}` twice")
+                raise InputError(f"the input `{name}` of `{part.name}` needs a name of its own")
         elif (name in part.state) == (name in part.parameters):
             raise InputError(
                 f"`{name}` of `{part.name}` must be either in `state` or in `parameters`"
@@ -114,5 +114,7 @@ def converted(what: str, values: Any, dtype: Any) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         result: NDArray[Any] = given.astype(dtype)
     if not (np.isfinite(result) if result.dtype.kind == "f" else result == given).all():
+        if result.dtype.kind == "i" and (given != np.trunc(given)).any():
+            raise InputError(f"{what} is among the `integers`, but is not made of whole numbers")
         raise InputError(f"{what} does not fit into {np.dtype(dtype).name}")
     return result

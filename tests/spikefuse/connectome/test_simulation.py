@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -125,6 +127,15 @@ def test_spikes_depend_on_seed_and_trial_but_not_on_device_cuts_or_company(devic
     assert [[0, *x[1:]] for x in together if x[0] == 1 and x[1] < 2] == whole
     first, second = ([x[2:] for x in whole if x[1] == trial] for trial in (0, 1))
     assert first != second and whole != events(simulate(network, one, 0.6, trials=2, seed=1))
+
+
+def test_a_copy_goes_on_as_the_original_does_and_leaves_it_alone():
+    drive = Experiment(activate=range(40), rate_hz=900)
+    original = Simulation(random_network(300), drive, trials=2, device="cpu")
+    original.run(0.01), original.run(0.0013)
+    copies = copy.deepcopy(original), pickle.loads(pickle.dumps(original))
+    found = [(events(x.run(0.01)), events(x.run(0.01)), x.v.tolist()) for x in (*copies, original)]
+    assert found[0] == found[1] == found[2] and found[0][0]
 
 
 def test_rates_count_trials_in_which_a_neuron_was_silent():

@@ -12,7 +12,6 @@ from tests.support.emulator import GPUS, device_for
 
 from spikefuse import brunel, connectome, engine, runtime
 from spikefuse.engine.circuits import broadcast, trials
-from spikefuse.engine.circuits.described import CircuitExecution
 from spikefuse.errors import InputError
 
 TRIALS = 3
@@ -110,7 +109,7 @@ def test_a_circuit_gives_the_general_kernels_bits(
         expected = list(history(engine.Simulation(parts, device="cpu", **options), parts, cuts))
     for way in ways:
         simulation = way(parts, **options)
-        assert isinstance(simulation._execution, CircuitExecution)
+        assert simulation.is_circuit
         for found, wanted in zip(history(simulation, parts, cuts), expected, strict=True):
             np.testing.assert_array_equal(found, wanted, strict=True)
 
@@ -128,7 +127,7 @@ def test_receive_sees_the_sum_of_its_own_step_on_either_path(recorded):
     wiring = engine.Synapses(cells, cells, [0, 1, 1], [1, 1, 0], on_pre="n_post += w", **weights)
     parts = [cells, wiring, *[engine.StateRecorder(cells, "sum")] * recorded]
     simulation = engine.Simulation(parts, device="cpu")
-    assert isinstance(simulation._execution, CircuitExecution) != recorded
+    assert simulation.is_circuit != recorded
     simulation.run(0.001)
     assert simulation.get(cells, "sum").tolist() == [[-1 * 5, 7 * 2]]
 
@@ -157,14 +156,18 @@ def test_code_that_only_works_below_its_threshold_is_not_stepped_past_it():
     ("cells", "code", "message"),
     [
         ({"receive": ""}, "", "needs both `inputs` and `receive`"),
-        ({"inputs": ["sum"]}, "", "names its input `sum` twice"),
+        ({"inputs": {"n": 5}}, "", "is a list of names"),
+        ({"inputs": ["sum"]}, "", "the input `sum` of `population` needs a name of its own"),
         ({"inputs": ["t"]}, "", "'t' cannot name a variable"),
-        ({}, "n_post += w", "adds `w` to the input `n`, which is a whole number"),
-        ({}, "n_post -= 2 * 0.5;", r"adds `2 \* 0.5` to the input `n`"),
+        ({"update": "sum += n;"}, "", "uses `n`, but only `receive` can read an input"),
+        ({}, "n += 1", "its target's input is `n_post`"),
+        ({}, "n_post += w", "adds `w` to an input, which takes whole numbers"),
+        ({}, "real x = w; n_post -= x * uniform();", "an input takes whole numbers"),
+        ({}, "n_post = n_post + w;", "on_pre of synapses:1"),
     ],
 )
 def test_mistakes_about_inputs_are_named(cells, code, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises((InputError, runtime.CompileError), match=message):
         cells = counter(**cells)
         wiring = engine.Synapses(cells, cells, [0], [1], parameters={"w": [1.5]}, on_pre=code)
         engine.Simulation([cells, wiring], device="cpu")
@@ -202,7 +205,10 @@ print(brunel.Simulation(network, device="cpu", threads=3).run(0.03).neuron.sum()
 
 @pytest.mark.parametrize("capability", [80, 90, 120])
 def test_the_shipped_circuits_compile_without_a_gpu_and_name_no_path(capability):
-    for source in (*brunel.kernel_sources("cuda"), *connectome.kernel_sources("cuda")):
+    for source in (
+        *brunel.kernel_sources("cuda", delay_range=(0, 40)),
+        *connectome.kernel_sources("cuda"),
+    ):
         built = runtime.build_cuda(source, capability)
         assert b"advance" in built.path.read_bytes()
         assert "/" not in "".join(built.flags)

@@ -146,7 +146,7 @@ SILENT = engine.Population(3, state={"v": 0}, name="silent")
         ([engine.Population(1, state={"t": 0})], "'t' cannot name a variable"),
         ([engine.Population(1, state={"a; b": 0})], "cannot name a variable"),
         ([engine.Population(1, parameters={"a": 0}, update="a += 1")], "changes the parameter `a`"),
-        ([engine.Population(1, state={"n": 0.5}, integers=["n"])], "does not fit into int32"),
+        ([engine.Population(1, state={"n": 0.5}, integers=["n"])], "is not made of whole numbers"),
         ([engine.Population(1, state={"v": 0}, threshold="v = 1")], "may not assign"),
         ([engine.Population(1, state={"v": 0}, threshold="0.5 < v <= 2")], "joined by &&"),
         ([engine.SpikeRecorder(CELLS)], "needs a `cells` that is not among"),

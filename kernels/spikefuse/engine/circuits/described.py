@@ -14,6 +14,7 @@ from spikefuse.engine.circuits.delivery import MOST_DELAY, MOST_INPUTS
 from spikefuse.engine.circuits.trials import Condition, Trials
 from spikefuse.engine.circuits.wiring import Wiring
 from spikefuse.engine.code import added
+from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu
 from spikefuse.stepping.events import steps_and_neurons
 
@@ -56,6 +57,11 @@ def _edges(part: d.Synapses, built: Builder) -> tuple[NDArray[Any], ...] | None:
     given = built.variables[part].get(amount)
     if given and not (given.is_scalar or given.rows) and given.array.values.ndim == 1:
         weights = given.array.values
+        if weights.dtype.kind == "f":
+            raise InputError(
+                f"`{part.name}` adds `{amount}` to an input, which takes whole numbers; "
+                f"list `{amount}` in `integers`, and scale the input in `receive`"
+            )
     elif amount.isdecimal() and str(int(amount)) == amount and int(amount) < 2**31:
         weights = np.array(int(amount))
     else:

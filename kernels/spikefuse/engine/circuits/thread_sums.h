@@ -27,11 +27,10 @@ class Sums {
   Sums(const Job& job, int first, int last) : job_(job), first_(first), last_(last) {}
 
   void clear() {
-    const int most = kOneDelay ? max(kRegion, job_.neurons / kSparse) : last_;
-    const int groups = (min(last_ - first_, most) + kLanes - 1) / kLanes;
-    pitch_ = groups * kLines + 16, slot_ = 0;  // rows would otherwise share their cache sets
-    memory_.assign(pitch_ * job_.slots + 16, 0);
-    sums_ = memory_.data() + -reinterpret_cast<uintptr_t>(memory_.data()) % 64 / 4;
+    pitch_ = (last_ - first_ + kLanes - 1) / kLanes * kLines + 16;  // rows share no cache sets
+    slot_ = 0;
+    memory_.clear();
+    if (!kOneDelay) make_room(pitch_ * job_.slots);
     waiting.clear();
   }
 
@@ -58,7 +57,10 @@ class Sums {
         __builtin_prefetch(words + ahead.next + (ahead.end - ahead.next) * quarter / 4);
       due_[at].next = std::lower_bound(words + due_[at].next, words + due_[at].end, least) - words;
     }
-    return kMayBeSparse && synapses <= job_.neurons / kSparse;
+    const bool is_sparse = kMayBeSparse && synapses <= job_.neurons / kSparse;
+    const size_t neurons = min(last_ - first_, is_sparse ? synapses : kRegion);
+    if (kOneDelay) make_room((neurons / kLanes + 1) * kLines * job_.window);
+    return is_sparse;
   }
 
   // With one delay: follows the synapses onto the neurons before `end` that are still left.
@@ -90,21 +92,26 @@ class Sums {
     const int* const weights = job_.weights;
     const Word beyond = word_of(last_);
     const int bits = job_.delay_bits, slots = job_.slots, slot = slot_;
-    const int earliest = now.first == job_.start;  // any before it arrived in the last launch
+    const int spread = job_.longest - job_.shortest;
+    // Any other turn belongs to an earlier or a later launch.
+    const int earliest = now.is_first;
+    const unsigned turns = job_.stop + 1 - now.first - earliest;
     const size_t pitch = pitch_, first_line = first_ * kInputs;
     int* const ring = sums_;
     for (const Due due : due_) {
       const int origin = due.turn + job_.delay_base - job_.shortest;
       const auto turn_of = [=](unsigned word) { return origin + int(word & (1 << bits) - 1); };
+      const auto is_due = [=](unsigned word) { return unsigned(turn_of(word) - earliest) < turns; };
       const auto sum_of = [=](unsigned word) {
-        const int own = slot + max(turn_of(word), 0);
+        const int own = slot + turn_of(word);
         return ring + ((own < slots ? own : own - slots) * pitch + (word >> bits) - first_line);
       };
+      const bool is_whole = due.turn >= earliest && due.turn + spread < earliest + int(turns);
       for (long long next = due.next; next < due.end && words[next] < beyond; ++next) {
         // A large ring outgrows L2. Another thread's sums are left in that thread's cache.
-        if (due.end - next > kAhead && words[next + kAhead] < beyond)
+        if (is_whole && due.end - next > kAhead && words[next + kAhead] < beyond)
           __builtin_prefetch(sum_of(words[next + kAhead]), 1);
-        if (turn_of(words[next]) >= earliest) *sum_of(words[next]) += kWeighted ? weights[next] : 1;
+        if (is_whole || is_due(words[next])) *sum_of(words[next]) += kWeighted ? weights[next] : 1;
       }
     }
   }
@@ -130,6 +137,12 @@ class Sums {
     long long next, end;
     int turn;  // in this window, of the shortest delay
   };
+
+  // No more than is needed, since a short launch would spend its time on the zeros.
+  void make_room(size_t sums) {
+    if (memory_.size() < sums + 16) memory_.resize(sums + 16);
+    sums_ = memory_.data() + -reinterpret_cast<uintptr_t>(memory_.data()) % 64 / 4;
+  }
 
   Word word_of(int neuron) const { return Word(neuron) * kInputs << job_.delay_bits; }
 

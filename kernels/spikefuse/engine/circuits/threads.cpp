@@ -4,8 +4,10 @@
 // barrier, for each step of a window.
 // With ONE_DELAY, it follows the synapses region by region, so that the sums stay in its cache.
 // If they reach few neurons, it gathers those into groups of their own, and the rest need no sums.
-// Needs each source's synapses in ascending order, and slots = window + longest - shortest.
+// Needs each source's synapses in ascending order, and `slots` as threads.py counts them.
 #ifdef GENERATED
+
+#include <memory>
 
 #include "thread_sums.h"
 
@@ -51,8 +53,13 @@ class alignas(64) Share {
 
   void load(int index) {
     index_ = index;
-    for (int neuron = first_; neuron < last_; ++neuron)
-      state(neuron).put(0, as_before(job_, index, neuron));
+    const Rows<const char> before{job_.before, job_.before_cells, index * job_.before_pitch};
+    each_variable([&](auto member, int offset) {
+      const auto* const from = before.row(member, offset);
+      std::copy(from + first_, from + last_, state(first_).row(member, offset));
+    });
+    int* const statuses = &status(first_);
+    for (int at = 0, own = last_ - first_; at < own; ++at) statuses[at] &= ~kFlags;
     const Condition& condition = condition_of(job_, index);
     driven_.clear();
     for (long long at = condition.driven; at < condition.end; ++at) {
@@ -62,11 +69,6 @@ class alignas(64) Share {
       if (listed.flag == kDriven) driven_.push_back({{job_.conditions[at]}, 0});
     }
     drawn_steps_ = job_.start & ~3;
-    kicks_.resize(kKicks * (last_ - first_));
-    if (kMayBeSparse) {
-      places_.resize(last_ - first_), is_reached_.resize(places_.size() / kLanes + 1);
-      reached_.resize(min(last_ - first_, job_.neurons / kSparse) / kLanes + 1);
-    }
     sums_.clear();
     const long long *const all = job_.in_flight, own = index * (job_.longest + 1ll) << 32;
     for (int at = first_from(all, all + job_.pending, own) - all; at < job_.pending; ++at) {
@@ -200,12 +202,14 @@ class alignas(64) Share {
   Sums sums_;
   int index_ = 0, odd_ = 0, drawn_steps_ = 0;
   std::vector<Kicked> driven_;
-  std::vector<unsigned> kicks_;  // by neuron
+  // These start unset, so that a short launch touches few of their pages.
+  std::unique_ptr<unsigned[]> kicks_{new unsigned[kKicks * (last_ - first_)]};  // by neuron
   Eventful again_;
   // The neurons that a sparse window reaches, and for each a bit and its place among them.
-  std::vector<Gathered> reached_;
-  std::vector<Word> is_reached_;
-  std::vector<unsigned> places_;
+  const int groups_ = kMayBeSparse * ((last_ - first_) / kLanes + 1);
+  std::unique_ptr<Gathered[]> reached_{new Gathered[groups_]};
+  std::unique_ptr<Word[]> is_reached_{new Word[groups_]()};
+  std::unique_ptr<unsigned[]> places_{new unsigned[groups_ * kLanes]};
   // Windows take turns, so that one is filled while the other threads read the other.
   alignas(64) std::vector<Fired> sent_[2];
 };

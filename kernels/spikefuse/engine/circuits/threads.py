@@ -53,7 +53,8 @@ class Threads:
 
         def launch(job: Job) -> None:
             workers, groups = self._layout(job["trials"])
-            job |= own | {"slots": self._slots, "workers": workers, "groups": groups}
+            slots = min(self._slots, max(self._shape.window, job["stop"] - job["start"] + 1))
+            job |= own | {"slots": slots, "workers": workers, "groups": groups}
             if (given := call_on_threads(kernel, packed(job))) < workers * groups:
                 self._threads, self._workers = given, 0  # as OMP_THREAD_LIMIT may have it
                 launch(job)

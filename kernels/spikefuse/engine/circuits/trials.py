@@ -72,14 +72,26 @@ class Trials:
         )
         work = shape.work * size / deliverer.at_once(size)
         self._length = int(min(max(_FIRST_WORK[bool(deliverer.gpu)] // work, 1), _MOST_STEPS))
-        self._memory = memory = Memory(deliverer.gpu)
-        with memory.current():
-            self._launch = deliverer.prepare(memory.arrays)
+        self._load()
+        with self._memory.current():
             self._normals, *self._common = circuit.kept(deliverer.gpu, self._upload_common)
             self._batches = [
                 self._batch(runs, slice(at, min(at + size, len(runs))))
                 for at in range(0, len(runs), size)
             ]
+
+    def _load(self) -> None:
+        self._memory = Memory(self._deliverer.gpu)
+        self._spare: Any = None  # room for a batch's next state
+        with self._memory.current():
+            self._launch = self._deliverer.prepare(self._memory.arrays)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: x for k, x in vars(self).items() if k not in ("_memory", "_spare", "_launch")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load()
 
     def advance(self, steps: range) -> tuple[Events, NDArray[np.int64]]:
         """The spikes in the order of trial, step and neuron, and how many each trial has."""
@@ -160,7 +172,9 @@ class Trials:
         cells, before_cells = batch.count * shape.pitch, len(batch.state) // code.state_bytes
         room = max(cells * len(steps) // _STEPS_PER_SPIKE + _SPARE_EVENTS, cells)
         scratch = arrays.zeros(SCRATCH_WORDS + self._deliverer.scratch_words(batch.count), np.int64)
-        log, after = arrays.empty(room, np.int64), arrays.empty(cells * code.state_bytes, np.uint8)
+        log, after = arrays.empty(room, np.int64), self._spare
+        if after is None or len(after) != cells * code.state_bytes:
+            after = arrays.empty(cells * code.state_bytes, np.uint8)
         in_flight = arrays.asarray(batch.in_flight) if len(batch.in_flight) else scratch
         self._launch(
             shape.job
@@ -188,6 +202,8 @@ class Trials:
         )
         if (count := int(self._memory.read(scratch[:1])[0])) > room:
             return None, 1
+        # Fresh pages would cost a short run on a CPU more than its steps.
+        self._spare = None if batch.state is self._common[1] else batch.state
         batch.state, found = after, log[:count]
         if count:
             found.sort()

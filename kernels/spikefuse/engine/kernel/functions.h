@@ -43,6 +43,20 @@ template <class T, class A, class B> T clip(T x, A low, B high) {
   return x < low ? T(low) : x > high ? T(high) : x;
 }
 
+// A population's input as a synapse sees it, which can only add to it.
+struct Input {
+  int32_t& sum;
+
+  template <class T> void operator+=(T amount) const {
+    static_assert(kWhole<T>, "an input takes whole numbers: list its weights in `integers`");
+    sum += amount;
+  }
+
+  template <class T> void operator-=(T amount) const { *this += -amount; }
+  void operator++() const { ++sum; }
+  void operator++(int) const { ++sum; }
+};
+
 // Both values are worked out first, so that a loop with this choice is vectorised.
 template <class A, class B> auto choose(bool first, A a, B b) { return first ? a : b; }
 
