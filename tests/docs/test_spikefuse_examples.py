@@ -45,6 +45,9 @@ PYTHON = {
     "engine#simulating-your-own-model": lambda counts, result, trace, **_: (
         0 < counts[0] < counts[1] < counts[2] and result[trace]["w"].shape == (3, 200, 2)
     ),
+    "engine#whole-number-inputs": lambda simulation, result, spikes, **_: (
+        simulation.is_circuit and 3 < len(result[spikes]) / 4000 / 0.2 < 9
+    ),
     "brian#running-brian2-scripts": lambda spikes, **_: spikes.count[:].tolist() == [0, 4, 9],
     "dipole#fitting-dipoles": lambda fits, truth, **_: (
         fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)

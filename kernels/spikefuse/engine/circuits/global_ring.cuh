@@ -77,7 +77,7 @@ struct Ring {
     const Pack<Arrived> arrived = due;
     int any = 0;
     for (int at = 0; at < kGroup * kInputs; ++at) any |= arrived.of[at / kInputs].of[at % kInputs];
-    if (any) due = {};
+    if (any || kWindow > 1) due = {};  // a window's next row is not waited for
     return arrived;
   }
 

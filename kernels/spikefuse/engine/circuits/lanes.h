@@ -47,11 +47,12 @@ struct GroupNoise {
     for (int turn = 0; kDraws && turn < now.begun; ++turn) {
       const Stream stream = trial.stream(0, now.first + turn);
       for (int draw = 0; draw < kDraws; ++draw) {
-        unsigned* const own = words[turn][draw];
+        unsigned drawn[kLanes];
         for (int lane = 0; lane < kLanes; lane += 4 * kGroupsAtOnce)
-          draw_words(stream.counter(first + lane, draw), stream.key, own + lane);
-        for (int lane = 0; kNormals && lane < kLanes; ++lane)
-          own[lane] = kept_draw(stream.table, own[lane]);
+          draw_words(stream.counter(first + lane, draw), stream.key, drawn + lane);
+#pragma GCC ivdep
+        for (int lane = 0; lane < kLanes; ++lane)
+          words[turn][draw][lane] = kept_draw(stream.table, drawn[lane]);
       }
     }
   }

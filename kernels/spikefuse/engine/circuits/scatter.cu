@@ -18,6 +18,15 @@ inline unsigned interleaved(unsigned thread) {
   return (thread / kWarp * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
 }
 
+// Whether it holds for this thread or one that runs beside it, so that they take one branch.
+inline bool in_warp(bool holds) {
+#ifdef __CUDACC_RTC__
+  return __any_sync(__activemask(), holds);
+#else
+  return holds;
+#endif
+}
+
 struct Event {  // one cell's spikes of one window
   long long first_synapse;
   int synapses, trial, neuron;
@@ -130,8 +139,12 @@ class Block {
     Neuron n = after(job_).get(cell), calm = n;
     const Taken taken = ring_.take(slot, cell);
     const unsigned kicks = take_kicks(n, cell, odd);
-    if (kMayGuess && !kicks && is_whole(now) && stays_calm(calm, trial, neuron, now.first, taken))
-      return after(job_).put(cell, calm, false);
+    if (kMayGuess && !kicks && is_whole(now)) {
+      const auto nothing = [](int) { return Arrived(); };
+      if (in_warp(taken.marked) ? stays_calm(calm, trial, neuron, now.first, taken)
+                                : stays_calm(calm, trial, neuron, now.first, nothing))
+        return after(job_).put(cell, calm, false);
+    }
     const unsigned turns = walk(n, trial, neuron, now, kicks, taken, [](int) { return Drawn(); });
     after(job_).put(cell, n);
     if (turns) fire(index, neuron, turns, n.status, now.first, slot);
@@ -159,17 +172,21 @@ class Block {
 #pragma unroll
     for (int at = 0; at < kGroup; ++at) kicks[at] = take_kicks(group.of[at], cell + at, odd);
     Pack<Arrived> next = ring_.take_row(slot, cell);
+    const auto take_turns = [&](bool all) {
 #pragma unroll 1
-    for (int turn = 0; turn < (kWindow > 1 ? now.turns : 1); ++turn) {
-      const Pack<Arrived> due = next;
-      if (turn + 1 < kWindow) next = ring_.take_row(slot + turn + 1, cell);
-      if (turn || cell != first_cell_) noise = noise_of(trial, neuron, now.first + turn);
+      for (int turn = 0; turn < (all ? kWindow : now.turns); ++turn) {
+        const Pack<Arrived> due = next;
+        if (turn + 1 < kWindow) next = ring_.take_row(slot + turn + 1, cell);
+        if (turn || cell != first_cell_) noise = noise_of(trial, neuron, now.first + turn);
 #pragma unroll
-      for (int at = 0; at < kGroup; ++at) {
-        if (now.finishes(turn)) walks.of[at].finish_step(turn, due.of[at], kicks[at] >> turn & 1);
-        if (turn < now.begun) walks.of[at].begin_step(turn, {&noise.of[0].x + at, 4});
+        for (int at = 0; at < kGroup; ++at) {
+          Walk& walk = walks.of[at];
+          if (all || now.finishes(turn)) walk.finish_step(turn, due.of[at], kicks[at] >> turn & 1);
+          if (all || turn < now.begun) walk.begin_step(turn, {&noise.of[0].x + at, 4});
+        }
       }
-    }
+    };
+    is_whole(now) ? take_turns(true) : take_turns(false);
     unsigned fired = 0;
 #pragma unroll
     for (int at = 0; at < kGroup; ++at)

@@ -6,6 +6,7 @@ from typing import Any
 
 from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
 from spikefuse.stepping.memory import address
 
@@ -64,6 +65,7 @@ class Scatter:
 
 
 def _block(shape: Shape) -> int:
-    """A larger one leaves each thread 64 registers."""
-    is_light = shape.code.is_short and shape.code.state_bytes <= (12 if shape.is_marked else 16)
-    return MOST_BLOCK if is_light else MOST_BLOCK // 2
+    """It leaves each thread 64, 80 or 128 registers."""
+    if not shape.code.is_short or shape.code.state_bytes > 16:
+        return MOST_BLOCK // 2
+    return WARP * (3 * MOST_BLOCK // 4 // WARP) if shape.is_marked else MOST_BLOCK

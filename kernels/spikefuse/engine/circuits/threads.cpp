@@ -24,7 +24,7 @@ class alignas(64) Share {
         last_(border(barrier_.index + 1)),
         sums_(job, first_, last_) {}
 
-  void run(int index) {
+  __attribute__((flatten)) void run(int index) {
     const Constants k = constants_of(job_, index);
     const Trial trial{job_, k, unsigned(condition_of(job_, index).number)};
     load(index);
@@ -167,9 +167,10 @@ class alignas(64) Share {
         reached_[count / kLanes].neurons[count % kLanes] = neuron;
         return places_[own] = count++;
       });
+      const Rows<char> all = state(0);
       for (unsigned at = 0; at < count; ++at) {
         Gathered& some = reached_[at / kLanes];
-        some.lanes.rows().put(at % kLanes, state(some.neurons[at % kLanes]).get(0));
+        some.lanes.rows().put(at % kLanes, all.get(some.neurons[at % kLanes]));
       }
       for (int first = first_; first < last_; first += kLanes) {
         const Word ignored = std::exchange(is_reached_[(first - first_) / kLanes], 0);
@@ -185,7 +186,8 @@ class alignas(64) Share {
     const auto neuron_of = [neurons = reached_[group].neurons](int lane) { return neurons[lane]; };
     const auto due = sums_.of_group(group);
     const Word wrong = step_calmly<true>(trial, now, rows, size, neuron_of, due, again_.noise);
-    for (int lane = 0; lane < size; ++lane) state(neuron_of(lane)).put(0, rows.get(lane));
+    const Rows<char> all = state(0);
+    for (int lane = 0; lane < size; ++lane) all.put(neuron_of(lane), rows.get(lane), false);
     step_again<true>(trial, now, wrong, neuron_of, due, again_.noise);
     sums_.clear_group(group);
   }

@@ -32,9 +32,10 @@ constexpr int kQuads = (kWindow * kInputs + 3) / 4;
 
 struct Taken {  // one neuron's sums of one window, which are read and cleared four at a time
   int sums[4 * kQuads] = {};
+  unsigned marked;  // the quads that may hold something
 
-  // Of the quads in `marked`. All loads come first, so that their latencies overlap.
-  Taken(int4* quads, unsigned marked) {
+  // All loads come first, so that their latencies overlap.
+  Taken(int4* quads, unsigned marked) : marked(marked) {
     if (!marked) return;
 #pragma unroll
     for (int at = 0; at < kQuads; ++at) {
