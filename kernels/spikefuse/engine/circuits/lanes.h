@@ -71,9 +71,13 @@ template <class F> void each_turn(Window now, F f) {
 // Compilers vectorise a loop only if all that it calls is inlined.
 template <bool kReached, class Neurons, class Sums>
 __attribute__((flatten, noinline)) Word step_calmly(const Trial& given, Window now,
-                                                    Rows<char> state, int size, Neurons neuron_of,
-                                                    Sums sums, const GroupNoise& noise) {
+                                                    const Rows<char>& rows, int size,
+                                                    Neurons neuron_of, const Sums& given_sums,
+                                                    const GroupNoise& noise) {
   if (!kMayGuess || size < kLanes) return ~Word(0) >> kLanes - size;
+  // Copies, since a store to the state could change the originals for all that the compiler knows.
+  const Rows<char> state{rows.bytes, rows.cells, rows.first};
+  const Sums sums = given_sums;
   const Constants k = given.k;
   const Trial trial{given.job, k, given.number};
   Lanes lanes, result;  // the first is never indexed by a variable, so it can stay in registers

@@ -63,6 +63,19 @@ class Sums {
     return is_sparse;
   }
 
+  // Calls f(neuron) for each synapse that is due.
+  template <class F> void each_target(F f) const {
+    const unsigned *const words = job_.synapses, bits = job_.delay_bits;
+    const Word beyond = word_of(last_);
+    for (const Due due : due_) {
+      __builtin_prefetch(words + due.next);
+      if (kWeighted) __builtin_prefetch(job_.weights + due.next);
+    }
+    for (const Due due : due_)
+      for (long long next = due.next; next < due.end && words[next] < beyond; ++next)
+        f((words[next] >> bits) / kInputs);
+  }
+
   // With one delay: follows the synapses onto the neurons before `end` that are still left.
   // `place_of` gives a neuron's place among the groups.
   template <class Places> void add_alike(int end, Places place_of) {

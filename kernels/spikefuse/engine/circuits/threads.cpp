@@ -158,32 +158,38 @@ class alignas(64) Share {
 
   void step_sparse(const Trial& trial, Window now) {
     if constexpr (kMayBeSparse) {
-      unsigned count = 0;
-      sums_.add_alike(last_, [&](unsigned neuron) {
-        const unsigned own = neuron - first_;
-        Word& group = is_reached_[own / kLanes];
-        if (group >> own % kLanes & 1) return places_[own];
-        group |= Word(1) << own % kLanes;
-        reached_[count / kLanes].neurons[count % kLanes] = neuron;
-        return places_[own] = count++;
+      Word* const bits = is_reached_.data() - first_ / kLanes;
+      unsigned* const before = reached_before_.data() - first_ / kLanes;
+      sums_.each_target([=](unsigned neuron) { bits[neuron / kLanes] |= bit_of(neuron); });
+      for (int first = first_, count = 0; first < last_; first += kLanes)
+        before[first / kLanes] = count, count += __builtin_popcountll(bits[first / kLanes]);
+      sums_.add_alike(last_, [=](unsigned neuron) {
+        const Word earlier = bits[neuron / kLanes] & bit_of(neuron) - 1;
+        return before[neuron / kLanes] + __builtin_popcountll(earlier);
       });
+      // They are gathered and put back along the way, while their state is in the cache.
       const Rows<char> all = state(0);
-      for (unsigned at = 0; at < count; ++at) {
-        Gathered& some = reached_[at / kLanes];
-        some.lanes.rows().put(at % kLanes, all.get(some.neurons[at % kLanes]));
-      }
+      unsigned count = 0, stepped = 0;
       for (int first = first_; first < last_; first += kLanes) {
-        const Word ignored = std::exchange(is_reached_[(first - first_) / kLanes], 0);
-        step_group<false>(trial, now, first, ignored, [](int) { return (int*)nullptr; });
+        const Word reached = std::exchange(bits[first / kLanes], 0);
+        for (Word left = reached; left; left &= left - 1, ++count) {
+          Gathered& some = reached_[count / kLanes % 2];
+          const int neuron = some.neurons[count % kLanes] = first + __builtin_ctzll(left);
+          some.lanes.rows().put(count % kLanes, all.get(neuron));
+        }
+        step_group<false>(trial, now, first, reached, [](int) { return (int*)nullptr; });
+        if (count / kLanes > stepped) step_reached(trial, now, stepped++, kLanes);
       }
-      for (unsigned group = 0; group * kLanes < count; ++group)
-        step_reached(trial, now, group, min(count - group * kLanes, unsigned(kLanes)));
+      if (count % kLanes) step_reached(trial, now, stepped, count % kLanes);
     }
   }
 
+  static Word bit_of(unsigned neuron) { return Word(1) << neuron % kLanes; }
+
   void step_reached(const Trial& trial, Window now, int group, int size) {
-    const Rows<char> rows = reached_[group].lanes.rows();
-    const auto neuron_of = [neurons = reached_[group].neurons](int lane) { return neurons[lane]; };
+    Gathered& some = reached_[group % 2];
+    const Rows<char> rows = some.lanes.rows();
+    const auto neuron_of = [&some](int lane) { return some.neurons[lane]; };
     const auto due = sums_.of_group(group);
     const Word wrong = step_calmly<true>(trial, now, rows, size, neuron_of, due, again_.noise);
     const Rows<char> all = state(0);
@@ -204,14 +210,13 @@ class alignas(64) Share {
   Sums sums_;
   int index_ = 0, odd_ = 0, drawn_steps_ = 0;
   std::vector<Kicked> driven_;
-  // These start unset, so that a short launch touches few of their pages.
+  // It starts unset, so that a short launch touches few of its pages.
   std::unique_ptr<unsigned[]> kicks_{new unsigned[kKicks * (last_ - first_)]};  // by neuron
   Eventful again_;
-  // The neurons that a sparse window reaches, and for each a bit and its place among them.
-  const int groups_ = kMayBeSparse * ((last_ - first_) / kLanes + 1);
-  std::unique_ptr<Gathered[]> reached_{new Gathered[groups_]};
-  std::unique_ptr<Word[]> is_reached_{new Word[groups_]()};
-  std::unique_ptr<unsigned[]> places_{new unsigned[groups_ * kLanes]};
+  // For each group, the neurons that a sparse window reaches, and how many come before them.
+  std::vector<Word> is_reached_ = std::vector<Word>((last_ - first_) / kLanes + 1);
+  std::vector<unsigned> reached_before_ = std::vector<unsigned>(is_reached_.size());
+  Gathered reached_[2];  // one may fill up before the other is stepped
   // Windows take turns, so that one is filled while the other threads read the other.
   alignas(64) std::vector<Fired> sent_[2];
 };
