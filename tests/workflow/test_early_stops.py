@@ -94,7 +94,8 @@ WORKLOAD = Workload(
 """
 
 
-@pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("strict", [False, True])
 def test_stock_code_meets_extreme_values_only_if_a_fused_arm_fails_on_them(tmp_path, strict):
     project, config = Project(tmp_path), QUICK | {"device": "cpu", "rounds": 2, "strict": strict}
     project.write("mine.py", ON_EXTREMES)

@@ -40,6 +40,7 @@ def first_notes(folder):
     return [json.loads(x.read_text().splitlines()[0]) for x in folder.glob("notes-*")]
 
 
+@pytest.mark.slow
 def test_jobs_find_torch_imported_but_depend_on_it_and_share_no_random_state(tmp_path):
     done = finished(start(tmp_path, "import torch", sizes=(3, 5)))
     assert done.returncode == 0, done.stdout
@@ -107,10 +108,8 @@ WORKLOAD = Workload(fixture=fixture, reference=np.square, arms=arms)
 """
 
 
-@pytest.mark.parametrize(
-    ("method", "threads"),
-    [("fork", 1), *(pytest.param("spawn", x, marks=pytest.mark.slow) for x in (1, 2))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "threads"), [("fork", 1), ("spawn", 1), ("spawn", 2)])
 def test_a_fixture_may_use_processes_and_none_outlives_it(tmp_path, method, threads):
     """With two threads, the job has an interpreter of its own."""
     project = Checkout(tmp_path)

@@ -86,6 +86,7 @@ def test_each_solution_costs_only_its_own_row(tmp_path):
     assert (suites.get("tests"), suites.get("failures")) == ("8", "6")
 
 
+@pytest.mark.slow
 def test_a_solution_gets_its_own_module_where_the_problem_has_a_namesake(tmp_path):
     project = Project(tmp_path)
     by_path = "import sys; sys.path.insert(0, __file__[:-3]); import utils"

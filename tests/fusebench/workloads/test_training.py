@@ -73,6 +73,7 @@ def test_every_arm_passes_the_gate(case, device, arm):
     assert case.failures(ARMS[arm], device) == (set(), set())
 
 
+@pytest.mark.slow
 def test_the_compiled_arm_passes_the_gate(device):
     prepare = functools.partial(stock.prepare_compiled, recompute=False)
     assert Case("float16").failures(prepare, device) == (set(), set())

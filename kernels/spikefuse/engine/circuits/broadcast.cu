@@ -101,7 +101,8 @@ class Block {
       for (unsigned next = event.first; next < event.end; ++next) {
         const Local synapse{job_.synapses[next]};
         const int place = slot * cells_.slot_pitch + synapse.offset();
-        if (kSpeculates || place >= cells_.slot_pitch) atomicAdd(cells_.ring + place, synapse.weight());
+        if (kSpeculates || place >= cells_.slot_pitch)
+          atomicAdd(cells_.ring + place, synapse.weight());
       }
     }
     __syncthreads();

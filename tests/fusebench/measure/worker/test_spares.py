@@ -100,9 +100,8 @@ def test_an_arm_is_not_blamed_for_the_memory_of_the_spares(notes):
     assert [others for _, others in found] == [["sleeping"], [], []]
 
 
-@pytest.mark.parametrize(
-    ("seconds", "at_the_end"), [(0, 4), pytest.param(14, 0, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "at_the_end"), [(0, 4), (14, 0)])
 def test_a_run_starts_its_spares_beside_the_fixture_but_gives_the_gpu_up_after_a_while(
     tmp_path, libraries, seconds, at_the_end
 ):
