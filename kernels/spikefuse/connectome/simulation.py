@@ -62,9 +62,9 @@ class Simulation:
             require_instance("experiments", experiment, Experiment)
         seed = require_seed(seed)
         real_type(precision)  # the cache would refuse a list less clearly
-        self._setup, self._seed = (connectome, model, precision), seed
         self._connectome, self._model = connectome, model
-        self._circuit = circuit_of(*self._setup)
+        self._precision, self._seed = precision, seed
+        self._circuit = circuit_of(connectome, model, precision)
         self._names = tuple(experiment.name for experiment in listed)
         self._origin = Origin(tuple(listed), model, seed, precision, connectome.sha256)
         self._stimuli = stimuli(listed, connectome, model)
@@ -118,7 +118,8 @@ class Simulation:
 
     def _at_rest(self, runs: Sequence[tuple[Stimulus, int]]) -> Trials | PlainTrials:
         if self._where == "plain":
-            return PlainTrials(*self._setup, runs, self._seed, self._threads)
+            setup = self._connectome, self._model, self._precision
+            return PlainTrials(*setup, runs, self._seed, self._threads)
         return Trials(self._circuit, self._deliverer(self._where), runs, self._seed)
 
     def _spikes(self, events: Events, counts: NDArray[np.int64], steps: range) -> Spikes:

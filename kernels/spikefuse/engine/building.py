@@ -12,7 +12,7 @@ from spikefuse.engine.code import Scope
 from spikefuse.engine.results import RowTable, SpikeLog
 from spikefuse.engine.variables import variables_of
 from spikefuse.errors import InputError
-from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MAX_STEPS, whole_steps
+from spikefuse.stepping.clock import MAX_STEPS, whole_steps
 
 _MOST_DELAY_STEPS = 1_000_000
 _ORDER = (
@@ -68,9 +68,7 @@ class Builder:
             {"i": "const int i = _idx;", "refractory": "const bool refractory = false;"},
             {},
         )
-        pause = whole_steps(
-            "refractory_ms", part.refractory_ms, self.clock.dt, 0, MAX_REFRACTORY_STEPS
-        )
+        pause = d.refractory_steps(part, self.clock.dt)
         if pause:
             wake = p.Array(np.zeros((self._trials, size), np.int32))
             hidden = {"_wake": p.Access("_wake", wake)}

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spikefuse.arguments import require_integer, require_real
 from spikefuse.errors import InputError
+from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, whole_steps
 
 MOST_NEURONS = 2**30
 
@@ -64,6 +65,10 @@ class Population(_Variables):
             raise InputError(f"`inputs` of `{self.name}` is a list of names; each starts at 0")
         if bool(self.inputs) != bool(self.receive):
             raise InputError(f"`{self.name}` needs both `inputs` and `receive`, or neither")
+
+
+def refractory_steps(part: Population, dt_ms: float) -> int:
+    return whole_steps("refractory_ms", part.refractory_ms, dt_ms, 0, MAX_REFRACTORY_STEPS)
 
 
 def poisson(size: int, rate_hz: ArrayLike | PerTrial | Timed, name: str = "poisson") -> Population:

@@ -17,7 +17,9 @@ MOST_BLOCK = 1024
 _CACHE_LINE_VALUES = 16
 _SLOW_CALL = re.compile(r"\b(?:exp|log|pow|sin|cos|tan|erf|sqrt)\w*\(")
 _HEAVY_COST = 150  # beyond it, a thread needs more than 64 registers
-_ACTIVE_SHARE = 0.002  # of the synapses in one step, which is 20 Hz at 0.1 ms
+ACTIVE_SHARE = 0.002  # of the synapses in one step, which is 20 Hz at 0.1 ms
+SYNAPSE_COST = 100  # a synapse waits for memory, which counts as much arithmetic
+NOISE_COST = 60
 # Operations in a step that make a worker worth its exchange of spikes.
 _GPU_WORK, _CPU_WORK = 6_000, 40_000
 _GPU_SYNAPSES = 1 << 18  # which are worth another worker
@@ -72,7 +74,7 @@ def cost_of(snippet: p.Snippet) -> int:
     """About the arithmetic for one element."""
     simple = len(re.findall(r"[-+*<>]", snippet.code)) + 2 * len(snippet.accesses)
     slow = 8 * snippet.code.count("/") + 20 * len(_SLOW_CALL.findall(snippet.code))
-    return 1 + simple + slow + 60 * snippet.noisy
+    return 1 + simple + slow + NOISE_COST * snippet.noisy
 
 
 def layout_of(program: p.Program, gpu: Gpu | None, threads: int = 0, workers: int = 0) -> Layout:
@@ -124,8 +126,7 @@ def _work(program: p.Program) -> float:
         elif isinstance(op, p.Detect):
             own = op.events.size * (cost_of(op.snippet) + 4)
         elif isinstance(op, p.Deliver):
-            # A synapse waits for memory, which counts as much arithmetic.
-            own = int(_ACTIVE_SHARE * op.elements.count * (100 + 4 * cost_of(op.snippet)))
+            own = int(ACTIVE_SHARE * op.elements.count * (SYNAPSE_COST + 4 * cost_of(op.snippet)))
             own += 2 * op.elements.size
         elif isinstance(op, p.RecordState):
             own = len(op.chosen) * (8 + cost_of(op.snippet))
@@ -155,6 +156,6 @@ def _threads_wanted(program: p.Program, workers: int) -> int:
         if isinstance(op, p.Deliver):
             count, sources = op.elements.count, op.events.size
             words = min(workers * math.ceil(sources / workers / WARP), MOST_BLOCK // 2)
-            reached = max(_ACTIVE_SHARE * count, 4 * count / sources)
+            reached = max(ACTIVE_SHARE * count, 4 * count / sources)
             wanted += [4 * WARP, words, math.ceil(reached / workers)]
     return 1 << (max(wanted) - 1).bit_length()

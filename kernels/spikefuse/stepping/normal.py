@@ -13,7 +13,7 @@ from spikefuse.stepping.philox import philox
 
 _FRACTION_BITS = 17  # of a float32's 23, those below the segment's number
 _FIRST = 127 << 6  # the segment that starts at 1.0
-_SEGMENTS = 31 * 64 + 1
+SEGMENTS = 31 * 64 + 1
 _GROUPS_AT_ONCE = 8192  # which stay in the cache
 
 
@@ -22,7 +22,7 @@ def segments() -> NDArray[np.float32]:
     """[segment, (start, slope)]."""
     from scipy.special import ndtri
 
-    bits = np.arange(_FIRST, _FIRST + _SEGMENTS + 1, dtype=np.int32) << _FRACTION_BITS
+    bits = np.arange(_FIRST, _FIRST + SEGMENTS + 1, dtype=np.int32) << _FRACTION_BITS
     ends = ndtri(bits.view(np.float32).astype(float) / 2**32)
     return np.stack([ends[:-1], np.diff(ends) / 2**_FRACTION_BITS], axis=1).astype(np.float32)
 

@@ -11,9 +11,10 @@ from spikefuse.engine.circuits.delivery import Job, Shape, packed
 from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
 from spikefuse.stepping.memory import address
+from spikefuse.stepping.normal import SEGMENTS
 
 MOST_BLOCK = 1024
-_NORMALS_BYTES = 8 * (31 * 64 + 1)  # as in normal.h
+_NORMALS_BYTES = 8 * SEGMENTS
 _MOST_CELLS, _MOST_SUMS, _MOST_WEIGHT = 2**14, 2**16, 2**15 - 1  # as in shared_cells.cuh
 _LEAST_SPECULATED = 4  # turns
 _WANTED_CELLS = {False: 160, True: 512}  # of a block, by whether it speculates
@@ -121,8 +122,7 @@ class Broadcast:
             beyond = wiring.starts.searchsorted(wiring.starts[first] + _SYNAPSES_AT_ONCE, "right")
             end = max(int(beyond) - 1, first + 1)
             rows = slice(wiring.starts[first], wiring.starts[end])
-            given = {"synapses": wiring.synapses, "weights": wiring.weights}
-            parts = {key: arrays.asarray(x[rows]) for key, x in given.items() if x is not None}
+            parts = {k: arrays.asarray(x[rows]) for k, x in wiring.arrays.items() if k != "starts"}
             job = self._shape.job | self._job | {key: address(x) for key, x in parts.items()}
             own = np.array([first, address(cuts), address(synapses)], np.uint64).tobytes()
             arguments = own + packed(job | {"starts": address(starts)})

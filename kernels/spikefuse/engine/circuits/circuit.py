@@ -18,7 +18,6 @@ from spikefuse.engine.circuits.wiring import Wiring
 from spikefuse.engine.variables import Variable, variables_of
 from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, whole_steps
 
 Delivery = Literal["auto", "broadcast", "scatter"]
 
@@ -42,9 +41,7 @@ class Circuit:
         size = population.size
         self.variables = variables_of(population, size, 1, real) if variables is None else variables
         self.code = NeuronCode(population, self.variables, kicks, dt_ms, real)
-        pause = whole_steps(
-            "refractory_ms", population.refractory_ms, dt_ms, 0, MAX_REFRACTORY_STEPS
-        )
+        pause = d.refractory_steps(population, dt_ms)
         self.shape = Shape(self.code, wiring, size, delay, pause, dt_ms)
         self._deliverers: dict[Hashable, Deliverer] = {}
         self._kept: dict[Gpu | None, Any] = {}

@@ -1,7 +1,7 @@
 """Write a circuit's header, which neuron.h includes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from spikefuse.engine import description as d
 from spikefuse.engine import program as p
 from spikefuse.engine.arguments import c_type
 from spikefuse.engine.code import Scope
-from spikefuse.engine.layout import cost_of
+from spikefuse.engine.layout import NOISE_COST, cost_of
 from spikefuse.engine.variables import Variable
 
 _MOST_DRAWN = 4
@@ -42,7 +42,7 @@ class NeuronCode:
         self.constants = _widest_first(scalars)
         self.status = p.Array(np.zeros(1, np.int32))
         own = (x.array for x in variables.values() if not x.is_scalar)
-        self.rows = _widest_first(iter([*own, self.status]))
+        self.rows = _widest_first([*own, self.status])
         sizes = [x.values.itemsize for x in self.rows]
         self.offsets = dict(zip(self.rows, np.cumsum([0, *sizes]).tolist(), strict=False))
         self.state_bytes = sum(sizes)
@@ -59,7 +59,8 @@ class NeuronCode:
         has_integers = bool(population.integers or _INTEGER.search(own_code))
         divides = has_integers and bool(re.search("[/%]", own_code))
         self.may_guess = not (_LOOP.search(own_code) or divides)
-        self.is_short = sum(map(cost_of, snippets.values())) - 60 * bool(ahead) <= _SHORT_COST
+        in_loop = sum(map(cost_of, snippets.values())) - NOISE_COST * bool(ahead)
+        self.is_short = in_loop <= _SHORT_COST
         self.text = "\n".join(self._lines()) + "\n"
 
     def _member(self, array: p.Array) -> str:
@@ -134,6 +135,6 @@ def _snippets(
     }
 
 
-def _widest_first(arrays: Iterator[p.Array]) -> list[p.Array]:
+def _widest_first(arrays: Iterable[p.Array]) -> list[p.Array]:
     """So that neither a struct nor the rows need padding."""
     return sorted(dict.fromkeys(arrays), key=lambda x: -x.values.itemsize)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from spikefuse.engine.circuits.code import NeuronCode
 from spikefuse.engine.circuits.wiring import Wiring
+from spikefuse.engine.layout import ACTIVE_SHARE, SYNAPSE_COST
 from spikefuse.engine.source import skeleton
 from spikefuse.runtime import Gpu, Source, struct_packer
 from spikefuse.runtime.structs import struct_fields
@@ -16,7 +17,6 @@ SCRATCH_WORDS = 32  # as in job.h
 MOST_INPUTS, MOST_DELAY = 4, 4095
 _MOST_SUMS = 31  # of one neuron in a window, which a GPU holds in registers
 _FOLDER = Path(__file__).parent
-_ACTIVE_SHARE, _SYNAPSE_COST = 0.002, 100  # as in layout.py
 
 Job = dict[str, Any]  # fields of job.h
 
@@ -55,7 +55,7 @@ class Shape:
     @functools.cached_property
     def work(self) -> float:
         """About the operations of one trial's step."""
-        synapses = _ACTIVE_SHARE * _SYNAPSE_COST * len(self.wiring.synapses)
+        synapses = ACTIVE_SHARE * SYNAPSE_COST * len(self.wiring.synapses)
         return self.neurons * self.code.cost + synapses
 
     @functools.cached_property

@@ -18,8 +18,6 @@ from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu
 from spikefuse.stepping.events import steps_and_neurons
 
-_MOST_RING_BYTES = 2**33
-
 
 def circuit_of(parts: Sequence[d.Part], built: Builder, real: type) -> Circuit | None:
     """`built` has checked the parts, and holds their variables."""
@@ -38,11 +36,7 @@ def circuit_of(parts: Sequence[d.Part], built: Builder, real: type) -> Circuit |
     none = (np.zeros(0, np.int32),) * 4
     sources, lines, delays, weights = map(np.concatenate, zip(none, *edges, strict=True))
     longest, all_lines = int(delays.max(initial=0)), cells.size * inputs
-    if (
-        longest > MOST_DELAY
-        or all_lines << longest.bit_length() >= 2**31
-        or 4 * all_lines * longest > _MOST_RING_BYTES
-    ):
+    if longest > MOST_DELAY or all_lines << longest.bit_length() >= 2**31:
         return None
     wiring = Wiring.of(cells.size, sources, lines, delays, weights)
     return Circuit(cells, wiring, dt_ms=built.clock.dt, real=real, variables=variables)

@@ -49,10 +49,7 @@ class Scatter:
         kernel = runtime.load_cuda(self.source, self.gpu.index).kernel("advance")
         wiring, block = self._shape.wiring, _block(self._shape)
         if self._key not in wiring.on_gpu:
-            given = {x: getattr(wiring, x) for x in ("starts", "synapses", "weights")}
-            wiring.on_gpu[self._key] = {
-                name: arrays.asarray(x) for name, x in given.items() if x is not None
-            }
+            wiring.on_gpu[self._key] = {k: arrays.asarray(x) for k, x in wiring.arrays.items()}
         own = {name: address(x) for name, x in wiring.on_gpu[self._key].items()}
 
         def launch(job: Job) -> None:

@@ -47,9 +47,8 @@ class Threads:
         return SCRATCH_WORDS * max(self._threads, self._workers)
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
-        kernel, wiring = runtime.load_cpu(self.source).kernel("advance"), self._shape.wiring
-        given = {x: getattr(wiring, x) for x in ("starts", "synapses", "weights")}
-        own = {name: address(x) for name, x in given.items() if x is not None}
+        kernel = runtime.load_cpu(self.source).kernel("advance")
+        own = {name: address(x) for name, x in self._shape.wiring.arrays.items()}
 
         def launch(job: Job) -> None:
             workers, groups = self._layout(job["trials"])

@@ -64,5 +64,11 @@ class Wiring:
         return max(int(self.weights.max(initial=0)), -int(self.weights.min(initial=0)))
 
     @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """By their fields in job.h."""
+        weights = {} if self.weights is None else {"weights": self.weights}
+        return {"starts": self.starts, "synapses": self.synapses, **weights}
+
+    @property
     def size_bytes(self) -> int:
-        return sum(x.nbytes for x in (self.starts, self.synapses, self.weights) if x is not None)
+        return sum(x.nbytes for x in self.arrays.values())
