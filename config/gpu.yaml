@@ -69,7 +69,7 @@ brunel:
   warmups: 2
   calls: 1
   arms:
-    # Each variant is a build. `atomics` and `bundles` can be swept too.
+    # `atomics` and `bundles` can be swept too, at a build for each variant.
     - &swept
       name: brian2cuda
       screen: true

@@ -5,10 +5,11 @@ import pytest
 from tests.support.project import default_config
 
 from fusebench import InputError
+from fusebench.api.binding import takes
 from fusebench.gate.events import first_divergence
 from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.planning.plan import make_plan
-from fusebench.workloads import brunel, stdp
+from fusebench.workloads import brunel, connectome, stdp
 
 RIGHT = {
     brunel: {"neurons": 1000, "duration_s": 0.5, "mean_mv": 27, "noise_mv": 0.33},
@@ -78,3 +79,10 @@ def test_a_silent_arm_has_statistics_that_can_fail():
 def test_a_case_that_cannot_run_is_refused_before_any_job(name, case, message):
     with pytest.raises(InputError, match=message):
         make_plan(default_config(device="cpu", workloads=[name], **{name: {"cases": [case]}}))
+
+
+@pytest.mark.parametrize("package", [brunel, stdp, connectome])
+def test_a_build_of_brian2cuda_serves_every_number_of_partitions(package):
+    arm = package.WORKLOAD.arms["brian2cuda"]
+    assert list(arm.after_build) == ["partitions"]
+    assert takes(arm.prepare, "partitions") and not takes(arm.build, "partitions")

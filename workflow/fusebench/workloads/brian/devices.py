@@ -34,7 +34,7 @@ def choose(job: Job) -> None:
     if job.target == "brian2":
         use_host(**job.options)
     elif job.target == "brian2cuda":
-        use_gpu(1, **job.options)
+        use_gpu(**job.options)
     elif job.target == "fused":
         importlib.import_module("spikefuse.brian")
         b2.set_device("spikefuse")

@@ -29,16 +29,16 @@ def use_host(cpus: int, openmp: bool) -> None:
     b2.prefs.devices.cpp_standalone.openmp_threads = cpus if openmp else 0
 
 
-def use_gpu(partitions: int, atomics: bool = True, bundles: bool = True) -> None:
+def use_gpu(atomics: bool = True, bundles: bool = True) -> None:
+    """The program takes its number of partitions when it starts."""
     import brian2 as b2
     import brian2cuda  # noqa: F401 (it registers the device)
 
     from spikefuse.runtime import find_gpu
 
-    _require_count(partitions)
     b2.set_device("cuda_standalone", build_on_run=False)
     settings = b2.prefs.devices.cuda_standalone
-    settings.parallel_blocks = partitions or None
+    settings.parallel_blocks = 1
     settings.use_atomics, settings.push_synapse_bundles = atomics, bundles
     # Its own search asks nvidia-smi, which also lists GPUs that this process cannot see.
     settings.cuda_backend.detect_gpus, settings.cuda_backend.gpu_id = False, 0
@@ -49,11 +49,6 @@ def use_gpu(partitions: int, atomics: bool = True, bundles: bool = True) -> None
     host.extra_compile_args_gcc = [x for x in host.extra_compile_args_gcc if "-std=" not in x]
 
 
-def _require_count(partitions: int) -> None:
-    if partitions < 0:
-        raise InputError("`partitions` is a count, or 0 for one on each multiprocessor")
-
-
 def builders(compile_case: Callable[[Any, Path, bool], None]) -> tuple[Function, Function]:
     """An arm's `build` for each device, from a function of parameters, folder and `profile`."""
 
@@ -61,10 +56,8 @@ def builders(compile_case: Callable[[Any, Path, bool], None]) -> tuple[Function,
         use_host(cpus, openmp)
         compile_case(parameters, built, profile)
 
-    def for_gpu(
-        parameters: Any, built: Path, partitions: int, atomics: bool, bundles: bool, profile: bool
-    ) -> None:
-        use_gpu(partitions, atomics, bundles)
+    def for_gpu(parameters: Any, built: Path, atomics: bool, bundles: bool, profile: bool) -> None:
+        use_gpu(atomics, bundles)
         compile_case(parameters, built, profile)
 
     return for_host, for_gpu
@@ -150,12 +143,12 @@ def with_joined_copies(set_up_code: str) -> str:
     return _JOINED_COPIES.read_text() + _SMALL_COPY.sub("joined_copy", set_up_code)
 
 
-def prepare(built: Path) -> Callable[[], SelfTimed]:
+def prepare(built: Path, partitions: int | None = None) -> Callable[[], SelfTimed]:
     """The call's `spikes` are rows of step and neuron."""
     manifest = json.loads((built / _MANIFEST).read_bytes())
 
     def call() -> SelfTimed:
-        with program_results(built) as results:
+        with program_results(built, partitions) as results:
             files = manifest["files"].items()
             outputs = {key: np.fromfile(results / file, dtype) for key, (file, dtype) in files}
             loop_seconds = float((results / "last_run_info.txt").read_text().split()[0])
@@ -168,9 +161,10 @@ def prepare(built: Path) -> Callable[[], SelfTimed]:
 
 
 @contextmanager
-def program_results(built: Path, partitions: int | None = None) -> Iterator[Path]:
+def program_results(built: Path, partitions: int | None) -> Iterator[Path]:
     """Runs the program, and gives the folder of its results."""
-    _require_count(partitions or 0)
+    if (partitions or 0) < 0:
+        raise InputError("`partitions` is a count, or 0 for one on each multiprocessor")
     variables = {} if partitions is None else {_PARTITIONS: str(partitions)}
     with tempfile.TemporaryDirectory() as name:
         command = [str(built / "main"), "--results_dir", f"{name}/"]

@@ -70,6 +70,7 @@ def brian2cuda_arm(
         build=Deferred(f"{package}.brian", "build_for_gpu"),
         device="cuda",
         options={"partitions": 1, **options},
+        after_build=["partitions"],
         skip=skip,
         own_noise=True,
         description=f"{description} {remark}".strip(),

@@ -23,8 +23,8 @@ def build(inputs: Arrays, parameters: Parameters, built: Path, cpus: int, openmp
     _build(inputs, parameters, built)
 
 
-def build_for_gpu(inputs: Arrays, parameters: Parameters, built: Path, partitions: int) -> None:
-    brian.use_gpu(partitions)
+def build_for_gpu(inputs: Arrays, parameters: Parameters, built: Path) -> None:
+    brian.use_gpu()
     _build(inputs, parameters, built)
 
 
@@ -59,8 +59,8 @@ def _build(inputs: Arrays, parameters: Parameters, built: Path) -> None:
     brian.compile_run([brain, wiring, poisson, kicks], names, parameters.duration_s, built)
 
 
-def prepare(built: Path) -> Callable[[], SelfTimed]:
-    run = brian.prepare(built)
+def prepare(built: Path, partitions: int | None = None) -> Callable[[], SelfTimed]:
+    run = brian.prepare(built, partitions)
 
     def call() -> SelfTimed:
         timed = run()
