@@ -6,13 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from spikefuse import __version__
-from spikefuse.commands import diagnose, dipole, doctor, inspect, sat, simulate
+from spikefuse.commands import diagnose, dipole, doctor, effects, inspect, sat, screen, simulate
 from spikefuse.errors import InputError
 from spikefuse.runtime import KernelError
 
 _COMMANDS = {
     "inspect": inspect,
     "simulate": simulate,
+    "screen": screen,
+    "effects": effects,
     "diagnose": diagnose,
     "dipole": dipole,
     "sat": sat,

@@ -159,7 +159,7 @@ def test_auto_leaves_a_broken_kernel_and_true_insists(name, caplog):
         with pytest.raises(CompileError, match="why"):
             run(fused=True, **options)
     assert fallbacks() == [(error.reason, "plain")]
-    module = "circuits" if name in ("brunel", "connectome") else name
+    module = {"brunel": "circuits", "connectome": "subsets"}.get(name, name)
     assert [module in x and x.endswith("why") for x in caplog.messages] == [True]
 
 

@@ -1,8 +1,10 @@
+import dataclasses
 import json
 
 import numpy as np
 
 from spikefuse.io import Network
+from spikefuse.io.network import Delayed
 
 
 def wired(neurons, *edges, ids=None):
@@ -15,6 +17,12 @@ def random_network(neurons, degree=30, seed=0):
     random = np.random.default_rng(seed)
     ends = random.integers(neurons, size=(2, neurons * degree), dtype=np.int32)
     return Network(neurons, *ends, random.integers(-70, 80, neurons * degree).astype(float))
+
+
+def with_own_delays(network, longest_ms, seed=0):
+    delays_ms = np.random.default_rng(seed).uniform(0, longest_ms, network.connections)
+    rows = Delayed(network.sources, network.targets, network.weights, delays_ms)
+    return dataclasses.replace(network, delayed=rows)
 
 
 def events(spikes):

@@ -17,8 +17,10 @@ def settled(folder, fixture, reference, parameters=(), dtypes=(), check_seed=123
     drawn = draw_fixture(specs.FixtureSpec(*given, [], dict(dtypes)), workload, folder / "in")
     spec = specs.ReferenceSpec(*given, dict(dtypes), statistical=False, check_seed=check_seed)
     right = compute_reference(spec, workload, drawn, folder / "out")
-    settings = specs.GateSettings(gate.kind, {}, (), None, gate.mostly_nan, list(gate.checks))
-    case = specs.CaseTolerances(given[1], None, None, gate.tolerances, dict(dtypes), gate.near_zero)
+    settings = specs.GateSettings(gate.kind, (), None, gate.mostly_nan, list(gate.checks))
+    case = specs.CaseTolerances(
+        given[1], None, None, gate.tolerances, dict(dtypes), gate.near_zero, {}
+    )
     criteria = settle_criteria(
         specs.CriteriaSpec(source, settings, {"c": case}), {"c": drawn}, {"c": right}
     )

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from spikefuse.commands.device_arguments import add_device_arguments
-from spikefuse.commands.output_files import new_files, require_ending
 from spikefuse.errors import InputError
 
 _ARRAYS = {
@@ -46,6 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     from spikefuse.dipole import Solver, fit
     from spikefuse.dipole.files import read_stamps
     from spikefuse.dipole.table import table_of
+    from spikefuse.io.output_files import new_files, require_ending
 
     require_ending("--out", arguments.out, (".parquet", ".pq"))
     require_ending("--residuals", arguments.residuals, (".npy",))

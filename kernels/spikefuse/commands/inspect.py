@@ -39,8 +39,6 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"note: {note}", file=sys.stderr)
     for question in network.unsettled:
         print(f"not ready to simulate: {question}", file=sys.stderr)
-    if (network.weights % 1).any():
-        print("not ready to simulate: some weights are not whole synapse counts", file=sys.stderr)
 
 
 def _for_display(number: float) -> float:

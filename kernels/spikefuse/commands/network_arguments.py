@@ -20,10 +20,19 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
         ("sign", "COLUMN", "the sign or transmitter, or `none` to simulate without one"),
         ("signs", "TABLE", "a file with each neuron's sign or transmitter"),
         ("neurons", "TABLE", "a file that lists all neurons in order, such as Shiu's completeness"),
-        ("id-column", "COLUMN", "the ids in those two files"),
+        ("id-column", "COLUMN", "the ids in the tables of neurons"),
+        ("name-column", "COLUMN", "the names in those tables, for the outputs"),
+        ("type-column", "COLUMN", "the cell types, likewise"),
         ("member", "NAME", "which file of a zip archive"),
     ):
         group.add_argument(f"--{name}", metavar=metavar, help=meaning)
+    group.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="TABLE",
+        help="a further file about the neurons, as with their cell types; may be repeated",
+    )
     group.add_argument(
         "--inhibitory",
         type=comma_separated,

@@ -1,9 +1,10 @@
 """Which neurons are activated and which are silenced."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,11 @@ from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.engine.circuits import Condition
 from spikefuse.errors import InputError
+from spikefuse.io import select_neurons
 from spikefuse.stepping.philox import kicks
 
 _SETS = ("activate", "activate2", "silence")
+_MOST_SHOWN = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,20 +83,57 @@ def stimuli(
         return [stimulus(experiment) for experiment in experiments]
     except KeyError:
         wanted = (x for one in experiments for key in _SETS for x in getattr(one, key))
-        unknown = dict.fromkeys(name for name in wanted if name not in place)
-        advice = "Ids change between releases of a connectome, so check that these are of the "
-        advice += "file's release"
-        if all(part in place for name in unknown for part in name.split() or [name]):
-            advice = "Separate ids by commas, not by spaces"
-        raise InputError(
-            f"{len(unknown):,} id(s) are not in the network: {', '.join(unknown)}. {advice}"
-        ) from None
+        raise _unknown(wanted, place) from None
+
+
+def chosen_places(
+    connectome: Connectome, key: str, choice: str | Iterable[int | str], distinct: bool = False
+) -> NDArray[np.int64]:
+    """Of a list of ids, or of a text as `select_neurons` takes it. `distinct` refuses repeats."""
+    if isinstance(choice, str):
+        choice = select_neurons(connectome, choice, connectome.places)
+    given = list(choice) if isinstance(choice, Iterator) else choice
+    ids = _distinct_ids(key, given)
+    if distinct and len(ids) < len(list(given)):
+        raise InputError(f"`{key}` has an id more than once")
+    try:
+        return np.fromiter(map(connectome.places.__getitem__, ids), np.int64, len(ids))
+    except KeyError:
+        raise _unknown(ids, connectome.places) from None
+
+
+def _unknown(wanted: Iterable[str], known: Container[str]) -> InputError:
+    unknown = list(dict.fromkeys(name for name in wanted if name not in known))
+    advice = "Ids change between releases of a connectome, so check that these are of the "
+    advice += "file's release"
+    if all(part in known for name in unknown for part in name.split() or [name]):
+        advice = "Separate ids by commas, not by spaces"
+    shown = ", ".join(unknown[:_MOST_SHOWN]) + " and more" * (len(unknown) > _MOST_SHOWN)
+    return InputError(f"{len(unknown):,} id(s) are not in the network: {shown}. {advice}")
 
 
 def kick_odds(rate_hz: float, model: Model) -> int:
     if (chance := rate_hz * model.dt_s) > 1 + 1e-9:
         raise InputError(f"{rate_hz:g} Hz is more than one kick in each step")
     return round(min(1, chance) * 2**32)
+
+
+def distinct_values(name: str, given: Any) -> list[float]:
+    """Of one number, or of a list."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    values = [require_real(name, x) for x in (given if is_list else [given])]
+    if not values or len(set(values)) < len(values):
+        raise InputError(f"`{name}` needs at least one value, and none twice")
+    return values
+
+
+def rate_ending(rate_hz: float) -> str:
+    """Of the name of an experiment that runs at several rates."""
+    return f", {shortest(rate_hz)} Hz"
+
+
+def shortest(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def _distinct_ids(key: str, ids: object) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,12 @@ from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.rows import members
 
 _DRAWN_AT_ONCE, _STEPS_AT_ONCE = 64, 5_000
+
+
+class _Delays(NamedTuple):
+    steps: NDArray[np.int32]  # of each connection
+    shortest: int
+    longest: int
 
 
 class PlainTrials:
@@ -32,11 +38,19 @@ class PlainTrials:
     ) -> None:
         needed = len(runs) * connectome.neurons * (2 * np.dtype(precision).itemsize + 4)
         require_memory(f"the state of {len(runs):,} trial(s)", needed)
-        self._trials = [_Trial(connectome, model, precision, *run, seed) for run in runs]
+        steps = connectome.delay_steps(model)
+        some = steps if connectome.delays_ms is not None and len(steps) else [model.delay_steps]
+        delays = _Delays(steps, int(np.min(some)), int(np.max(some)))
+        self._trials = [_Trial(connectome, model, precision, delays, *run, seed) for run in runs]
         self._threads = max(threads, 1)
 
     def get(self, name: str) -> NDArray[Any]:
         return np.stack([getattr(trial, name) for trial in self._trials])
+
+    def stimulate(self, stimulus: Stimulus) -> None:
+        """From now on, in every trial."""
+        for trial in self._trials:
+            trial.stimulus = stimulus
 
     def advance(self, steps: range) -> tuple[Events, NDArray[np.int64]]:
         with ThreadPoolExecutor(self._threads) as pool:
@@ -55,19 +69,21 @@ class _Trial:
         connectome: Connectome,
         model: Model,
         precision: str,
+        delays: _Delays,
         stimulus: Stimulus,
         number: int,
         seed: int,
     ) -> None:
-        self._connectome, self._model, self._k = connectome, model, model.coefficients(precision)
-        self._stimulus, self._noise = stimulus, (seed, number)
+        self._connectome, self._model, self._delays = connectome, model, delays
+        self._k = connectome.in_units(model).coefficients(precision)
+        self.stimulus, self._noise = stimulus, (seed, number)
         self.v = np.full(connectome.neurons, self._k.rest)
         self.g = np.zeros_like(self.v)
         self._wake = np.zeros(len(self.v), np.int32)  # the first step after the refractory period
         self._in_flight: Events = np.zeros(0, np.int64)
 
     def advance(self, steps: range) -> Events:
-        k, model, stimulus = self._k, self._model, self._stimulus
+        k, model, stimulus = self._k, self._model, self.stimulus
         v, g, wake = self.v, self.g, self._wake
         silenced = stimulus.mask(len(v), "silenced")
         # Whatever the refractory period, input on the step of a spike is lost.
@@ -91,8 +107,9 @@ class _Trial:
             fired = fired[wake[fired] <= step]
             wake[fired] = step + pause[fired]
 
-            due = self._in_flight[self._in_flight >> 32 == step - model.delay_steps] & 0xFFFFFFFF
-            reached, counts = _arrivals(self._connectome, due[~silenced[due]])
+            found.append(step << 32 | fired)
+            self._in_flight = since(step - self._delays.longest, self._in_flight, found[-1])
+            reached, counts = self._arrivals(step, silenced)
             awake = wake[reached] <= step
             g[reached[awake]] += counts[awake].astype(g.dtype) * k.synapse
 
@@ -100,15 +117,18 @@ class _Trial:
             v[kicked[wake[kicked] <= step]] += k.kick
 
             v[fired], g[fired] = k.reset, 0
-            found.append(step << 32 | fired)
-            self._in_flight = since(step + 1 - model.delay_steps, self._in_flight, found[-1])
         return np.concatenate(found)
 
-
-def _arrivals(
-    connectome: Connectome, sources: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """The neurons that these reach, and the sum of the signed counts that each one gets."""
-    edges = members(connectome.starts, sources)
-    reached, places = np.unique(connectome.targets[edges], return_inverse=True)
-    return reached, np.bincount(places, connectome.counts[edges]).astype(np.int64)
+    def _arrivals(
+        self, step: int, silenced: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """The neurons that spikes reach now, and the sum of the signed counts that each gets."""
+        connectome, (delays, shortest, _) = self._connectome, self._delays
+        ages, sources = step - (self._in_flight >> 32), self._in_flight & 0xFFFFFFFF
+        may_arrive = (ages >= shortest) & ~silenced[sources]
+        ages, sources = ages[may_arrive], sources[may_arrive]
+        edges = members(connectome.starts, sources)
+        degrees = connectome.starts[sources + 1] - connectome.starts[sources]
+        edges = edges[delays[edges] == ages.repeat(degrees)]
+        reached, places = np.unique(connectome.targets[edges], return_inverse=True)
+        return reached, np.bincount(places, connectome.counts[edges]).astype(np.int64)

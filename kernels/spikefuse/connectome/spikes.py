@@ -1,8 +1,9 @@
 """The spikes of a simulation, and the tables that are made from them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,10 @@ from spikefuse import __version__
 from spikefuse.connectome.experiment import Experiment
 from spikefuse.connectome.files import FORMAT_VERSION
 from spikefuse.connectome.model import Model
+from spikefuse.connectome.runner import Runner
+from spikefuse.io.labels import Shown, chunked_take, shown_columns
 from spikefuse.io.network import Ids
+from spikefuse.stepping.events import Events, steps_and_neurons
 from spikefuse.stepping.memory import require_memory
 
 
@@ -24,6 +28,40 @@ class Origin(NamedTuple):
     seed: int
     precision: str
     network_sha256: str
+    has_own_delays: bool
+    labels: Shown
+
+    @classmethod
+    def of(cls, experiments: Sequence[Experiment], runner: Runner) -> "Origin":
+        connectome = runner.connectome
+        settings = runner.model, runner.seed, runner.precision
+        network = connectome.sha256, connectome.delays_ms is not None, connectome.labels.shown
+        return cls(tuple(experiments), *settings, *network)
+
+    def metadata(self, steps: range, trials: int, **more: object) -> dict[str, str]:
+        values = {
+            "format_version": FORMAT_VERSION,
+            "spikefuse_version": __version__,
+            "seed": self.seed,
+            "start_s": round(steps.start * self.model.dt_s, 12),
+            "duration_s": round(len(steps) * self.model.dt_s, 12),
+            "trials": trials,
+            "precision": self.precision,
+            "model": asdict(self.model) | ({"delay_ms": None} if self.has_own_delays else {}),
+            "network_sha256": self.network_sha256,
+            "experiments": [vars(experiment) for experiment in self.experiments],
+        }
+        return {name: json.dumps(x, default=float) for name, x in (values | more).items()}
+
+
+def rate_columns(spikes: Any, squares: Any, trials: int, duration_s: float) -> dict[str, Any]:
+    """From the sums over the trials of a neuron's spikes, and of their squares."""
+    spread = np.sqrt(np.maximum(squares / trials - (spikes / trials) ** 2, 0))
+    return {
+        "spikes": spikes.astype(np.int64),
+        "rate_hz": spikes / trials / duration_s,
+        "rate_sd_hz": spread / duration_s,
+    }
 
 
 @dataclass(frozen=True)
@@ -40,9 +78,20 @@ class Spikes:
     ids: Ids
     dt_s: float
     origin: Origin
+    device: str  # `cpu` or `cuda`
+    whole_trials: int  # that stepped every neuron
 
     def __len__(self) -> int:
         return len(self.step)
+
+    @classmethod
+    def of(cls, found: tuple[Events, NDArray[np.int64]], runner: Runner, **others: Any) -> "Spikes":
+        """From the events of all trials in their order, and how many each has."""
+        events, counts = found
+        runs = np.divmod(np.arange(len(counts), dtype=np.int32), others["trials"])
+        experiment, trial = (x.repeat(counts) for x in runs)
+        others |= {"ids": runner.connectome.ids, "dt_s": runner.model.dt_s, "device": runner.device}
+        return cls(experiment, trial, *steps_and_neurons(events), **others)
 
     @property
     def duration_s(self) -> float:
@@ -58,8 +107,9 @@ class Spikes:
                 "trial": self.trial[order].astype(np.int64),
                 "flywire_id": pa.array(self.ids).take(self.neuron[order]),
                 "exp_name": self._named(self.experiment[order]),
+                **shown_columns(self.origin.labels, self.neuron[order]),
             },
-            metadata=self._metadata(),
+            metadata=self.origin.metadata(self.steps, self.trials),
         )
 
     def rates(self) -> pa.Table:
@@ -76,38 +126,18 @@ class Spikes:
             np.bincount(in_trial // self.trials, counts.astype(float) ** power, rows)
             for power in (1, 2)
         )
-        spread = np.sqrt(np.maximum(squares / self.trials - (totals / self.trials) ** 2, 0))
         experiment = np.arange(len(self.names)).repeat(len(fired))
+        neurons = np.tile(fired, len(self.names))
         table = pa.table(
             {
                 "exp_name": self._named(experiment),
-                "flywire_id": pa.array(self.ids).take(np.tile(fired, len(self.names))),
-                "spikes": totals.astype(np.int64),
-                "rate_hz": totals / self.trials / self.duration_s,
-                "rate_sd_hz": spread / self.duration_s,
+                "flywire_id": pa.array(self.ids).take(neurons),
+                **rate_columns(totals, squares, self.trials, self.duration_s),
+                **shown_columns(self.origin.labels, neurons),
             },
-            metadata=self._metadata(),
+            metadata=self.origin.metadata(self.steps, self.trials),
         )
         return table.take(np.lexsort((-totals, experiment)))
 
-    def _metadata(self) -> dict[str, str]:
-        origin = self.origin
-        values = {
-            "format_version": FORMAT_VERSION,
-            "spikefuse_version": __version__,
-            "seed": origin.seed,
-            "start_s": round(self.steps.start * self.dt_s, 12),
-            "duration_s": round(self.duration_s, 12),
-            "trials": self.trials,
-            "precision": origin.precision,
-            "model": asdict(origin.model),
-            "network_sha256": origin.network_sha256,
-            "experiments": [vars(experiment) for experiment in origin.experiments],
-        }
-        return {name: json.dumps(value, default=float) for name, value in values.items()}
-
     def _named(self, experiments: NDArray[np.integer]) -> pa.ChunkedArray:
-        """In chunks, since one array of strings ends at 2 GiB."""
-        names = pa.array(self.names, pa.string())
-        parts = np.array_split(experiments, 1 + len(experiments) // 2**20)
-        return pa.chunked_array([names.take(part) for part in parts])
+        return chunked_take(pa.array(self.names, pa.string()), experiments)

@@ -62,6 +62,12 @@ class Memory:
             else:
                 block.device = self.arrays.asarray(block.host)
 
+    def pinned(self, size_bytes: int) -> NDArray[np.uint8]:
+        """On the host. A kernel can use it at the same address."""
+        if not self.gpu:
+            return np.empty(size_bytes, np.uint8)
+        return np.frombuffer(self.arrays.cuda.alloc_pinned_memory(size_bytes), np.uint8, size_bytes)
+
     def read(self, values: Any) -> NDArray[Any]:
         """Of a block's `device`, or of a part of it. On a CPU it is no copy."""
         found: NDArray[Any] = values.get() if self.gpu else values

@@ -10,6 +10,14 @@ def default_threads() -> int:
     return (wanted.isdecimal() and int(wanted)) or len(os.sched_getaffinity(0))
 
 
+def call_on_any_threads(
+    kernel: Callable[..., None], arguments: Callable[[int], bytes], threads: int
+) -> None:
+    """For a kernel that also works on fewer, as OMP_THREAD_LIMIT may have it."""
+    while (given := call_on_threads(kernel, arguments(threads))) < threads:
+        threads = given
+
+
 def call_on_threads(kernel: Callable[..., None], arguments: bytes) -> int:
     """Returns the threads that OpenMP gave. With fewer than the arguments need, nothing ran."""
     outcome = (ctypes.c_int64 * 2)()

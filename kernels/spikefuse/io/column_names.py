@@ -1,5 +1,8 @@
 """The column names that are recognised, in lower case and without punctuation."""
 
+import re
+from functools import lru_cache
+
 # Source and target. They go in pairs, because a lone `target_id` may be something else.
 ENDPOINTS = (
     *(("presynapticid", "postsynapticid"), ("presynaptic", "postsynaptic")),  # Shiu et al.
@@ -43,4 +46,21 @@ IDS = (
     ("id", "neuron", "cell", "node"),
     ("name",),
 )
+# What outputs show of a neuron, likewise.
+NAMES = ("name", "neuronname", "cellname", "instance", "label")
+CELL_TYPES = (
+    "celltype",
+    "primarytype",
+    "neurontype",
+    "type",
+    "hemibraintype",
+    "cellclass",
+    "class",
+)
 INDICES = ("index", "idx")
+
+
+@lru_cache  # the search for a header asks about every cell of a matrix's first rows
+def name_key(name: str) -> str:
+    """Without letter case and punctuation, so that `Pre Root-ID` matches `pre_root_id`."""
+    return re.sub(r"[\W_]", "", name.casefold())

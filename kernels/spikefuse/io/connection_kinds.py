@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from spikefuse.io import column_names
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import Categorical
 from spikefuse.io.edge_rows import EdgeRows
 from spikefuse.io.errors import listed
 from spikefuse.io.network import Kind
-from spikefuse.io.tables import name_key
 from spikefuse.io.transmitters import holds_signs
 
 _CHEMICAL = (

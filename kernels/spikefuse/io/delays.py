@@ -1,4 +1,4 @@
-"""A file's delays. They are used only if all are equal, as the connectome model has just one."""
+"""A file's delays, which may be the same for all connections or differ."""
 
 import re
 from collections.abc import Collection
@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io import column_names
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import Categorical, parse_numbers
 from spikefuse.io.edge_rows import EdgeRows
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.options import ReadOptions, is_none
-from spikefuse.io.tables import Column, Table, name_key
+from spikefuse.io.tables import Column, Table
 
 IGNORE = "add `--delay none` to ignore them"
 
@@ -53,9 +54,10 @@ def with_delays(rows: EdgeRows, delays_ms: NDArray[np.float64], origin: str) -> 
         return rows
     # Six digits undo the storage of 1.8 as a float32.
     least, most = (float(f"{extreme(delays_ms):.6g}") for extreme in (np.nanmin, np.nanmax))
-    if least == most and not missing.any():
+    if missing.any() or least < 0:
+        fault = "are missing in places" if missing.any() else f"go down to {least:g} ms"
+        return rows.with_unsettled(f"the delays in {origin} {fault}; {IGNORE}")
+    if least == most:
         return replace(rows, delay_ms=least).with_notes(f"every delay in {origin} is {least:g} ms")
-    found = f"range from {least:g} to {most:g} ms" if least < most else "are missing in places"
-    return rows.with_unsettled(
-        f"the delays in {origin} {found}, but the model has one for all connections; {IGNORE}"
-    )
+    note = f"the delays in {origin} range from {least:g} to {most:g} ms"
+    return replace(rows, delays_ms=delays_ms).with_notes(note)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spikefuse.io.errors import FileError
-from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Ids, Kind, Network
+from spikefuse.io.network import MAX_CONNECTIONS, MAX_NEURONS, Delayed, Ids, Kind, Network
 from spikefuse.io.transmitters import SignColumn
 
 
@@ -26,6 +26,7 @@ class EdgeRows:
     sign_columns: tuple[SignColumn, ...] = ()  # not yet applied
     counts: NDArray[np.float64] | None = None  # of synapses, if the weights are something else
     delay_ms: float | None = None
+    delays_ms: NDArray[np.float64] | None = None  # of each row, if they differ
     kinds: tuple[Kind, ...] = ()
     unsettled: tuple[str, ...] = ()
 
@@ -62,6 +63,7 @@ class EdgeRows:
             targets=self.targets[keep],
             weights=self.weights[keep],
             counts=None if self.counts is None else self.counts[keep],
+            delays_ms=None if self.delays_ms is None else self.delays_ms[keep],
             sign_columns=tuple(x._replace(codes=x.codes[keep]) for x in self.sign_columns),
         )
 
@@ -74,6 +76,9 @@ class EdgeRows:
             synapses = float(self.synapses.sum())
         if not (np.isfinite(synapses) and np.isfinite(matrix.data).all()):
             raise FileError("a weight, or their sum, is NaN or infinite")
+        delayed = None
+        if self.delays_ms is not None:
+            delayed = Delayed(self.sources, self.targets, self.weights, self.delays_ms)
         return Network(
             neurons,
             matrix.row.astype(np.int32, copy=False),
@@ -86,6 +91,7 @@ class EdgeRows:
             delay_ms=self.delay_ms,
             kinds=self.kinds,
             unsettled=self.unsettled,
+            delayed=delayed,
         )
 
 

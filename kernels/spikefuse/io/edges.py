@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spikefuse.io import column_names
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import (
     Categorical,
     categorical_columns,
@@ -23,7 +24,7 @@ from spikefuse.io.network import Ids
 from spikefuse.io.options import ReadOptions, is_none
 from spikefuse.io.rounded_ids import require_unrounded
 from spikefuse.io.row_filters import filters, selected_rows
-from spikefuse.io.tables import Column, Table, is_default_index, name_key
+from spikefuse.io.tables import Column, Table, is_default_index
 from spikefuse.io.totals import labelled_totals, total_rows
 from spikefuse.io.transmitters import SignColumn, chosen_signs, is_of_the_target, sign_candidates
 

@@ -1,10 +1,12 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from spikefuse.io.labels import Labels
 
 MAX_NEURONS = 100_000_000
 MAX_CONNECTIONS = 500_000_000
@@ -19,6 +21,15 @@ class Kind(NamedTuple):
     value: str
     rows: int
     synapses: float
+
+
+class Delayed(NamedTuple):
+    """Connections that have a delay each. Those of one pair stay apart, and are in any order."""
+
+    sources: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    weights: NDArray[np.float64]
+    delays_ms: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,8 @@ class Network:
     delay_ms: float | None = None  # of every connection, if the file gives one
     kinds: tuple[Kind, ...] = ()
     unsettled: tuple[str, ...] = ()  # what the user must decide before it can be simulated
+    delayed: Delayed | None = None  # what is simulated, if the delays differ
+    labels: Labels = field(default_factory=Labels)
 
     @property
     def connections(self) -> int:

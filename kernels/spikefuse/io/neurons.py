@@ -1,29 +1,33 @@
-"""Tables with a row for each neuron, which give a network its ids, its order or its signs."""
+"""Tables with a row for each neuron, which give a network its ids, order, signs or labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from spikefuse.io.column_names import IDS, INDICES, SIGNS
+from spikefuse.io.column_names import IDS, INDICES, SIGNS, name_key
 from spikefuse.io.columns import (
     Categorical,
     categorical_columns,
     is_numeric,
     nonempty_rows,
     parse_numbers,
+    trimmed_text,
 )
 from spikefuse.io.delays import IGNORE, delay_columns
 from spikefuse.io.edge_rows import EdgeRows
 from spikefuse.io.errors import FileError, listed
 from spikefuse.io.files import read_content
 from spikefuse.io.ids import encode_ids, find_ids
+from spikefuse.io.labels import Label
 from spikefuse.io.network import Ids
 from spikefuse.io.options import ReadOptions
 from spikefuse.io.rounded_ids import require_unrounded
-from spikefuse.io.tables import Column, Table, name_key, open_table
+from spikefuse.io.tables import Column, Table, open_table
 from spikefuse.io.totals import total_rows
 from spikefuse.io.transmitters import (
     UNLABELLED,
@@ -42,27 +46,33 @@ class NeuronTable:
     signs: list[Categorical]
     delays: list[str]  # the names of the columns of delays
     names: list[str]  # of all columns
+    cells: list[tuple[str, Column]]  # the name and the values of each but the ids
 
     @classmethod
-    def read(cls, path: Path, options: ReadOptions, as_list: bool) -> "NeuronTable":
-        """`as_list` is true for `--neurons`, and false for `--signs`."""
+    def read(
+        cls, path: Path, options: ReadOptions, role: Literal["neurons", "signs", "labels"]
+    ) -> "NeuronTable":
+        """`role` is the option that gave it."""
         table, id_index = _open_table(path, options.id_column or "")
+        as_list, others = role == "neurons", [x for x in range(table.width) if x != id_index]
         order = [x for x in table.matching(INDICES) if x != id_index][:1] if as_list else []
         signs = []
-        if not (as_list and options.signs and options.sign):  # `sign` is then in the other table
+        # With both `signs` and `sign`, that column is in the other table.
+        if role == "signs" or (as_list and not (options.signs and options.sign)):
             signs = sign_candidates(table, options, categorical_columns(table, [id_index]))
-        columns: list[Column] = nonempty_rows(table, [id_index], [*signs, *order])
+        columns: list[Column] = nonempty_rows(table, [id_index], others)
         if not options.exact_ids and (totals := total_rows(columns[:1], None, ",")).any():
             columns = [column.filter(~totals) for column in columns]
         if not len(columns[0]):
             raise FileError("it has a header but no rows")
         ids, (codes,) = encode_ids([(table.names[id_index], columns[0])])
         require_unrounded(ids, options)
-        labels = [Categorical.of(table.names[x], columns[at]) for at, x in enumerate(signs, 1)]
+        cells = dict(zip(others, columns[1:], strict=True))
+        labels = [Categorical.of(table.names[x], cells[x]) for x in signs]
         row_order = None
         if order:
             name = table.names[order[0]]
-            row_order = name, parse_numbers(columns[-1], name, table.delimiter)
+            row_order = name, parse_numbers(cells[order[0]], name, table.delimiter)
         delays = [] if options.delay else delay_columns(table, options, [id_index])
         return cls(
             ids,
@@ -71,7 +81,20 @@ class NeuronTable:
             chosen_signs(labels, options),
             [table.names[index] for index in delays],
             table.names,
+            [(table.names[index], values) for index, values in cells.items()],
         )
+
+    def labels(self, ids: Ids) -> list[Label]:
+        """Its columns of text, numbers and truth values, for the neurons with those ids."""
+        neurons = find_ids(self.ids, ids)[self.codes]
+        if not (is_known := neurons >= 0).any():
+            raise FileError(f"it has none of the network's {listed(ids, 3)}")
+        neurons, plain = neurons[is_known], (pa.string(), pa.bool_(), pa.float32(), pa.float64())
+        return [
+            Label(name, neurons, trimmed_text(values.filter(is_known)).combine_chunks())
+            for name, values in self.cells
+            if values.type in plain or pa.types.is_integer(values.type)
+        ]
 
     def reindex(self, rows: EdgeRows, only_listed: bool) -> EdgeRows:
         """Give the rows this table's neurons, in its order."""

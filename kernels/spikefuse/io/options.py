@@ -27,12 +27,17 @@ class ReadOptions:
     neurons: str | Path | None = None  # a list of all neurons, in their order
     only_listed: bool = False  # drop the connections of neurons that this list lacks
     signs: str | Path | None = None  # a table of each neuron's sign or transmitter
-    id_column: str | None = None  # of those two files
+    labels: Sequence[str | Path] = ()  # further tables of neurons, as with their cell types
+    id_column: str | None = None  # of all those files
+    name_column: str | None = None  # in any of them, like the next
+    type_column: str | None = None
     exact_ids: bool = False  # even those that look rounded, misspelt, or like a row of totals
     member: str | None = None  # of a zip file
     layout: Literal["edges", "matrix"] | None = None
 
     def __post_init__(self) -> None:
+        one_table = isinstance(self.labels, str | Path)
+        object.__setattr__(self, "labels", (self.labels,) if one_table else tuple(self.labels))
         if any(isinstance(x, str) for x in (self.inhibitory, *self.where.values())):
             raise FileError("`inhibitory` and each column of `where` take a list of values")
         if not isinstance(self.transmitter, Mapping):

@@ -1,5 +1,6 @@
 """Read a network from any kind of file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from spikefuse.io import matrix
@@ -9,6 +10,7 @@ from spikefuse.io.edges import is_segment_export, names_source_and_target, read_
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import Content, read_content
 from spikefuse.io.ids import case_variants
+from spikefuse.io.labels import Labels
 from spikefuse.io.network import Ids, Network
 from spikefuse.io.neurons import NeuronTable
 from spikefuse.io.options import ReadOptions, is_none
@@ -26,14 +28,32 @@ def read_network(
     SONATA has both synapse counts and strengths. `counts` makes the former the default weights.
     """
     options = options or ReadOptions()
+    tables: dict[str | Path, NeuronTable] = {}
     if is_config(path):
         rows = read_wiring(path, options, counts)
         with naming(path):
-            return _apply_min_synapses(rows, options).to_network()
-    neuron_list = None
+            network = _apply_min_synapses(rows, options).to_network()
+    else:
+        network, tables = _read_with_tables(path, options)
+    for file in options.labels:
+        with naming(file):
+            tables[file] = NeuronTable.read(Path(file), options, "labels")
+    assert network.ids is not None
+    columns = []
+    for file, table in tables.items():
+        with naming(file):
+            columns += table.labels(network.ids)
+    return replace(network, labels=Labels.of(columns, network.neurons, options))
+
+
+def _read_with_tables(
+    path: str | Path, options: ReadOptions
+) -> tuple[Network, dict[str | Path, NeuronTable]]:
+    tables, neuron_list = {}, None
     if options.neurons:
         with naming(options.neurons):
-            neuron_list = NeuronTable.read(Path(options.neurons), options, as_list=True)
+            neuron_list = NeuronTable.read(Path(options.neurons), options, "neurons")
+        tables[options.neurons] = neuron_list
     with naming(path):
         rows, only_listed = _read_rows(
             Path(path), options, neuron_list.ids if neuron_list else None
@@ -45,7 +65,7 @@ def read_network(
             rows = neuron_list.add_signs(rows, options, "--neurons")
     if options.signs:
         with naming(options.signs):
-            table = NeuronTable.read(Path(options.signs), options, as_list=False)
+            table = tables[options.signs] = NeuronTable.read(Path(options.signs), options, "signs")
             if not table.signs:
                 raise FileError(f"set `--sign` to one of its columns: {listed(table.names)}")
             rows = table.add_signs(rows, options, "--signs")
@@ -57,7 +77,7 @@ def read_network(
                 f"the ids {listed(variants, 6)} differ only in letter case; spell each neuron in "
                 "one way, or add `--exact-ids` if they are different neurons"
             )
-        return with_signs(rows, options).to_network()
+        return with_signs(rows, options).to_network(), tables
 
 
 def referred_files(path: str | Path) -> list[Path]:

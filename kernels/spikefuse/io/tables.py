@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, ipc, parquet
 
-from spikefuse.io.column_names import ENDPOINTS, IDS, INDEX_ENDPOINTS
+from spikefuse.io.column_names import ENDPOINTS, IDS, INDEX_ENDPOINTS, name_key
 from spikefuse.io.dialect import (
     CELL_ERROR,
     COMMENT,
@@ -72,24 +71,30 @@ class Table:
         return indices[0] if indices else None
 
 
-@lru_cache  # the search for a header asks about every cell of a matrix's first rows
-def name_key(name: str) -> str:
-    """Without letter case and punctuation, so that `Pre Root-ID` matches `pre_root_id`."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def is_default_index(cells: Sequence[object]) -> bool:
     """Whether they are 0, 1, 2 and so on, which pandas gives to unnamed rows and columns."""
     return all(str(cell) == str(number) for number, cell in enumerate(cells))
+
+
+def is_arrow(content: Content) -> bool:
+    return _is_parquet(*content) or _is_feather(*content)
+
+
+def _is_parquet(suffix: str, data: bytes) -> bool:
+    return suffix in (".parquet", ".pq") or data.startswith(b"PAR1\x15")
+
+
+def _is_feather(suffix: str, data: bytes) -> bool:
+    return suffix in (".feather", ".ftr", ".arrow") or data.startswith(b"ARROW1\0")
 
 
 def open_table(content: Content, is_header: HeaderTest, by_number: bool = False) -> Table:
     suffix, data = content
     if suffix in _NOT_TABLES:
         raise FileError(f"{suffix} files are not read; save it as CSV or Parquet")
-    if suffix in (".parquet", ".pq") or data.startswith(b"PAR1\x15"):
+    if _is_parquet(suffix, data):
         return _parquet(parquet.ParquetFile(pa.BufferReader(data)))
-    if suffix in (".feather", ".ftr", ".arrow") or data.startswith(b"ARROW1\0"):
+    if _is_feather(suffix, data):
         return _feather(data)
     data = networkx_as_csv(decoded(data)).encode()
     dialect = sniff_dialect(data, is_header, by_number)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.io import column_names
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import Categorical
 from spikefuse.io.options import ReadOptions, is_none
-from spikefuse.io.tables import Table, name_key
+from spikefuse.io.tables import Table
 
 UNLABELLED, UNKNOWN = 2, 3  # beside the signs 1, -1 and 0
 _SPELLINGS = {

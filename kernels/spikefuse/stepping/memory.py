@@ -17,6 +17,10 @@ def address(values: Any) -> int:
     return int(values.ctypes.data if isinstance(values, np.ndarray) else values.data.ptr)
 
 
+def current_stream(cupy: Any) -> int:
+    return int(cupy.cuda.get_current_stream().ptr)
+
+
 def host_copy(values: Any) -> NDArray[Any]:
     copy: NDArray[Any] = values.copy() if isinstance(values, np.ndarray) else values.get()
     return copy

@@ -74,6 +74,25 @@ def test_gpu_arms_equal_the_reference_without_a_gpu(monkeypatch, arm, precision)
     assert all(np.array_equal(x[name], expected[name]) for x in found for name in expected)
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"call": "simulate", "trials": 2},
+        {"call": "silence-each", "trials": 3, "top": 5, "sample": 3},
+        {"call": "activate-each", "trials": 2, "top": 300},
+        {"call": "closed-loop"},
+    ],
+)
+def test_each_call_of_the_fused_arm_equals_its_reference(case):
+    case = Parameters(neurons=3000, duration_s=0.1, **case)
+    inputs = make_fixture(case, {})
+    expected, found = compute_reference(inputs, case, 0), prepare_fused(inputs, case, "cpu")
+    found = found(inputs["noise_seed"])
+    found = getattr(found, "outputs", found)
+    assert found.keys() == expected.keys() and all(x.any() for x in expected.values())
+    assert all(np.allclose(found[name], expected[name], 0, 1e-12) for name in expected)
+
+
 @pytest.mark.parametrize(("name", "counts"), [("connectome", (3, 4)), ("gpu", (3, 0))])
 def test_the_shipped_configs_are_valid(tmp_path, name, counts):
     config = read_config(ROOT / f"config/{name}.yaml") | {"workloads": ["connectome"]}

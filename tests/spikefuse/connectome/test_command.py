@@ -8,6 +8,7 @@ from pyarrow import parquet
 from tests.support.networks import A, B, C, D
 
 from spikefuse.cli import main
+from spikefuse.connectome import read_results
 from spikefuse.runtime import find_gpu
 
 SCHEMA = pa.schema({"t": "double", "trial": "int64", "flywire_id": "int64", "exp_name": "string"})
@@ -65,7 +66,7 @@ def test_an_absent_gpu_is_named_and_nothing_is_written(simulate, monkeypatch):
 
 
 def test_a_lack_of_memory_is_named_and_nothing_is_written(simulate, monkeypatch):
-    monkeypatch.setattr("spikefuse.engine.circuits.trials._SPARE_EVENTS", 2**55)
+    monkeypatch.setattr("spikefuse.engine.subsets.launches._SPARE_EVENTS", 2**55)
     assert "not enough memory. Unable to allocate" in simulate("--device cpu", status=1)
     assert [*files()] == ["chain.csv"]
 
@@ -172,10 +173,30 @@ def test_the_delay_of_a_file_is_that_of_the_model(simulate, delay, flags, expect
         assert spikes[spikes.flywire_id == 2].t.min() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("weight", "flagged"), [(-1.5, True), (-2.0, False)])
-def test_inspect_says_that_fractional_weights_cannot_be_simulated(
-    tmp_path, capsys, weight, flagged
-):
-    (tmp_path / "edges.csv").write_text(f"pre,post,weight\n1,2,3\n2,3,{weight}\n")
-    assert main(["inspect", str(tmp_path / "edges.csv")]) == 0
-    assert ("not whole synapse counts" in capsys.readouterr().err) == flagged
+def test_fractional_weights_and_delays_of_a_file_are_simulated(simulate):
+    rows = "1,2,20000.5,1,0.5\n1,3,20000.5,1,3.04\n1,3,0.25,1,0\n"
+    Path("chain.csv").write_text(f"pre,post,weight,sign,delay\n{rows}")
+    assert "range from 0 to 3.04 ms" in simulate("--activate 1 --rate 10000")
+    spikes, metadata = read_results("spikes.parquet")
+    first = spikes.to_pandas().groupby("flywire_id").t.min()
+    assert first.tolist() == pytest.approx([1e-4, 7e-4, 32e-4])
+    assert metadata["model"]["delay_ms"] is None
+    assert "delays of its own" in simulate("--set delay_ms=1 --overwrite", status=2)
+    simulate("--activate 1 --set dt_ms=0.25 --set refractory_ms=2 --overwrite")
+
+
+def test_several_rates_files_of_ids_and_columns(simulate):
+    Path("types.csv").write_text(f"root_id,Cell Type,name\n{A},MN,=one\n{B},GRN,two\n")
+    Path("ids.txt").write_text(f"{A}\n")
+    simulate("--labels types.csv --activate cell_type=GRN --silence @ids.txt --rate 5000,10000")
+    rates = read_results("spikes.rates.csv").table.to_pylist()
+    assert [(x["exp_name"], x["flywire_id"], x["name"], x["cell_type"]) for x in rates] == [
+        (f"spikes, {rate} Hz", *neuron)
+        for rate in (5000, 10000)
+        for neuron in ((B, "two", "GRN"), (A, "=one", "MN"))
+    ]
+    assert set(pd.read_parquet("spikes.parquet").cell_type) == {"GRN", "MN"}
+    simulate(f"--labels types.csv --activate {B} --raster a.svg --show name=two --overwrite")
+    assert f"two, GRN ({B})" in Path("a.svg").read_text()
+    Path("ids.csv").write_text(f"{A}\n")
+    assert "an input" in simulate("--silence @ids.csv --rates ids.csv --overwrite", status=2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tests.support.brains import events, random_network, wired
 
-from spikefuse.connectome import Connectome, Experiment, Model, Simulation, simulate, simulation
+from spikefuse.connectome import Connectome, Experiment, Model, Simulation, runner, simulate
 from spikefuse.engine.circuits import broadcast, scatter, trials
 from spikefuse.errors import InputError
 
@@ -75,7 +75,7 @@ def test_batches_keep_their_own_state(gpu, monkeypatch):
 
 
 def test_experiments_keep_their_own_stimuli_across_batches(gpu, monkeypatch):
-    monkeypatch.setattr(simulation, "_STATE_BYTES_AT_ONCE", 7 * 45 * 12)
+    monkeypatch.setattr(runner, "_STATE_BYTES_AT_ONCE", 7 * 45 * 12)
     monkeypatch.setattr(trials, "_CELLS_AT_ONCE", 4 * 45)
     experiments = [
         Experiment(name="quiet"),

@@ -151,8 +151,11 @@ def test_rates_count_trials_in_which_a_neuron_was_silent():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: Connectome(wired(2, (0, 1, 0.5))), "0.5, are not whole synapse counts"),
-        (lambda: Connectome(wired(2, (0, 1, np.inf))), "receives more than"),
+        (
+            lambda: Connectome(wired(2, (0, 1, 0.1), (1, 0, 0.1), (1, 1, 1e9))),
+            "lose too many digits",
+        ),
+        (lambda: Connectome(wired(2, (0, 1, np.inf))), "NaN or infinite"),
         (lambda: Connectome(wired(2, (0, 1, 2**30), (1, 1, 2**30))), "receives more than"),
         (lambda: Connectome(wired(2, (0, 2, 1))), "cannot be simulated"),
         (lambda: Experiment(activate=[7.2e17]), "an integer or text"),

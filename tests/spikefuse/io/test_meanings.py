@@ -75,13 +75,20 @@ def test_one_delay_is_kept(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "columns", [{"delay": [1, 2]}, {"delay_s": 0.002}, {"delay": "2 ms"}, {"latency": [1, None]}]
+    "columns", [{"delay": [1, -2]}, {"delay_s": 0.002}, {"delay": "2 ms"}, {"latency": [1, None]}]
 )
 def test_other_delays_must_be_ignored_on_request(tmp_path, columns):
     (question,) = read_text(tmp_path, edges(**columns)).unsettled
     assert "`--delay none`" in question
     ignored = read_text(tmp_path, edges(**columns), delay="none")
     assert (ignored.delay_ms, ignored.unsettled) == (None, ())
+
+
+def test_delays_that_differ_stay_with_their_rows(tmp_path):
+    rows = "pre,post,weight,nt,delay\na,b,5,GABA,1\nb,c,1,ACH,2\na,b,7,GABA,3\nc,a,9,ACH,4\n"
+    network = read_text(tmp_path, rows, min_synapses=2)
+    assert (network.connections, network.unsettled) == (2, ())
+    assert [x.tolist() for x in network.delayed] == [[0, 0, 2], [1, 1, 0], [-5, -7, 9], [1, 3, 4]]
 
 
 def test_a_delay_is_no_weight_and_may_have_any_name(tmp_path):

@@ -101,9 +101,9 @@ def test_an_entry_may_select_populations_and_declare_their_kind(files):
     assert (chemical.connections, chemical.unsettled) == (2, ())
 
 
-def test_one_delay_is_kept_and_several_must_be_ignored_on_request(files):
-    assert "range from 1 to 3 ms" in read_network(files.circuit).unsettled[0]
-    assert read_network(files.circuit, ReadOptions(delay="none")).unsettled == ()
+def test_delays_are_kept_unless_they_are_ignored_on_request(files):
+    assert {1, 3} <= set(read_network(files.circuit).delayed.delays_ms)
+    assert read_network(files.circuit, ReadOptions(delay="none")).delayed is None
     files.write("net/edge_types.csv", EDGE_TYPES.replace("1.0", "2").replace("3.0", "2"))
     network = read_network(files.circuit)
     assert (network.delay_ms, network.unsettled) == (2, ())
@@ -239,8 +239,6 @@ def test_simulate_takes_synapse_counts_and_overwrites_no_table(files, capsys):
     files.replace("net/inputs.h5", "edges/lgn_v1/0/nsyns", [1, 500])
     command = ["simulate", str(files.circuit), "--activate", "lgn:5", "--device", "cpu"]
     command += ["--trials", "1", "--duration", "0.1", "--out", str(files.folder / "s.parquet")]
-    assert main(command) == 2 and "`--delay none`" in capsys.readouterr().err
-    command += ["--delay", "none"]
     assert main(command) == 0
     fired = parquet.read_table(files.folder / "s.parquet")["flywire_id"].to_pylist()
     assert set(fired) == {"lgn:5", "v1:20"}

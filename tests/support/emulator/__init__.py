@@ -18,6 +18,7 @@ GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 BLOCK_SIZES = (
     *("engine.circuits.scatter.MOST_BLOCK", "engine.circuits.broadcast.MOST_BLOCK"),
     *("stdp.fused.WIDE_BLOCK", "engine.layout.MOST_BLOCK"),
+    *("engine.subsets.launches.MOST_BLOCK", "engine.steering.steered.BLOCK"),
 )
 
 

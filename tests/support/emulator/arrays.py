@@ -109,7 +109,7 @@ CUPY = _Namespace(
     ),
     cuda=SimpleNamespace(
         Device=lambda index: contextlib.nullcontext(MEMORY),
-        get_current_stream=lambda: SimpleNamespace(ptr=0),
+        get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=lambda: None),
         alloc_pinned_memory=bytearray,
     ),
 )

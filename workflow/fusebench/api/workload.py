@@ -126,7 +126,8 @@ class Gate:
     mostly_nan: Sequence[str] = ()  # fields whose reference may be NaN in most places
     checks: Mapping[str, Function | Deferred] = field(default_factory=dict)  # instead of comparing
     perturbation: float | None = None  # the relative error that each field must reject
-    events: Mapping[str, Sequence[str]] = field(default_factory=dict)  # fields of rows -> columns
+    # The fields that are lists of rows, with their columns.
+    events: Mapping[str, Sequence[str]] | Function = field(default_factory=dict)
     forcing: Sequence[str] = ()  # the reference's fields that a forced call replays
     statistics: Function | Deferred | None = None  # outputs -> numbers by name
     replicates: int | Function = 16  # runs of the reference whose spread sets their limits
@@ -143,7 +144,7 @@ class Gate:
             _require_function(f"the check of `{name}`", function)
         _require_list("forcing", self.forcing)
         _require_mapping("events", self.events, '{"spikes": ["step", "neuron"]}')
-        for columns in self.events.values():
+        for columns in self.events.values() if isinstance(self.events, Mapping) else ():
             _require_list("events", columns)
         if self.kind in ("forced", "statistical") and self.statistics is None:
             raise InputError(f"a {self.kind} gate needs `statistics`")

@@ -75,7 +75,7 @@ def _case(
     gate: GateSettings, case: CaseTolerances, inputs: FixtureFacts, reference: Reference
 ) -> CaseCriteria:
     stored, redrawn = reference.draws()
-    for key, named in (("events", gate.events), ("forcing", gate.forcing)):
+    for key, named in (("events", case.events), ("forcing", gate.forcing)):
         with located(f"the gate's `{key}`"):
             for field in named:
                 require_known(field, stored, "field")

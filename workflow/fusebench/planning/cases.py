@@ -55,7 +55,10 @@ def case_tolerances(
         by_field[field] = replace(by_field.get(field, Tolerance()), **changes)
     with users_code("the gate's `near_zero`"):
         near_zero = list(scope.evaluate(workload.gate.near_zero))
-    return CaseTolerances(parameters, options.rtol, options.atol, by_field, dtypes, near_zero)
+    with users_code("the gate's `events`"):
+        events = dict(scope.evaluate(workload.gate.events))
+    given_rules = options.rtol, options.atol, by_field
+    return CaseTolerances(parameters, *given_rules, dtypes, near_zero, events)
 
 
 def _dtype_name(dtype: Any) -> str:

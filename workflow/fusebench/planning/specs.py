@@ -67,7 +67,6 @@ class GateSettings:
     """The part of a workload's Gate that holds no functions."""
 
     kind: GateKind
-    events: Mapping[str, Sequence[str]]
     forcing: Sequence[str]
     perturbation: float | None
     mostly_nan: Sequence[str]
@@ -82,6 +81,7 @@ class CaseTolerances:
     by_field: Mapping[str, Tolerance]  # the config's, over the workload's own
     dtypes: Mapping[str, str]
     near_zero: Sequence[str]
+    events: Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)

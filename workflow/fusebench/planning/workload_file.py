@@ -101,7 +101,6 @@ def _plan(
         description=workload.description or description.split("\n\n")[0],
         gate=GateSettings(
             gate.kind,
-            gate.events,
             gate.forcing,
             gate.perturbation,
             gate.mostly_nan,

@@ -66,7 +66,7 @@ class WorkloadPlan:
             case=key,
             parameters=self.cases[key].parameters,
             kinds=kinds,
-            events=self.gate.events,
+            events=self.cases[key].tolerances.events,
             stock=baselines or peers,
             roles=roles,
             uses={name: self.arms[name].use for name in kinds},

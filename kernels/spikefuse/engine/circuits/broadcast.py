@@ -10,7 +10,7 @@ from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
 from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.memory import address
+from spikefuse.stepping.memory import address, current_stream
 from spikefuse.stepping.normal import SEGMENTS
 
 MOST_BLOCK = 1024
@@ -106,8 +106,7 @@ class Broadcast:
         def launch(job: Job) -> None:
             groups = min(self._groups, job["trials"])
             job |= self._job | {name: address(x) for name, x in kept.items()} | {"groups": groups}
-            stream = int(arrays.cuda.get_current_stream().ptr)
-            blocks = groups * self._workers
+            blocks, stream = groups * self._workers, current_stream(arrays)
             kernel.launch_cooperative(blocks, self._block, packed(job), stream, self._shared_bytes)
 
         return launch
@@ -117,7 +116,7 @@ class Broadcast:
         wiring, neurons, width = self._shape.wiring, self._shape.neurons, self._workers + 1
         starts, cuts = arrays.asarray(wiring.starts), arrays.empty(neurons * width, np.uint32)
         synapses = arrays.empty(len(wiring.synapses), np.uint32)
-        stream, first = int(arrays.cuda.get_current_stream().ptr), 0
+        stream, first = current_stream(arrays), 0
         while first < neurons:
             beyond = wiring.starts.searchsorted(wiring.starts[first] + _SYNAPSES_AT_ONCE, "right")
             end = max(int(beyond) - 1, first + 1)

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,21 @@ from spikefuse.engine.circuits.delivery import Deliverer, Shape
 from spikefuse.engine.circuits.scatter import Scatter
 from spikefuse.engine.circuits.threads import Threads
 from spikefuse.engine.circuits.wiring import Wiring
+from spikefuse.engine.memory import Memory
 from spikefuse.engine.variables import Variable, variables_of
 from spikefuse.errors import InputError
 from spikefuse.runtime import Gpu, Source
+from spikefuse.stepping.normal import segments
 
 Delivery = Literal["auto", "broadcast", "scatter"]
 
 _latest: "weakref.WeakKeyDictionary[object, tuple[Hashable, Circuit]]" = weakref.WeakKeyDictionary()
+
+
+class Common(NamedTuple):
+    normals: Any
+    constants: Any = None  # None if trials differ, as the state is then
+    state: Any = None
 
 
 class Circuit:
@@ -44,7 +52,7 @@ class Circuit:
         pause = d.refractory_steps(population, dt_ms)
         self.shape = Shape(self.code, wiring, size, delay, pause, dt_ms)
         self._deliverers: dict[Hashable, Deliverer] = {}
-        self._kept: dict[Gpu | None, Any] = {}
+        self._common: dict[Gpu | None, Common] = {}
 
     def sources(self, on_gpu: bool) -> list[Source]:
         """All that some number of trials on some device of that kind may load."""
@@ -105,11 +113,15 @@ class Circuit:
         first = self.code.offsets[array] * cells
         return state[first : first + array.values.itemsize * cells].view(array.values.dtype)
 
-    def kept(self, gpu: Gpu | None, make: Callable[[], Any]) -> Any:
-        """For what all trials start with."""
-        if gpu not in self._kept:
-            self._kept[gpu] = make()
-        return self._kept[gpu]
+    def common(self, memory: Memory) -> Common:
+        """What all trials start with, on that device."""
+        if memory.gpu not in self._common:
+            noisy = "_noise.normal(" in self.code.text
+            found: list[Any] = [segments() if noisy else np.zeros(0, np.float32)]
+            if all(len(np.atleast_2d(x.array.values)) == 1 for x in self.variables.values()):
+                found += [self.constants(slice(1)), self.first_state(slice(1))]
+            self._common[memory.gpu] = Common(*map(memory.arrays.asarray, found))
+        return self._common[memory.gpu]
 
 
 def _of_trials(array: p.Array, trials: slice) -> NDArray[Any]:

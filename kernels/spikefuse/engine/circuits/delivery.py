@@ -15,6 +15,7 @@ from spikefuse.runtime.structs import struct_fields
 
 SCRATCH_WORDS = 32  # as in job.h
 MOST_INPUTS, MOST_DELAY = 4, 4095
+SILENCED, DRIVEN, ODDS_SHIFT = 1, 4, 3  # a neuron's role, with the flags of neuron.h
 _MOST_SUMS = 31  # of one neuron in a window, which a GPU holds in registers
 _FOLDER = Path(__file__).parent
 
@@ -72,8 +73,8 @@ class Shape:
             "window": self.window,
         }
 
-    def source(self, name: str, defines: Mapping[str, int]) -> Source:
-        return _source(name, self.code.text, *defines.items())
+    def source(self, file: str | Path, defines: Mapping[str, int]) -> Source:
+        return _source(file, self.code.text, *defines.items())
 
 
 class Deliverer(Protocol):
@@ -112,5 +113,5 @@ def _blank_job() -> Job:
 
 
 @functools.lru_cache
-def _source(name: str, text: str, *defines: tuple[str, int]) -> Source:
-    return skeleton(_FOLDER / name, text).specialised(**{key: int(x) for key, x in defines})
+def _source(file: str | Path, text: str, *defines: tuple[str, int]) -> Source:
+    return skeleton(_FOLDER / file, text).specialised(**{key: int(x) for key, x in defines})

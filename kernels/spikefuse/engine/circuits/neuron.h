@@ -137,9 +137,9 @@ struct Listed {  // an entry of a condition's lists
 };
 
 // In an ascending list.
-inline const long long* first_from(const long long* from, const long long* to, long long value) {
+template <class T> const T* first_from(const T* from, const T* to, long long value) {
   while (from < to) {
-    const long long* const middle = from + (to - from) / 2;
+    const T* const middle = from + (to - from) / 2;
     if (*middle < value) from = middle + 1;
     else to = middle;
   }
@@ -206,6 +206,9 @@ inline Neuron as_before(const Job& job, int trial, int neuron) {
 }
 
 inline Rows<char> after(const Job& job) { return {job.after, job.cells}; }
+
+// Of a place before twice the size.
+inline int wrapped(unsigned place, unsigned size) { return min(place, place - size); }
 
 struct Synapse {
   int line, delay;

@@ -8,7 +8,7 @@ from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
 from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.memory import address
+from spikefuse.stepping.memory import current_stream
 
 MOST_BLOCK = 1024
 _LEAST_CELLS = 128  # of a block, since each block lengthens the barrier
@@ -20,7 +20,6 @@ class Scatter:
     def __init__(self, shape: Shape, gpu: Gpu) -> None:
         self.gpu, self.source, self._shape = gpu, self.source_for(shape), shape
         self._slots = shape.window * (1 + math.ceil((shape.longest + 1) / shape.window))
-        self._key = "scatter", gpu.index
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
@@ -34,7 +33,8 @@ class Scatter:
 
     def needed_bytes(self, trials: int) -> int:
         wiring = self._shape.wiring
-        return 8 * self.scratch_words(trials) + wiring.size_bytes * (self._key not in wiring.on_gpu)
+        uploads = not wiring.is_uploaded(self.gpu)
+        return 8 * self.scratch_words(trials) + wiring.size_bytes * uploads
 
     def scratch_words(self, trials: int) -> int:
         """`Ring` of global_ring.cuh."""
@@ -47,16 +47,12 @@ class Scatter:
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
         kernel = runtime.load_cuda(self.source, self.gpu.index).kernel("advance")
-        wiring, block = self._shape.wiring, _block(self._shape)
-        if self._key not in wiring.on_gpu:
-            wiring.on_gpu[self._key] = {k: arrays.asarray(x) for k, x in wiring.arrays.items()}
-        own = {name: address(x) for name, x in wiring.on_gpu[self._key].items()}
+        own, block = self._shape.wiring.addresses(self.gpu, arrays), _block(self._shape)
 
         def launch(job: Job) -> None:
             blocks = min(self.gpu.multiprocessors, math.ceil(job["cells"] / _LEAST_CELLS))
-            stream = int(arrays.cuda.get_current_stream().ptr)
             job |= own | {"slots": self._slots}
-            kernel.launch_cooperative(blocks, block, packed(job), stream)
+            kernel.launch_cooperative(blocks, block, packed(job), current_stream(arrays))
 
         return launch
 

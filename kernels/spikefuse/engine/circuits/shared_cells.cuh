@@ -26,9 +26,6 @@ inline int cells_of(const Job& job, int block) {
   return job.neurons / round * kTogether + clip(left, 0, int(kTogether));
 }
 
-// Of a place before twice the size.
-inline int wrapped(unsigned place, unsigned size) { return min(place, place - size); }
-
 struct Local {  // a synapse within the block of its target
   unsigned word;
 

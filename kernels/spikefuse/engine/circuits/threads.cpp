@@ -9,6 +9,7 @@
 
 #include <memory>
 
+#include "kick_draws.h"
 #include "thread_sums.h"
 
 namespace engine {
@@ -31,7 +32,7 @@ class alignas(64) Share {
     for (int first = job_.start; first <= job_.stop; first += job_.window, odd_ ^= 1) {
       const Window now(job_, first, job_.window);
       sent_[odd_].clear();
-      if (kKicks) draw_kicks(trial, now);
+      if (kKicks) draw_kicks(now);
       sums_.begin(now) ? step_sparse(trial, now) : step_dense(trial, now);
       if (again_.count) settle(trial, now);
       sums_.end();
@@ -61,14 +62,14 @@ class alignas(64) Share {
     int* const statuses = &status(first_);
     for (int at = 0, own = last_ - first_; at < own; ++at) statuses[at] &= ~kFlags;
     const Condition& condition = condition_of(job_, index);
-    driven_.clear();
+    driven_ = KickDraws(job_.start);
     for (long long at = condition.driven; at < condition.end; ++at) {
       const Listed listed(job_, condition, at);
       if (listed.neuron < first_ || listed.neuron >= last_) continue;
       status(listed.neuron) |= listed.flag;
-      if (listed.flag == kDriven) driven_.push_back({{job_.conditions[at]}, 0});
+      if (listed.flag == kDriven)
+        driven_.add({job_.conditions[at]}, condition.number, listed.neuron);
     }
-    drawn_steps_ = job_.start & ~3;
     sums_.clear();
     const long long *const all = job_.in_flight, own = index * (job_.longest + 1ll) << 32;
     for (int at = first_from(all, all + job_.pending, own) - all; at < job_.pending; ++at) {
@@ -78,23 +79,10 @@ class alignas(64) Share {
     }
   }
 
-  void draw_kicks(const Trial& trial, Window now) {
-    // A step's kick comes in the next turn, and none in the first turn of a launch.
-    const int from = max(now.first - 1, int(job_.start)), skipped = from - (now.first - 1);
-    for (; drawn_steps_ <= now.first + now.turns - 1; drawn_steps_ += 32) {
-      for (auto& [one, steps] : driven_) {
-        unsigned words[32];
-        unsigned char kicked[32];
-        draw_words(kick_counter(drawn_steps_ / 4, one.neuron(), trial.number), job_.seed, words);
-        const unsigned odds = one.odds(), is_sure = one.odds() >> 32;
-        for (int step = 0; step < 32; ++step) kicked[step] = (words[step] < odds) | is_sure;
-        steps = steps >> 32 | Word(as_bits(kicked)) << 32;
-      }
-    }
-    const int passed = from - (drawn_steps_ - 64);
-    for (const auto& [one, steps] : driven_)
-      if ((kicks_[one.neuron() - first_] = steps >> passed << skipped & (1u << now.turns) - 1))
-        status(one.neuron()) |= kKicked;
+  void draw_kicks(Window now) {
+    driven_.each(job_, now, [&](int neuron, unsigned turns) {
+      if ((kicks_[neuron - first_] = turns)) status(neuron) |= kKicked;
+    });
   }
 
   // Of a group, the lanes in `bits`, whose neurons are as they were before the window.
@@ -198,18 +186,13 @@ class alignas(64) Share {
     sums_.clear_group(group);
   }
 
-  struct Kicked {
-    Driven one;
-    Word steps;  // a bit for each of the 64 before `drawn_steps_`
-  };
-
   const Job& job_;
   const Share* const group_;
   const Barrier barrier_;
   const int first_, last_;
   Sums sums_;
-  int index_ = 0, odd_ = 0, drawn_steps_ = 0;
-  std::vector<Kicked> driven_;
+  int index_ = 0, odd_ = 0;
+  KickDraws driven_{0};
   // It starts unset, so that a short launch touches few of its pages.
   std::unique_ptr<unsigned[]> kicks_{new unsigned[kKicks * (last_ - first_)]};  // by neuron
   Eventful again_;

@@ -7,7 +7,6 @@ from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import SCRATCH_WORDS, Job, Shape, packed
 from spikefuse.engine.threads import call_on_threads, default_threads
 from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.memory import address
 
 _LEAST_WORK = 100_000  # operations of a thread in a step, since fewer would not pay for a barrier
 _REGION, _SPARSE = 16_384, 8  # as in thread_sums.h
@@ -48,7 +47,7 @@ class Threads:
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
         kernel = runtime.load_cpu(self.source).kernel("advance")
-        own = {name: address(x) for name, x in self._shape.wiring.arrays.items()}
+        own = self._shape.wiring.addresses(None, arrays)
 
         def launch(job: Job) -> None:
             workers, groups = self._layout(job["trials"])

@@ -15,7 +15,6 @@ from spikefuse.engine.execution import LAUNCH_SECONDS
 from spikefuse.engine.memory import Memory
 from spikefuse.stepping.events import Events, joined
 from spikefuse.stepping.memory import address, host_copy, require_memory
-from spikefuse.stepping.normal import segments
 
 _CELLS_AT_ONCE = 450_000  # more would push the sums of scatter.cu out of L2
 _MOST_TRIALS, _MOST_STEPS = 8192, 10_000  # of a launch, whose log must tell them all apart
@@ -74,7 +73,7 @@ class Trials:
         self._length = int(min(max(_FIRST_WORK[bool(deliverer.gpu)] // work, 1), _MOST_STEPS))
         self._load()
         with self._memory.current():
-            self._normals, *self._common = circuit.kept(deliverer.gpu, self._upload_common)
+            self._normals, *self._common = circuit.common(self._memory)
             self._batches = [
                 self._batch(runs, slice(at, min(at + size, len(runs))))
                 for at in range(0, len(runs), size)
@@ -126,16 +125,6 @@ class Trials:
                 row = circuit.row(state, variable.array).reshape(-1, shape.pitch)
                 row[:, : shape.neurons] = values if len(values) == 1 else values[batch.trials]
                 batch.state = arrays.asarray(state)
-
-    def _upload_common(self) -> list[Any]:
-        """The constants and the state are None if they differ between trials."""
-        circuit, arrays = self._circuit, self._memory.arrays
-        noisy = "_noise.normal(" in circuit.code.text
-        normals = arrays.asarray(segments() if noisy else np.zeros(0, np.float32))
-        if any(len(np.atleast_2d(x.array.values)) > 1 for x in circuit.variables.values()):
-            return [normals, None, None]
-        common = circuit.constants(slice(1)), circuit.first_state(slice(1))
-        return [normals, *map(arrays.asarray, common)]
 
     def _batch(self, runs: Sequence[Run], trials: slice) -> _Batch:
         circuit, arrays = self._circuit, self._memory.arrays

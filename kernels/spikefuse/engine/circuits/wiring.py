@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.runtime import Gpu
+from spikefuse.stepping.memory import address, require_memory
 from spikefuse.stepping.rows import starts_of
 
 _on_gpu: "weakref.WeakKeyDictionary[Wiring, dict[Any, Any]]" = weakref.WeakKeyDictionary()
@@ -55,6 +57,18 @@ class Wiring:
     def on_gpu(self) -> dict[Any, Any]:
         """What the deliveries have made of it, which stays while it lives."""
         return _on_gpu.setdefault(self, {})
+
+    def is_uploaded(self, gpu: Gpu) -> bool:
+        return ("rows", gpu.index) in self.on_gpu
+
+    def addresses(self, gpu: Gpu | None, arrays: Any) -> dict[str, int]:
+        """Of its arrays on that device, by their fields in job.h."""
+        if gpu is None:
+            return {name: address(x) for name, x in self.arrays.items()}
+        if not self.is_uploaded(gpu):
+            require_memory("the network", self.size_bytes, gpu)
+            self.on_gpu["rows", gpu.index] = {k: arrays.asarray(x) for k, x in self.arrays.items()}
+        return {name: address(x) for name, x in self.on_gpu["rows", gpu.index].items()}
 
     @functools.cached_property
     def largest_weight(self) -> int:

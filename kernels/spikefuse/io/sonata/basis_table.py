@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import nonempty_rows, parse_numbers, trimmed_text
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import read_content
-from spikefuse.io.tables import name_key, open_table
+from spikefuse.io.tables import open_table
 
 _NAMES = ("connectionname", "name")
 

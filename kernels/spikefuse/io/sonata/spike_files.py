@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import factorize, nonempty_rows, parse_numbers, trimmed_text
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import read_content
 from spikefuse.io.sonata import hdf5
 from spikefuse.io.sonata.config import is_hdf5
 from spikefuse.io.sonata.type_tables import blank_if_missing, integer_ids
-from spikefuse.io.tables import Table, name_key, open_table
+from spikefuse.io.tables import Table, open_table
 
 UNNAMED = ""  # the population of spikes whose file names none
 _BMTK_UNNAMED = "<sonata:none>"

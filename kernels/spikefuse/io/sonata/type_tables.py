@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from spikefuse.io.column_names import name_key
 from spikefuse.io.columns import nonempty_rows, parse_numbers, trimmed_text
 from spikefuse.io.dialect import COMMENT_MARKS
 from spikefuse.io.errors import FileError, listed, naming
 from spikefuse.io.files import Content, decoded, read_content
 from spikefuse.io.ids import encode_ids, find_ids
-from spikefuse.io.tables import Column, name_key, open_table
+from spikefuse.io.tables import Column, open_table
 
 MAX_TABLE_BYTES = 256 << 20
 _ABSENT = {"", "null", "none", "nan", "na", "n/a", "#n/a"}

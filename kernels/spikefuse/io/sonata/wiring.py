@@ -18,7 +18,8 @@ from spikefuse.io.sonata.populations import Mask, Population
 from spikefuse.io.transmitters import SignColumn
 
 _KIND = "kind"
-_OPTIONS = ("weight", "min_synapses", "where", "sign", "delay")
+_OPTIONS: tuple[str, ...] = ("weight", "min_synapses", "where", "sign", "delay")
+_OPTIONS += ("labels", "id_column", "name_column", "type_column")
 _WEIGHTS = {
     None: "`nsyns` x `syn_weight`",
     "nsyns": "`nsyns`, with the sign of `syn_weight`",

@@ -63,7 +63,11 @@ class NetworkParameters(Settings):
     @model_serializer(mode="wrap")
     def _without_unused_additions(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """A case is known by these values, in archives too."""
-        return {key: x for key, x in dump(self).items() if x is not None or key not in _ADDITIONS}
+        unused = self._unused()
+        return {key: x for key, x in dump(self).items() if key not in unused}
+
+    def _unused(self) -> set[str]:
+        return {key for key in _ADDITIONS if getattr(self, key) is None}
 
     @staticmethod
     def referred_files(files: Mapping[str, Path]) -> list[Path]:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusebench.api.workload import Arrays
-from fusebench.workloads.connectome.model import model_of
+from fusebench.workloads.connectome import loop
+from fusebench.workloads.connectome.model import model_of, wiring
 from fusebench.workloads.connectome.parameters import DT_S, Parameters
-from spikefuse.connectome import Connectome, Experiment, Simulation, kernel_sources
-from spikefuse.io import Network
+from spikefuse.connectome import Experiment, Simulation, Spikes, kernel_sources, simulate
 from spikefuse.runtime import Source
 
 
@@ -18,7 +18,13 @@ def kernels(parameters: Parameters, device: str) -> list[Source]:
     return kernel_sources(device, parameters.precision)
 
 
-def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callable[..., Arrays]:
+def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Callable[..., Any]:
+    if parameters.call == "closed-loop":
+        return loop.prepare(inputs, parameters, device)
+    if parameters.is_screen:
+        from fusebench.workloads.connectome import screens  # the other calls need no pandas
+
+        return screens.prepare(inputs, parameters, device)
     run = simulator(inputs, parameters)
     run(duration_s=DT_S, device=device)  # loads the kernel, and copies the wiring to a GPU
 
@@ -36,14 +42,13 @@ def simulator(inputs: Arrays, parameters: Parameters) -> Callable[..., Arrays]:
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         options |= {"trials": parameters.trials, "precision": parameters.precision}
         options.setdefault("model", model)
+        if parameters.call == "simulate":
+            return _events(simulate(connectome, experiment, duration_s, fused=True, **options))
         simulation = Simulation(connectome, experiment, fused=True, **options)
-        spikes = simulation.run(duration_s)
-        events = np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)
-        return {"spikes": events, "v": simulation.v[0], "g": simulation.g[0]}
+        return {**_events(simulation.run(duration_s)), "v": simulation.v[0], "g": simulation.g[0]}
 
     return run
 
 
-def wiring(inputs: Arrays) -> Connectome:
-    edges = (inputs[name] for name in ("sources", "targets", "counts"))
-    return Connectome(Network(inputs["neuron_count"], *edges))
+def _events(spikes: Spikes) -> Arrays:
+    return {"spikes": np.stack([spikes.trial, spikes.step, spikes.neuron], axis=1)}

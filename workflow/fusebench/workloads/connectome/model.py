@@ -1,8 +1,14 @@
-"""The model that every arm simulates: the published one, with the delay of the case's network."""
+"""The model and the network that a case's inputs mean."""
 
 from fusebench.api.workload import Arrays
-from spikefuse.connectome import Model
+from spikefuse.connectome import Connectome, Model
+from spikefuse.io import Network
 
 
 def model_of(inputs: Arrays) -> Model:
     return Model(delay_ms=inputs["delay_steps"] * Model.dt_ms)
+
+
+def wiring(inputs: Arrays) -> Connectome:
+    edges = (inputs[name] for name in ("sources", "targets", "counts"))
+    return Connectome(Network(inputs["neuron_count"], *edges))

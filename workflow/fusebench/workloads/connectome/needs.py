@@ -13,11 +13,15 @@ _STEP_DEPTH = 3  # of which these wait for the last v
 
 
 def needs(inputs: Arrays, outputs: Arrays, parameters: Parameters) -> Needs:
+    if not parameters.gives_spikes:
+        return Needs()  # the outputs do not tell what a screen or a loop had to do
     model, steps, neurons = model_of(inputs), parameters.steps, inputs["neuron_count"]
     spikes = outputs["spikes"]
     trial, step, neuron = spikes[spikes[:, 1] + model.delay_steps < steps].T
     sources, targets = inputs["sources"], inputs["targets"]
-    used = (np.bincount(neuron, minlength=neurons) > 0)[sources]
+    fires, has_states = np.bincount(neuron, minlength=neurons) > 0, "v" in outputs
+    # Without their states, neurons that never fire need not be stepped.
+    used = fires[sources] & (fires[targets] | has_states)
     sources, targets = sources[used], targets[used]
     deliveries = np.bincount(sources, minlength=neurons)[neuron].sum()
 
@@ -33,6 +37,6 @@ def needs(inputs: Arrays, outputs: Arrays, parameters: Parameters) -> Needs:
         operations_dtype=parameters.precision,
         host_bytes=returned_bytes(outputs),
         atomics=deliveries,
-        barriers=barriers(neurons, steps, model.delay_steps),
+        barriers=barriers(neurons if has_states else fires.sum(), steps, model.delay_steps),
         serial_operations=_STEP_DEPTH * steps,
     )

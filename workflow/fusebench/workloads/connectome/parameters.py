@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 BRAIN_NEURONS, BRAIN_CONNECTIONS = 138_639, 15_091_983  # FlyWire 783, as Shiu et al. use it
 SENSORY_NEURONS = 21  # as many as sense sugar
 DT_S = 1e-4
+LOOP_STEPS = 10  # of a call in a closed loop
+_SAMPLE = 8
 MAX_DRAWS = 2**31
 MAX_DELAY_STEPS = 31  # the compiled baseline keeps a window's spikes as the bits of an int32
 
@@ -30,6 +32,9 @@ class Parameters(NetworkParameters):
     trials: PositiveCount = 1
     precision: Literal["float32", "float64"] = "float32"
     seed: Annotated[Count, Field(le=2**31)] = 0
+    call: Literal["run", "simulate", "silence-each", "activate-each", "closed-loop"] = "run"
+    top: PositiveCount | None = None
+    sample: Annotated[PositiveCount, Field(le=1000)] = _SAMPLE
 
     @model_validator(mode="after")
     def _each_comes_from_one_place(self) -> Self:
@@ -37,11 +42,33 @@ class Parameters(NetworkParameters):
             raise ValueError("`network` sets the size, so leave out `neurons`")
         if self.activate is not None and self.scattered:
             raise ValueError("set either `activate` or `scattered`")
-        if self.network is not None and not (self.ids or self.scattered):
+        needs_stimulus = self.network is not None and self.call != "activate-each"
+        if needs_stimulus and not (self.ids or self.scattered):
             raise ValueError("a `network` needs `activate` or `scattered`")
         if abs(self.duration_s / DT_S - self.steps) > 1e-4:
             raise ValueError("`duration_s` must be a whole number of steps of 0.1 ms")
+        if not self.is_screen and (self.top, self.sample) != (None, _SAMPLE):
+            raise ValueError("`top` and `sample` are for a screen")
+        if self.call == "closed-loop" and (self.trials > 1 or self.steps % LOOP_STEPS):
+            raise ValueError("a closed loop has one trial, of a whole number of milliseconds")
         return self
+
+    def _unused(self) -> set[str]:
+        unused = super()._unused() | (set() if self.is_screen else {"top", "sample"})
+        return unused | ({"call"} if self.call == "run" else set())
+
+    @property
+    def is_screen(self) -> bool:
+        return self.call.endswith("-each")
+
+    @property
+    def gives_spikes(self) -> bool:
+        return self.call in ("run", "simulate")
+
+    @property
+    def fields(self) -> list[str]:
+        """Of a call that gives spikes."""
+        return ["spikes", "v", "g"] if self.call == "run" else ["spikes"]
 
     @property
     def steps(self) -> int:
@@ -75,6 +102,8 @@ def _require_simulable(network: "Network", path: Path) -> None:
     with as_bad_config():
         if Model.for_file(network.delay_ms).delay_steps > MAX_DELAY_STEPS:
             questions.append(f"its delay is over {MAX_DELAY_STEPS} steps; add `--delay none`")
+    if network.delayed or (network.weights % 1).any():
+        questions.append("the stock arms need whole weights and one delay, as with `--delay none`")
     if questions:
         raise InputError(
             f"{path}: {'. Also, '.join(questions)}. In a config, `--signs` is `network_signs`, and "

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fusebench.api.workload import Arrays
 from fusebench.workloads.common.simulators import replicate_seed
-from fusebench.workloads.connectome.fused import wiring
-from fusebench.workloads.connectome.model import model_of
+from fusebench.workloads.connectome import loop, screens
+from fusebench.workloads.connectome.model import model_of, wiring
 from fusebench.workloads.connectome.parameters import Parameters
 from spikefuse.connectome import Connectome, Experiment, Model
 from spikefuse.connectome.experiment import Stimulus, stimuli
@@ -30,6 +30,9 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
     connectome, model, precision = _last[0][1], model_of(inputs), parameters.precision
     experiment = Experiment(activate=inputs["driven"], rate_hz=parameters.rate_hz)
     seed = replicate_seed(inputs["noise_seed"][0], replicate)
+    if not parameters.gives_spikes:
+        own = screens.reference if parameters.is_screen else loop.reference
+        return own(connectome, inputs, parameters, seed)
     stimulus = stimuli([experiment], connectome, model)[0]
     fused = replicate > 0  # these only measure the spread between seeds, which it does far sooner
     _inherited = (connectome, model, precision), stimulus, seed, parameters.steps, fused
@@ -41,7 +44,7 @@ def compute_reference(inputs: Arrays, parameters: Parameters, replicate: int) ->
         forking = multiprocessing.get_context("fork")
         with ProcessPoolExecutor(min(workers, len(numbers)), forking) as pool:
             trials = list(pool.map(_one_trial, numbers))
-    return {name: np.concatenate([trial[name] for trial in trials]) for name in trials[0]}
+    return {name: np.concatenate([trial[name] for trial in trials]) for name in parameters.fields}
 
 
 def _one_trial(number: int) -> Arrays:

@@ -25,7 +25,7 @@ def prepare_compiled(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor
 
 class _Brains:
     def __init__(self, inputs: Arrays, parameters: Parameters) -> None:
-        self.model = model_of(inputs)
+        self.model, self.fields = model_of(inputs), parameters.fields
         self.trials, self.neurons = parameters.trials, inputs["neuron_count"]
         self.k = {
             name: float(value)
@@ -57,7 +57,8 @@ class _Brains:
         events = torch.stack([cells // self.neurons, steps, cells % self.neurons], dim=1).int()
         shape = (self.trials, self.neurons)
         ordered = events[torch.argsort(events[:, 0], stable=True)]
-        return {"spikes": ordered, "v": v.view(shape), "g": g.view(shape)}
+        found = {"spikes": ordered, "v": v.view(shape), "g": g.view(shape)}
+        return {name: found[name] for name in self.fields}
 
 
 class _Eager(_Brains):

@@ -1,0 +1,207 @@
+"""One call of the kernels of batch.h, on either device."""
+
+import functools
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse import runtime
+from spikefuse.engine.circuits import Circuit
+from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.engine.layout import WARP
+from spikefuse.engine.memory import Memory
+from spikefuse.engine.subsets.linear import Linear, by_window
+from spikefuse.engine.subsets.sets import NEURON, Integers, Sets, distinct
+from spikefuse.engine.threads import call_on_any_threads, default_threads
+from spikefuse.runtime import Gpu, Source, struct_packer
+from spikefuse.stepping.events import Events
+from spikefuse.stepping.memory import address, current_stream, require_memory
+from spikefuse.stepping.rows import starts_of
+
+MOST_BLOCK = 1024
+MOST_MEMBERS = 2**14  # as in batch.h, like the next two
+_THRESHOLD, _RANGE = 2**17, 8192
+_NEAR = 0.85  # of the threshold. Such a neuron joins early, which usually saves a repeat
+_WANTED_CELLS = 256  # of a piece, if its set is smaller
+_MOST_FOUND, _MOST_EDGES, _MOST_CELLS = 2**22, 2**25, 2**25
+_STEPS_PER_SPIKE, _SPARE_EVENTS, _MOST_LOG = 50, 1024, 2**25
+_MOST_ARENAS_BYTES, _MOST_ARENA_BYTES = 2**30, 2**26
+_WORK = 1e9  # cells times steps of a launch, for each multiprocessor or thread
+_FOLDER = Path(__file__).parent
+
+
+class Round(NamedTuple):
+    unsure: NDArray[np.bool_]  # of each run: a neuron outside its set may have fired
+    needed: Integers  # the ascending keys of such neurons
+    near: Integers  # and of those, with the ones that came close
+    tallies: Integers | None  # [member, spikes or squares], over the other runs
+    log: Events | None  # ascending: (run * steps + step) << 32 | neuron
+
+
+class Launcher:
+    def __init__(
+        self, circuit: Circuit, linear: Linear, gpu: Gpu | None, threads: int, seed: int
+    ) -> None:
+        self.gpu, self.shape = gpu, circuit.shape
+        self._memory = Memory(gpu)
+        self._responses, self._factors = by_window(linear, self.shape.window)
+        self.workers = gpu.multiprocessors if gpu else threads or default_threads()
+        self.most_members = min(MOST_MEMBERS, _MOST_ARENA_BYTES // _cell_bytes(self.shape))
+        self._placed: tuple[Sets | None, Integers] = None, np.zeros(0, np.int64)
+        source = self.source_for(self.shape, bool(gpu))
+        with self._memory.current():
+            module = runtime.load_cuda(source, gpu.index) if gpu else runtime.load_cpu(source)
+            self._kernel: Any = module.kernel
+            common = circuit.common(self._memory)
+            self._job = self.shape.job | self.shape.wiring.addresses(gpu, self._memory.arrays)
+        self._job |= {"constants": address(common.constants), "before": address(common.state)}
+        self._job |= {"before_cells": self.shape.pitch, "seed": seed}
+
+    @staticmethod
+    def source_for(shape: Shape, on_gpu: bool) -> Source:
+        if on_gpu:
+            return shape.source(
+                _FOLDER / "trials.cu", {"BLOCK": MOST_BLOCK, "WINDOW": shape.window}
+            )
+        return shape.source(_FOLDER / "trials.cpp", {})
+
+    def loads(self, sets: Sets, steps: int, records: bool) -> NDArray[np.float64]:
+        """The share of a launch that each set takes."""
+        cells = np.maximum(sets.sizes, WARP / 4) * sets.trials
+        each = max(steps / _WORK / self.workers, 1 / _MOST_CELLS)
+        each = max(each, records * steps / _STEPS_PER_SPIKE / _MOST_LOG)
+        edges = np.diff(self._places(sets)[sets.starts])
+        loads: NDArray[np.float64] = np.maximum(cells * each, edges / _MOST_EDGES)
+        return loads
+
+    def run(self, sets: Sets, roles: Integers, steps: int, is_proof: bool, records: bool) -> Round:
+        """Only a proof has tallies, and tells the trials of a large set apart."""
+        room = int(sets.sizes @ sets.trials) * steps // _STEPS_PER_SPIKE + _SPARE_EVENTS
+        with self._memory.current():
+            while True:
+                logged, found = self._attempt(sets, roles, steps, is_proof, room * records)
+                if logged <= room:
+                    return found
+                require_memory(f"a log of {logged:,} spikes", 16 * logged, self.gpu)
+                room = logged
+
+    def _places(self, sets: Sets) -> Integers:
+        """Where each member's edges begin, with room for as many as it can have in its set."""
+        if self._placed[0] is not sets:
+            wiring, neurons = self.shape.wiring, sets.keys & NEURON
+            most = wiring.starts[neurons + 1] - wiring.starts[neurons]
+            if not wiring.delay_bits:
+                most = np.minimum(most, sets.sizes.repeat(sets.sizes))
+            self._placed = sets, starts_of(most)
+        return self._placed[1]
+
+    def _attempt(
+        self, sets: Sets, roles: Integers, steps: int, is_proof: bool, room: int
+    ) -> tuple[int, Round]:
+        memory, arrays, members = self._memory, self._memory.arrays, len(sets.keys)
+        places, results = self._places(sets), starts_of(sets.sizes * sets.trials)
+        wanted = min(max(int(results[-1]) // (4 * self.workers), WARP), _WANTED_CELLS)
+        together = np.maximum(wanted // np.maximum(sets.sizes, 1), 1)
+        pieces = sets.shares(-(-sets.trials // together))
+        proofs = pieces if is_proof else sets.shares(np.ones_like(sets.trials))
+        cells = sets.sizes[pieces[:, 0]] * pieces[:, 2]
+        order = np.argsort(-cells, kind="stable")
+        columns = sets.starts[:-1], sets.sizes, sets.run_starts[:-1], sets.trials, results[:-1]
+        given = {"sets": np.stack(columns, axis=1), "pieces": pieces[order], "proofs": proofs}
+        given |= {"runs": sets.runs, "members": sets.keys, "roles": roles, "places": places}
+        given["responses"] = self._responses.view(np.int64)
+        taken = {"logged": 1, "found_count": 1, "unsure": len(sets.runs), "tallies": 3 * members}
+        found_room = min(_MOST_FOUND, len(proofs) * self.shape.neurons)
+        unset = {"found": found_room, "edges": places[-1], "results": results[-1], "log": room}
+        # A transfer costs more than its bytes, so there is one each way.
+        inputs = arrays.asarray(np.concatenate([x.ravel() for x in given.values()]))
+        outputs = arrays.zeros(sum(taken.values()), np.int64)
+        scratch = arrays.empty(int(sum(unset.values())), np.int64)
+        batch = _addresses(inputs, {name: x.size for name, x in given.items()})
+        batch |= _addresses(outputs, taken) | _addresses(scratch, unset) | self._factors
+        batch["gain"] *= _THRESHOLD
+        batch |= {"near": int(_NEAR * _THRESHOLD), "found_room": found_room}
+        batch |= {"piece_count": len(pieces), "proof_count": len(proofs), "member_count": members}
+        batch |= {"arenas": 0, "arena_bytes": 0}
+        job = self._job | {name: batch.pop(name) for name in ("log", "logged")}
+        job |= {"capacity": room, "stop": steps}
+        if self.gpu:
+            _arenas = self._launch(job, batch, cells[order], len(sets), is_proof)
+        else:
+            call_on_any_threads(
+                self._kernel("advance"),
+                lambda threads: _packer()(job=packed(job | {"workers": threads}), **batch),
+                self.workers,
+            )
+        head = 2 + len(sets.runs)
+        words = memory.read(outputs if is_proof else outputs[:head])
+        (logged, found_count), unsure = words[:2].tolist(), words[2:head] > 0
+        found, log = words[:0], None
+        if found_count and (unsure.any() or not is_proof):
+            found = distinct(memory.read(scratch[: min(found_count, found_room)]))
+        if room and logged <= room and not unsure.all():
+            log = scratch[len(scratch) - room :][:logged]
+            if logged:
+                log.sort()
+            log = memory.read(log)
+        tallies = words[head:].reshape(-1, 3)[:, :2] if is_proof else None
+        return logged, Round(unsure, found[found & 1 > 0] >> 1, distinct(found >> 1), tallies, log)
+
+    def _launch(
+        self, job: Job, batch: dict[str, Any], cells: Integers, sets: int, tallies: bool
+    ) -> Any:
+        """Returns the arenas, which must live until the kernels end."""
+        assert self.gpu
+        arrays, kernel, arenas = self._memory.arrays, self._kernel, None
+        stream, each = current_stream(arrays), _cell_bytes(self.shape)
+        batch = batch | {"job": packed(job)}
+        whole, warps = _packer()(**batch), max(MOST_BLOCK // 4 // WARP, 1)
+        blocks = math.ceil(batch["member_count"] / warps)
+        kernel("wire_sets").launch((blocks, 1, 1), warps * WARP, whole, stream)
+        fitting, first = (self.gpu.shared_bytes_per_block - 64) // each, 0
+        while first < len(cells):
+            # A launch takes the pieces that are over half as large as its largest.
+            most = max(int(cells[first]), 1)
+            least = fitting if most > fitting else most // 2 if most > WARP else -1
+            count = int(np.count_nonzero(cells[first:] > least))
+            own = batch | {"pieces": batch["pieces"] + 24 * first, "piece_count": count}
+            threads = WARP * math.ceil(most / math.ceil(most / MOST_BLOCK) / WARP)
+            size = most * each + -(most * each) % 16
+            if most > fitting:
+                blocks = min(count, self.workers, max(_MOST_ARENAS_BYTES // size, 1))
+                arenas = arrays.empty(blocks * size, np.uint8)
+                own |= {"arenas": address(arenas), "arena_bytes": size}
+                kernel("advance_large").launch((blocks, 1, 1), threads, _packer()(**own), stream)
+            else:
+                kernel("advance").launch((count, 1, 1), threads, _packer()(**own), stream, size)
+            first += count
+        grid = batch["proof_count"], math.ceil(self.shape.neurons / _RANGE), 1
+        is_wide = batch["member_count"] > MOST_BLOCK // 4 * sets
+        threads = MOST_BLOCK if is_wide else warps * WARP
+        kernel("bound_sets").launch(grid, threads, whole, stream)
+        blocks = math.ceil(batch["member_count"] / (warps * WARP)) * tallies
+        kernel("tally_sets").launch((blocks, 1, 1), warps * WARP, whole, stream)
+        return arenas
+
+
+def _cell_bytes(shape: Shape) -> int:
+    """Of the arena of trials.cu: the sums, a Cell, an Event and a word."""
+    sums = (shape.longest // shape.window + 1) * (shape.window + -shape.window % 4)
+    cell = shape.code.neuron_bytes + 28
+    return 4 * sums + cell + -cell % 8 + 12
+
+
+def _addresses(words: Any, sizes: dict[str, int]) -> dict[str, Any]:
+    """Of consecutive parts of an array."""
+    found, at = {}, address(words)
+    for name, size in sizes.items():
+        found[name], at = at, at + 8 * int(size)
+    return found
+
+
+@functools.cache
+def _packer() -> Any:
+    return struct_packer(_FOLDER / "batch.h", "Batch")

@@ -1,0 +1,122 @@
+"""Grow each set until no neuron outside it can have fired."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from spikefuse.engine.subsets.launches import Launcher, Round
+from spikefuse.engine.subsets.sets import NEURON, Conditions, Counts, Integers, Sets, keys_of
+from spikefuse.stepping.events import Events, joined
+
+_MOST_TRIALS = 32  # of a set, whose bound loosens with each
+# A launch takes whole trials, and must stay short for Ctrl-C and a display's watchdog.
+_MOST_STEPS, _MOST_TRIAL_WORK = 2_000_000, 2 * 10**9
+_SHORTEST, _LONGER = 300, 4  # steps of the first stage, and the factor to the next
+_SETTLED = 0.25  # the growth up to which a set is taken to be nearly complete
+_MOST_SHARED = 1500  # new members; more suggest that a trial has ignited
+
+
+@dataclass
+class Outcome:
+    counts: list[Counts] = field(default_factory=list)  # also of the members that stayed silent
+    events: dict[int, Events] = field(default_factory=dict)  # by condition * trials + trial
+    left: list[int] = field(default_factory=list)  # likewise, the trials whose sets grew too large
+
+    def spikes(self) -> tuple[Events, Integers]:
+        """In the order of the runs, and how many each has."""
+        parts = [self.events[run] for run in range(len(self.events))]
+        return joined(parts), np.array([len(x) for x in parts])
+
+
+def search(
+    launcher: Launcher,
+    conditions: Conditions,
+    trials: int,
+    steps: int,
+    most_members: int,
+    guess: Any = (),
+    records: bool = False,
+) -> Outcome:
+    """Short stages find most members at little cost. Only the last one, of all steps, is a proof.
+
+    `guess` has neurons that will probably be members, which changes only the time.
+    """
+    most = min(most_members, launcher.most_members, _MOST_TRIAL_WORK // steps)
+    found, first = Outcome(), Sets.first(conditions, trials, _MOST_TRIALS, guess)
+    fits = (first.sizes <= most) & (steps <= _MOST_STEPS)
+    found.left += first.where(~fits).places(trials).tolist()
+    stages = [steps]
+    while stages[0] // _LONGER >= _SHORTEST:
+        stages.insert(0, stages[0] // _LONGER)
+    waiting: list[list[Sets]] = [[] for _ in stages]
+
+    def put(stage: int, sets: Sets) -> None:
+        waiting[stage] += [sets] * bool(len(sets))
+
+    put(-1 if len(guess) else 0, first.where(fits))
+    while any(waiting):
+        stage = next(at for at, x in enumerate(waiting) if x)
+        length, is_last = stages[stage], stage == len(stages) - 1
+        all_sets, waiting[stage] = Sets.joined(waiting[stage]), []
+        for sets in _batches(launcher, all_sets, length, records and is_last):
+            roles = sets.roles(conditions)
+            result = launcher.run(sets, roles, length, is_last, records and is_last)
+            if is_last:
+                _keep(found, sets, result, trials, steps)
+                if not result.unsure.any():
+                    continue
+                sets = replace(sets, runs=sets.runs[result.unsure])
+            needed = np.bincount(result.needed >> 32, minlength=len(sets))
+            is_full, is_shared = sets.sizes + needed > most, sets.trials > 1
+            parts = is_shared & (is_full | (needed > _MOST_SHARED))
+            if parts.any() or is_full.any():
+                found.left += sets.where(is_full & ~is_shared).places(trials).tolist()
+                put(stage, sets.where(parts).divided(sets.trials[parts]))
+            goes_on, is_settled = (
+                ~parts & ~is_full & (sets.trials > 0),
+                needed <= _SETTLED * sets.sizes,
+            )
+            grown = _grown(sets, result, most)
+            put(stage + (not is_last), grown.where(goes_on & is_settled))
+            put(max(stage - is_last, 0), grown.where(goes_on & ~is_settled))
+    return found
+
+
+def _batches(launcher: Launcher, sets: Sets, steps: int, records: bool) -> Iterator[Sets]:
+    loads = launcher.loads(sets, steps, records)
+    if loads.sum() <= 1:
+        yield sets
+        return
+    if (loads > 1).any():
+        sets = sets.divided(np.minimum(np.ceil(loads).astype(np.int64), sets.trials).clip(1))
+        loads = launcher.loads(sets, steps, records)
+    first, ends = 0, loads.cumsum()
+    while first < len(sets):
+        end = max(int(ends.searchsorted(ends[first] - loads[first] + 1, "right")), first + 1)
+        yield sets.taken(np.arange(first, end))
+        first = end
+
+
+def _grown(sets: Sets, result: Round, most: int) -> Sets:
+    has_room = sets.sizes + np.bincount(result.near >> 32, minlength=len(sets)) <= most
+    if has_room.all():
+        return sets.grown(result.near)
+    parts = result.near[has_room[result.near >> 32]], result.needed[~has_room[result.needed >> 32]]
+    return sets.grown(np.sort(np.concatenate(parts)))
+
+
+def _keep(found: Outcome, sets: Sets, result: Round, trials: int, steps: int) -> None:
+    """The results of the runs that are proved."""
+    assert result.tallies is not None
+    keys = keys_of(sets.condition.repeat(sets.sizes), sets.keys & NEURON)
+    found.counts.append(
+        Counts(keys, result.tallies[:, 0].copy(), result.tallies[:, 1].astype(float))
+    )
+    if (log := result.log) is None:
+        return
+    origins = np.arange(len(sets.runs) + 1) * steps << 32
+    ends, places = log.searchsorted(origins).tolist(), sets.places(trials).tolist()
+    for run in np.flatnonzero(~result.unsure).tolist():
+        found.events[places[run]] = log[ends[run] : ends[run + 1]] - origins[run]
