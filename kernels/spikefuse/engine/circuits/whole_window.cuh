@@ -35,7 +35,7 @@ struct Taken {  // one neuron's sums of one window, which are read and cleared f
   unsigned marked;  // the quads that may hold something
 
   // All loads come first, so that their latencies overlap.
-  Taken(int4* quads, unsigned marked) : marked(marked) {
+  Taken(int4* quads, unsigned marked, bool clears = true) : marked(marked) {
     if (!marked) return;
 #pragma unroll
     for (int at = 0; at < kQuads; ++at) {
@@ -45,7 +45,7 @@ struct Taken {  // one neuron's sums of one window, which are read and cleared f
     }
 #pragma unroll
     for (int at = 0; at < kQuads; ++at)
-      if (marked >> at & 1) quads[at] = int4{};
+      if (clears && marked >> at & 1) quads[at] = int4{};
   }
 
   Arrived operator()(int turn) const {

@@ -19,6 +19,8 @@ struct Set {
   long long first, size;      // of the members
   long long first_run, runs;  // a run is one trial of one set
   long long first_result;     // they lie as [run, member]
+  long long pieces;
+  long long near;  // the sum from which a neuron outside it is reported
 };
 
 struct Piece {  // some runs of a set
@@ -42,23 +44,26 @@ struct alignas(8) Edge {
 struct Batch {
   Job job;
   const Set* sets;
-  const Piece *pieces, *proofs;  // the runs that are stepped together, and those bounded together
-  const long long* runs;         // set << 32 | the trial's number
-  const long long* members;      // ascending: set << 32 | neuron
-  const long long* roles;        // of each member: the odds of a kick << 3 | its flags
-  const long long* places;       // of its first edge
-  const float* responses;        // the input and the level at a window's end, of a spike by turn
+  const Piece* pieces;
+  const long long* runs;     // set << 32 | the trial's number
+  const long long* members;  // ascending: set << 32 | neuron
+  const long long* roles;    // of each member: the odds of a kick << 3 | its flags
+  const long long* places;   // of its first edge
+  const float* responses;    // the input and the level at a window's end, of a spike by turn
   Edge* edges;
   Result* results;
   Tally* tallies;     // zero
-  long long* found;   // in any order: (set << 32 | neuron) << 1 | whether it may have fired
-  Word* found_count;  // zero; it counts past `found_room`
-  long long* unsure;  // zero; of each run, whether a neuron outside its set may have fired
+  // Keys of neurons outside their sets, in any order: before this address those that came near
+  // the threshold, and from it on those that may have fired.
+  long long* found;
+  Word* found_counts;  // zero; of each kind, and past `found_room`
+  Word* unsure;       // zero; of each run, how many neurons outside its set may have fired
+  char* doubts;       // zero; as [set, range], whether its pieces need bounds of their own
   char* arenas;       // see trials.cu
   double fast, slow, carried;  // see Response
   double gain;                 // from a weight times a peak to a share of kThreshold
-  Int near, found_room, arena_bytes;
-  Int piece_count, proof_count, member_count;
+  Int found_room, arena_bytes;
+  Int set_count, piece_count, member_count, ranges;
 };
 
 // What one synapse of a member's spikes does to a neuron that never fires, up to a factor. It is
@@ -178,12 +183,15 @@ struct Cells {  // of a piece. A cell is member * runs + run
 // Sums are whole numbers, with each term rounded up. All members together stay below 2^32.
 constexpr unsigned kThreshold = 1 << 17, kRange = 8192;
 
-// For the kRange neurons from `low` on, each of which has a word in `sums`.
-inline void bound(const Batch& batch, Piece piece, unsigned low, unsigned* sums, Team team) {
+// Calls f(neuron, sum) for those of a range outside the set whose sum reaches `least`. Each of the
+// range's kRange neurons has a word in `sums`.
+template <class F>
+void bound(const Batch& batch, Piece piece, int range, unsigned* sums, unsigned least, Team team,
+           F f) {
   const Set set = batch.sets[piece.set];
   const Result* const results =
       batch.results + set.first_result + (piece.first_run - set.first_run) * set.size;
-  const unsigned count = min(kRange, unsigned(batch.job.neurons) - low), near = batch.near;
+  const unsigned low = range * kRange, count = min(kRange, unsigned(batch.job.neurons) - low);
   for (unsigned at = team.rank; at < count; at += team.size) sums[at] = 0;
   team.meet();
   const long long end = set.first + set.size;
@@ -208,13 +216,32 @@ inline void bound(const Batch& batch, Piece piece, unsigned low, unsigned* sums,
   team.meet();
   unsigned largest = 0;
   for (unsigned at = team.rank; at < count; at += team.size) largest = max(largest, sums[at]);
-  for (unsigned at = team.rank; largest >= near && at < count; at += team.size) {
-    if (sums[at] < near) continue;
-    const bool may_fire = sums[at] >= kThreshold;
-    for (int run = 0; may_fire && run < piece.runs; ++run) batch.unsure[piece.first_run + run] = 1;
-    if (const Word to = add_for_all(batch.found_count, 1); to < Word(batch.found_room))
-      batch.found[to] = (piece.set << 32 | low + at) << 1 | may_fire;
-  }
+  for (unsigned at = team.rank; largest >= least && at < count; at += team.size)
+    if (sums[at] >= least) f(low + at, sums[at]);
+}
+
+inline void report(const Batch& batch, Piece piece, unsigned neuron, bool may_fire) {
+  for (int run = 0; may_fire && run < piece.runs; ++run)
+    add_for_all(batch.unsure + piece.first_run + run, 1);
+  if (const long long to = add_for_all(batch.found_counts + may_fire, 1); to < batch.found_room)
+    batch.found[may_fire ? to : -1 - to] = piece.set << 32 | neuron;
+}
+
+// With each member's highest peak in any run, which usually clears all runs at once.
+inline void bound_set(const Batch& batch, long long index, int range, unsigned* sums, Team team) {
+  const Set set = batch.sets[index];
+  const Piece all{index, set.first_run, set.runs};
+  bound(batch, all, range, sums, set.near, team, [&](unsigned neuron, unsigned sum) {
+    if (sum >= kThreshold && set.pieces > 1) batch.doubts[index * batch.ranges + range] = 1;
+    report(batch, all, neuron, sum >= kThreshold && set.pieces == 1);
+  });
+}
+
+inline void bound_piece(const Batch& batch, int index, int range, unsigned* sums, Team team) {
+  const Piece piece = batch.pieces[index];
+  if (batch.doubts[piece.set * batch.ranges + range])
+    bound(batch, piece, range, sums, kThreshold, team,
+          [&](unsigned neuron, unsigned) { report(batch, piece, neuron, true); });
 }
 
 inline void tally(const Batch& batch, int member) {

@@ -24,17 +24,17 @@ from spikefuse.stepping.rows import starts_of
 MOST_BLOCK = 1024
 MOST_MEMBERS = 2**14  # as in batch.h, like the next two
 _THRESHOLD, _RANGE = 2**17, 8192
-_NEAR = 0.85  # of the threshold. Such a neuron joins early, which usually saves a repeat
 _WANTED_CELLS = 256  # of a piece, if its set is smaller
-_MOST_FOUND, _MOST_EDGES, _MOST_CELLS = 2**22, 2**25, 2**25
+_MOST_FOUND, _MOST_EDGES, _MOST_CELLS = 2**21, 2**25, 2**25
 _STEPS_PER_SPIKE, _SPARE_EVENTS, _MOST_LOG = 50, 1024, 2**25
 _MOST_ARENAS_BYTES, _MOST_ARENA_BYTES = 2**30, 2**26
+_MOST_PINNED_BYTES = 2**25
 _WORK = 1e9  # cells times steps of a launch, for each multiprocessor or thread
 _FOLDER = Path(__file__).parent
 
 
 class Round(NamedTuple):
-    unsure: NDArray[np.bool_]  # of each run: a neuron outside its set may have fired
+    unsure: Integers  # of each run, the neurons outside its set that may have fired
     needed: Integers  # the ascending keys of such neurons
     near: Integers  # and of those, with the ones that came close
     tallies: Integers | None  # [member, spikes or squares], over the other runs
@@ -77,12 +77,25 @@ class Launcher:
         loads: NDArray[np.float64] = np.maximum(cells * each, edges / _MOST_EDGES)
         return loads
 
-    def run(self, sets: Sets, roles: Integers, steps: int, is_proof: bool, records: bool) -> Round:
-        """Only a proof has tallies, and tells the trials of a large set apart."""
-        room = int(sets.sizes @ sets.trials) * steps // _STEPS_PER_SPIKE + _SPARE_EVENTS
+    def run(
+        self, sets: Sets, roles: Integers, nearness: Any, steps: int, tallies: bool, records: bool
+    ) -> Round:
+        """`nearness` is the share of the threshold from which each set's neighbours count as near."""
+        given = {"members": sets.keys, "roles": roles, "places": self._places(sets)}
+        given |= {"runs": sets.runs, "responses": self._responses.view(np.int64)}
+        results = starts_of(sets.sizes * sets.trials)
+        wanted = min(max(int(results[-1]) // (4 * self.workers), WARP), _WANTED_CELLS)
+        parts = -(-sets.trials // np.maximum(wanted // np.maximum(sets.sizes, 1), 1))
+        pieces = sets.shares(parts)
+        cells = sets.sizes[pieces[:, 0]] * pieces[:, 2]
+        order = np.argsort(-cells, kind="stable")
+        columns = [sets.starts[:-1], sets.sizes, sets.run_starts[:-1], sets.trials, results[:-1]]
+        columns += [parts, (nearness * _THRESHOLD).astype(np.int64)]
+        given |= {"sets": np.stack(columns, axis=1), "pieces": pieces[order]}
+        room = int(results[-1]) * steps // _STEPS_PER_SPIKE + _SPARE_EVENTS
         with self._memory.current():
             while True:
-                logged, found = self._attempt(sets, roles, steps, is_proof, room * records)
+                logged, found = self._attempt(given, cells[order], steps, tallies, room * records)
                 if logged <= room:
                     return found
                 require_memory(f"a log of {logged:,} spikes", 16 * logged, self.gpu)
@@ -99,60 +112,58 @@ class Launcher:
         return self._placed[1]
 
     def _attempt(
-        self, sets: Sets, roles: Integers, steps: int, is_proof: bool, room: int
+        self, given: dict[str, Integers], cells: Integers, steps: int, tallies: bool, room: int
     ) -> tuple[int, Round]:
-        memory, arrays, members = self._memory, self._memory.arrays, len(sets.keys)
-        places, results = self._places(sets), starts_of(sets.sizes * sets.trials)
-        wanted = min(max(int(results[-1]) // (4 * self.workers), WARP), _WANTED_CELLS)
-        together = np.maximum(wanted // np.maximum(sets.sizes, 1), 1)
-        pieces = sets.shares(-(-sets.trials // together))
-        proofs = pieces if is_proof else sets.shares(np.ones_like(sets.trials))
-        cells = sets.sizes[pieces[:, 0]] * pieces[:, 2]
-        order = np.argsort(-cells, kind="stable")
-        columns = sets.starts[:-1], sets.sizes, sets.run_starts[:-1], sets.trials, results[:-1]
-        given = {"sets": np.stack(columns, axis=1), "pieces": pieces[order], "proofs": proofs}
-        given |= {"runs": sets.runs, "members": sets.keys, "roles": roles, "places": places}
-        given["responses"] = self._responses.view(np.int64)
-        taken = {"logged": 1, "found_count": 1, "unsure": len(sets.runs), "tallies": 3 * members}
-        found_room = min(_MOST_FOUND, len(proofs) * self.shape.neurons)
-        unset = {"found": found_room, "edges": places[-1], "results": results[-1], "log": room}
+        """Also returns how many spikes the log should hold."""
+        memory, arrays = self._memory, self._memory.arrays
+        sets, runs, members = (len(given[x]) for x in ("sets", "runs", "members"))
+        ranges, found_room = math.ceil(self.shape.neurons / _RANGE), _MOST_FOUND
+        zeros = {"logged": 1, "found_counts": 2, "unsure": runs, "tallies": 3 * members}
+        zeros["doubts"] = sets * ranges // 8 + 1
+        unset = {"near": found_room, "found": found_room, "edges": given["places"][-1]}
+        unset |= {"results": cells.sum(), "log": room}
         # A transfer costs more than its bytes, so there is one each way.
         inputs = arrays.asarray(np.concatenate([x.ravel() for x in given.values()]))
-        outputs = arrays.zeros(sum(taken.values()), np.int64)
+        outputs = arrays.zeros(sum(zeros.values()), np.int64)
         scratch = arrays.empty(int(sum(unset.values())), np.int64)
         batch = _addresses(inputs, {name: x.size for name, x in given.items()})
-        batch |= _addresses(outputs, taken) | _addresses(scratch, unset) | self._factors
-        batch["gain"] *= _THRESHOLD
-        batch |= {"near": int(_NEAR * _THRESHOLD), "found_room": found_room}
-        batch |= {"piece_count": len(pieces), "proof_count": len(proofs), "member_count": members}
+        batch |= _addresses(outputs, zeros) | _addresses(scratch, unset) | self._factors
+        batch |= {"gain": batch["gain"] * _THRESHOLD, "found_room": found_room, "ranges": ranges}
+        batch |= {"set_count": sets, "piece_count": len(cells), "member_count": members}
         batch |= {"arenas": 0, "arena_bytes": 0}
         job = self._job | {name: batch.pop(name) for name in ("log", "logged")}
         job |= {"capacity": room, "stop": steps}
+        del batch["near"]
         if self.gpu:
-            _arenas = self._launch(job, batch, cells[order], len(sets), is_proof)
+            _arenas = self._launch(job, batch, cells, tallies)
         else:
             call_on_any_threads(
                 self._kernel("advance"),
                 lambda threads: _packer()(job=packed(job | {"workers": threads}), **batch),
                 self.workers,
             )
-        head = 2 + len(sets.runs)
-        words = memory.read(outputs if is_proof else outputs[:head])
-        (logged, found_count), unsure = words[:2].tolist(), words[2:head] > 0
+        words = memory.read(outputs[: 3 + runs + 3 * members * tallies])
+        logged, unsure = int(words[0]), words[3 : 3 + runs]
+        near, needed = np.minimum(words[1:3], found_room).tolist()
         found, log = words[:0], None
-        if found_count and (unsure.any() or not is_proof):
-            found = distinct(memory.read(scratch[: min(found_count, found_room)]))
+        if needed or (near and not tallies):
+            found = memory.read(scratch[found_room - near : found_room + needed])
         if room and logged <= room and not unsure.all():
-            log = scratch[len(scratch) - room :][:logged]
-            if logged:
-                log.sort()
-            log = memory.read(log)
-        tallies = words[head:].reshape(-1, 3)[:, :2] if is_proof else None
-        return logged, Round(unsure, found[found & 1 > 0] >> 1, distinct(found >> 1), tallies, log)
+            log = self._sorted(scratch[len(scratch) - room :][:logged])
+        sums = words[3 + runs :].reshape(-1, 3)[:, :2] if tallies else None
+        return logged, Round(unsure, distinct(found[near:]), distinct(found), sums, log)
 
-    def _launch(
-        self, job: Job, batch: dict[str, Any], cells: Integers, sets: int, tallies: bool
-    ) -> Any:
+    def _sorted(self, log: Any) -> Events:
+        """On the host. Fresh pages would cost more than the transfer."""
+        if len(log):
+            log.sort()
+        if not self.gpu or 8 * len(log) > _MOST_PINNED_BYTES:
+            return self._memory.read(log)
+        events = self._memory.pinned(8 * len(log) + 8).view(np.int64)[:-1]
+        self._memory.read_into(log, events)
+        return events
+
+    def _launch(self, job: Job, batch: dict[str, Any], cells: Integers, tallies: bool) -> Any:
         """Returns the arenas, which must live until the kernels end."""
         assert self.gpu
         arrays, kernel, arenas = self._memory.arrays, self._kernel, None
@@ -168,7 +179,7 @@ class Launcher:
             least = fitting if most > fitting else most // 2 if most > WARP else -1
             count = int(np.count_nonzero(cells[first:] > least))
             own = batch | {"pieces": batch["pieces"] + 24 * first, "piece_count": count}
-            threads = WARP * math.ceil(most / math.ceil(most / MOST_BLOCK) / WARP)
+            threads = min(most + -most % WARP, MOST_BLOCK)
             size = most * each + -(most * each) % 16
             if most > fitting:
                 blocks = min(count, self.workers, max(_MOST_ARENAS_BYTES // size, 1))
@@ -178,17 +189,20 @@ class Launcher:
             else:
                 kernel("advance").launch((count, 1, 1), threads, _packer()(**own), stream, size)
             first += count
-        grid = batch["proof_count"], math.ceil(self.shape.neurons / _RANGE), 1
-        is_wide = batch["member_count"] > MOST_BLOCK // 4 * sets
+        is_wide = batch["member_count"] > MOST_BLOCK // 4 * batch["set_count"]
         threads = MOST_BLOCK if is_wide else warps * WARP
-        kernel("bound_sets").launch(grid, threads, whole, stream)
+        kernel("bound_sets").launch(
+            (batch["set_count"], batch["ranges"], 1), threads, whole, stream
+        )
+        if len(cells) > batch["set_count"]:
+            kernel("bound_pieces").launch((len(cells), batch["ranges"], 1), threads, whole, stream)
         blocks = math.ceil(batch["member_count"] / (warps * WARP)) * tallies
         kernel("tally_sets").launch((blocks, 1, 1), warps * WARP, whole, stream)
         return arenas
 
 
 def _cell_bytes(shape: Shape) -> int:
-    """Of the arena of trials.cu: the sums, a Cell, an Event and a word."""
+    """Of the arena of trials.cu: the sums, a Cell, an Event and two places."""
     sums = (shape.longest // shape.window + 1) * (shape.window + -shape.window % 4)
     cell = shape.code.neuron_bytes + 28
     return 4 * sums + cell + -cell % 8 + 12

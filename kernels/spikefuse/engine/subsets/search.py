@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spikefuse.engine.subsets.launches import Launcher, Round
 from spikefuse.engine.subsets.sets import NEURON, Conditions, Counts, Integers, Sets, keys_of
@@ -15,7 +16,10 @@ _MOST_TRIALS = 32  # of a set, whose bound loosens with each
 _MOST_STEPS, _MOST_TRIAL_WORK = 2_000_000, 2 * 10**9
 _SHORTEST, _LONGER = 300, 4  # steps of the first stage, and the factor to the next
 _SETTLED = 0.25  # the growth up to which a set is taken to be nearly complete
-_MOST_SHARED = 1500  # new members; more suggest that a trial has ignited
+_IGNITED = 2000  # members
+# A neuron joins at this share of its threshold, which usually saves a repeat. In an ignited set,
+# the next ones are far harder to foresee.
+_NEAR, _NEAR_IGNITED = 0.85, 0.5
 
 
 @dataclass
@@ -61,26 +65,19 @@ def search(
         length, is_last = stages[stage], stage == len(stages) - 1
         all_sets, waiting[stage] = Sets.joined(waiting[stage]), []
         for sets in _batches(launcher, all_sets, length, records and is_last):
-            roles = sets.roles(conditions)
-            result = launcher.run(sets, roles, length, is_last, records and is_last)
+            nearness = np.where(sets.sizes > _IGNITED, _NEAR_IGNITED, _NEAR)
+            options = length, is_last, records and is_last
+            result = launcher.run(sets, sets.roles(conditions), nearness, *options)
             if is_last:
                 _keep(found, sets, result, trials, steps)
-                if not result.unsure.any():
-                    continue
-                sets = replace(sets, runs=sets.runs[result.unsure])
-            needed = np.bincount(result.needed >> 32, minlength=len(sets))
-            is_full, is_shared = sets.sizes + needed > most, sets.trials > 1
-            parts = is_shared & (is_full | (needed > _MOST_SHARED))
-            if parts.any() or is_full.any():
-                found.left += sets.where(is_full & ~is_shared).places(trials).tolist()
-                put(stage, sets.where(parts).divided(sets.trials[parts]))
-            goes_on, is_settled = (
-                ~parts & ~is_full & (sets.trials > 0),
-                needed <= _SETTLED * sets.sizes,
-            )
-            grown = _grown(sets, result, most)
-            put(stage + (not is_last), grown.where(goes_on & is_settled))
-            put(max(stage - is_last, 0), grown.where(goes_on & ~is_settled))
+            if is_last and not result.unsure.any():
+                continue
+            repeats = result.unsure > 0 if is_last else np.ones(len(sets.runs), bool)
+            settled, growing, parted, given_up = _next_sets(sets, result, repeats, most)
+            put(stage + (not is_last), settled)
+            put(max(stage - is_last, 0), growing)
+            put(stage, parted)
+            found.left += given_up.places(trials).tolist()
     return found
 
 
@@ -97,6 +94,31 @@ def _batches(launcher: Launcher, sets: Sets, steps: int, records: bool) -> Itera
         end = max(int(ends.searchsorted(ends[first] - loads[first] + 1, "right")), first + 1)
         yield sets.taken(np.arange(first, end))
         first = end
+
+
+def _next_sets(
+    sets: Sets, result: Round, repeats: NDArray[np.bool_], most: int
+) -> tuple[Sets, Sets, Sets, Sets]:
+    """For the runs that repeat: the sets that grew a little, those that grew much, those whose
+    trials go separate ways without growing, and those that would be too large."""
+    owners, needed = sets.runs >> 32, np.bincount(result.needed >> 32, minlength=len(sets))
+    sets, unsure, owners = (
+        replace(sets, runs=sets.runs[repeats]),
+        result.unsure[repeats],
+        owners[repeats],
+    )
+    is_full, is_settled = sets.sizes + needed > most, needed <= _SETTLED * sets.sizes
+    # A few trials may have ignited, which must not slow the others.
+    has_quiet = np.bincount(owners, unsure < needed[owners] / 16, len(sets)) > 0
+    ignites = ~is_settled & (sets.sizes + needed > _IGNITED) & has_quiet
+    parts = (is_full | ignites) & (sets.trials > 1)
+    goes_on, grown = ~parts & ~is_full & (sets.trials > 0), _grown(sets, result, most)
+    return (
+        grown.where(goes_on & is_settled),
+        grown.where(goes_on & ~is_settled),
+        sets.where(parts).divided(sets.trials[parts]),
+        sets.where(is_full & (sets.trials == 1)),
+    )
 
 
 def _grown(sets: Sets, result: Round, most: int) -> Sets:
@@ -118,5 +140,5 @@ def _keep(found: Outcome, sets: Sets, result: Round, trials: int, steps: int) ->
         return
     origins = np.arange(len(sets.runs) + 1) * steps << 32
     ends, places = log.searchsorted(origins).tolist(), sets.places(trials).tolist()
-    for run in np.flatnonzero(~result.unsure).tolist():
+    for run in np.flatnonzero(result.unsure == 0).tolist():
         found.events[places[run]] = log[ends[run] : ends[run + 1]] - origins[run]

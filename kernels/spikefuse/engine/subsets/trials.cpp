@@ -163,8 +163,8 @@ class Worker {
 extern "C" void advance(const engine::Batch* given, engine::Outcome* outcome) {
   using namespace engine;
   const Batch batch = *given;
-  const int members = batch.member_count, pieces = batch.piece_count, proofs = batch.proof_count;
-  const int ranges = (batch.job.neurons + kRange - 1) / kRange;
+  const int members = batch.member_count, pieces = batch.piece_count, sets = batch.set_count;
+  const int ranges = batch.ranges;
   on_threads(batch.job.workers, outcome, [&](int) {
 #pragma omp for schedule(dynamic, 64)
     for (int member = 0; member < members; ++member) wire(batch, member, {});
@@ -172,9 +172,11 @@ extern "C" void advance(const engine::Batch* given, engine::Outcome* outcome) {
     for (int piece = 0; piece < pieces; ++piece) Worker(batch, batch.pieces[piece]).run();
     unsigned sums[kRange];
 #pragma omp for schedule(dynamic) collapse(2)
-    for (int proof = 0; proof < proofs; ++proof)
-      for (int range = 0; range < ranges; ++range)
-        bound(batch, batch.proofs[proof], range * kRange, sums, {});
+    for (int set = 0; set < sets; ++set)
+      for (int range = 0; range < ranges; ++range) bound_set(batch, set, range, sums, {});
+#pragma omp for schedule(dynamic, 4) collapse(2)
+    for (int piece = 0; piece < pieces; ++piece)
+      for (int range = 0; range < ranges; ++range) bound_piece(batch, piece, range, sums, {});
 #pragma omp for
     for (int member = 0; member < members; ++member) tally(batch, member);
   });

@@ -1,6 +1,8 @@
 // Takes sets of a circuit's neurons through whole trials, as batch.h says. One block holds a piece,
 // which is a few trials of a small set or one of a large set. Spikes never leave the block, so a
-// window costs two block barriers, and nothing in global memory is read but the spikes' edges.
+// window costs three block barriers, and nothing in global memory is read but the spikes' edges.
+// All cells go through a window as if they stayed calm. The few for which that fails are listed,
+// and stepped again side by side.
 //
 // Needs whole warps, and an arena as launches.py counts it for the largest piece of the launch: in
 // shared memory for `advance`, and `arena_bytes` of `arenas` for each block of `advance_large`.
@@ -11,10 +13,14 @@
 
 namespace engine {
 
+constexpr int kLoads = 8;       // edges that a thread has in flight
+constexpr int kLightShift = 3;  // an event is light if that power of two of threads takes it at once
+
 struct alignas(8) Cell {
   Neuron n;
+  unsigned kicks;
   Response response;
-  unsigned spikes, kicks;
+  unsigned spikes;
   unsigned first_edge, edges;
 };
 
@@ -23,7 +29,7 @@ struct alignas(8) Event {
 };
 
 struct Counts {
-  unsigned fired, driven;
+  unsigned light, heavy, listed, driven;
 };
 
 class Block {
@@ -37,27 +43,31 @@ class Block {
         quads_(reinterpret_cast<int4*>(arena)),
         cells_(reinterpret_cast<Cell*>(quads_ + depth_ * size_ * kQuads)),
         events_(reinterpret_cast<Event*>(cells_ + size_)),
-        driven_(reinterpret_cast<unsigned*>(events_ + size_)),
+        driven_(reinterpret_cast<unsigned short*>(events_ + size_)),
+        list_(driven_ + size_),
         counts_(counts) {}
 
   void run() {
     const Constants k = constants_of(job_, 0);
     const Trial trial{job_, k, 0};
     const unsigned driven = load();
-    Counter fired{&counts_.fired};
-    unsigned events = 0;
+    unsigned light = 0, heavy = 0;
     for (int first = 0, slot = 0; first <= job_.stop; first += kWindow) {
       const Window now(job_, first, kWindow);
-      deliver(events, slot);
+      deliver(events_ + size_ - heavy, heavy, 5, slot);
+      deliver(events_, light, kLightShift, slot);
       draw_kicks(now, driven);
       __syncthreads();
 #pragma unroll 1
       for (unsigned cell = thread_; cell < size_; cell += blockDim.x)
-        if (const unsigned turns = step(trial, now, cell, slot); turns && cells_[cell].edges)
-          events_[fired.next()] = {cell, turns};
+        if (!step_calmly(trial, now, cell, slot)) list_[listed_.next()] = cell;
       __syncthreads();
-      events = fired.take();
-      slot = slot + 1 < depth_ ? slot + 1 : 0;
+#pragma unroll 1
+      for (unsigned at = thread_, count = listed_.take(); at < count; at += blockDim.x)
+        step(trial, now, list_[at], slot);
+      __syncthreads();
+      light = light_.take(), heavy = heavy_.take();
+      slot = wrapped(slot + 1, depth_);
     }
     for (unsigned cell = thread_; cell < size_; cell += blockDim.x)
       piece_.result(cell) = {cells_[cell].spikes, cells_[cell].response.highest()};
@@ -73,31 +83,40 @@ class Block {
     for (unsigned cell = thread_; cell < size_; cell += blockDim.x) {
       const long long own = piece_.member(cell);
       const unsigned first_edge = batch_.places[own], edges = batch_.tallies[own].edges;
-      cells_[cell] = {piece_.at_rest(cell), {}, 0, 0, first_edge, edges};
+      cells_[cell] = {piece_.at_rest(cell), 0, {}, 0, first_edge, edges};
       if (piece_.driven(cell).odds()) driven_[atomicAdd(&counts_.driven, 1u)] = cell;
     }
     __syncthreads();
     return counts_.driven;
   }
 
-  // The last window's spikes. Each gets the same power of two of threads, up to a warp.
-  void deliver(unsigned events, int slot) {
-    const int shift = clip(__clz(events - 1) - __clz(blockDim.x - 1), 0, 5);
+  // The last window's spikes. Each event gets the same power of two of threads.
+  void deliver(const Event* events, unsigned count, int least_shift, int slot) {
+    const int spare = least_shift > kLightShift ? __clz(count - 1) - __clz(blockDim.x) - 1 : 0;
+    const int shift = max(spare, least_shift), lanes = 1 << shift;
 #pragma unroll 1
-    for (unsigned task = thread_; task >> shift < events; task += blockDim.x) {
-      const Event event = events_[task >> shift];
+    for (unsigned task = thread_; task >> shift < count; task += blockDim.x) {
+      const Event event = events[task >> shift];
       const Edge* const edges = batch_.edges + cells_[event.cell].first_edge;
-      const unsigned count = cells_[event.cell].edges, run = event.cell % piece_.runs;
+      const int end = cells_[event.cell].edges;
+      int* const sums = reinterpret_cast<int*>(quads_ + event.cell % piece_.runs * kQuads);
 #pragma unroll 1
-      for (unsigned at = task & (1 << shift) - 1; at < count; at += 1 << shift) {
-        const Edge edge = edges[at];
-        const Synapse synapse(job_, edge.synapse);
+      for (int next = task & lanes - 1; next < end; next += kLoads * lanes) {
+        Edge found[kLoads];
+#pragma unroll
+        for (int load = 0; load < kLoads; ++load)
+          if (next + load * lanes < end) found[load] = edges[next + load * lanes];
 #pragma unroll 1
         for (unsigned turns = event.turns; turns; turns &= turns - 1) {
-          const unsigned ahead = __ffs(turns) + synapse.delay - kWindow;
-          const unsigned row = wrapped(slot + ahead / kWindow, depth_);
-          int4* const quads = quads_ + (row * size_ + synapse.line * piece_.runs + run) * kQuads;
-          atomicAdd(reinterpret_cast<int*>(quads) + ahead % kWindow, edge.weight);
+#pragma unroll
+          for (int load = 0; load < kLoads; ++load) {
+            if (next + load * lanes >= end) break;
+            const Synapse synapse(job_, found[load].synapse);
+            unsigned ahead = __ffs(turns) + synapse.delay - kWindow;
+            if (depth_ > 1)
+              ahead = wrapped(slot + ahead / kWindow, depth_) * size_ * 4 * kQuads + ahead % kWindow;
+            atomicAdd(sums + (synapse.line * piece_.runs * 4 * kQuads + ahead), found[load].weight);
+          }
         }
       }
     }
@@ -113,21 +132,36 @@ class Block {
     }
   }
 
-  unsigned step(const Trial& trial, Window now, unsigned index, int slot) {
+  // Returns whether it was calm. If not, only its response has changed.
+  bool step_calmly(const Trial& trial, Window now, unsigned index, int slot) {
+    Cell& cell = cells_[index];
+    if (cell.spikes) cell.response.decay(fast_, slow_, carried_);
+    Neuron n = cell.n;
+    if (!kMayGuess || !is_whole(now) || cell.kicks || is_eventful(n.status)) return false;
+    int4* const quads = quads_ + (slot * size_ + index) * kQuads;
+    const Taken due(quads, ~0u, false);
+    if (!stays_calm(n, trial, 0, now.first, due)) return false;
+    cell.n = n;
+#pragma unroll
+    for (int at = 0; at < kQuads; ++at) {
+      const int* const sums = due.sums + 4 * at;
+      if (sums[0] | sums[1] | sums[2] | sums[3]) quads[at] = int4{};
+    }
+    return true;
+  }
+
+  void step(const Trial& trial, Window now, unsigned index, int slot) {
     Cell& cell = cells_[index];
     Neuron n = cell.n;
     const Taken due(quads_ + (slot * size_ + index) * kQuads, ~0u);
     const unsigned turns = walk(n, trial, 0, now, cell.kicks, due, [](int) { return Drawn(); });
     cell.n = n, cell.kicks = 0;
-    if (const unsigned spikes = cell.spikes + __popc(turns)) {
-      Response response = cell.response;
-      response.decay(fast_, slow_, carried_);
-      for (unsigned left = turns; left; left &= left - 1) response.add(batch_, __ffs(left) - 1);
-      cell.response = response, cell.spikes = spikes;
-    }
-    if (turns && job_.capacity)
-      record(job_, piece_.run(index), piece_.neuron(index), now.first, turns);
-    return turns;
+    if (!turns) return;
+    if (cell.edges > kLoads << kLightShift) events_[size_ - 1 - heavy_.next()] = {index, turns};
+    else if (cell.edges) events_[light_.next()] = {index, turns};
+    cell.spikes += __popc(turns);
+    for (unsigned left = turns; left; left &= left - 1) cell.response.add(batch_, __ffs(left) - 1);
+    if (job_.capacity) record(job_, piece_.run(index), piece_.neuron(index), now.first, turns);
   }
 
   const Batch& batch_;
@@ -137,9 +171,10 @@ class Block {
   const float fast_ = batch_.fast, slow_ = batch_.slow, carried_ = batch_.carried;
   int4* const quads_;  // the sums of `depth_` windows
   Cell* const cells_;
-  Event* const events_;
-  unsigned* const driven_;
+  Event* const events_;  // the light ones from its start, and the heavy ones from its end
+  unsigned short *const driven_, *const list_;
   Counts& counts_;
+  Counter light_{&counts_.light}, heavy_{&counts_.heavy}, listed_{&counts_.listed};
 };
 
 }  // namespace engine
@@ -168,11 +203,15 @@ extern "C" __global__ void wire_sets(const UNCOPIED Batch batch) {
     engine::wire(batch, member, {int(threadIdx.x % engine::kWarp), engine::kWarp});
 }
 
-// The grid is proofs by ranges of neurons.
+// The grid is sets by ranges of neurons, and for the next one pieces by ranges.
 extern "C" __global__ void __launch_bounds__(BLOCK) bound_sets(const UNCOPIED Batch batch) {
   __shared__ unsigned sums[engine::kRange];
-  const engine::Team block{int(threadIdx.x), int(blockDim.x)};
-  engine::bound(batch, batch.proofs[blockIdx.x], blockIdx.y * engine::kRange, sums, block);
+  engine::bound_set(batch, blockIdx.x, blockIdx.y, sums, {int(threadIdx.x), int(blockDim.x)});
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK) bound_pieces(const UNCOPIED Batch batch) {
+  __shared__ unsigned sums[engine::kRange];
+  engine::bound_piece(batch, blockIdx.x, blockIdx.y, sums, {int(threadIdx.x), int(blockDim.x)});
 }
 
 // A thread for each member.
