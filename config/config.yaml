@@ -37,6 +37,7 @@ currents:
     - {label: small-b8, device: cpu, neurons: 10000, edges: 1000000, control: false}
 
 connectome:
+  trust_clock: true  # only a closed loop reports its own time, the mean of its many short calls
   cases:
     - {label: brain, device: cuda, arms: [compiled, fused], warmups: 1, calls: 1}
     - {label: small, device: cpu, neurons: 10000, duration_s: 0.1, arms: [eager, fused], warmups: 1, calls: 1}

@@ -16,8 +16,11 @@ connectome:
     - {label: brain}
     - {label: brain-30-short, trials: 30, duration_s: 0.1, arms: [eager, fused]}
     - {label: busy, scattered: 3000}
+    - {label: brain-30, call: simulate, trials: 30, arms: [fused], control: false}
+    - {label: closed-loop, call: closed-loop, arms: [fused], control: false}
     # These files are not ours to ship; README.md says where to get them.
-    - label: flywire-left
+    - &hemisphere
+      label: flywire-left
       network: data/left_synaptic_matrix.npz
       network_neurons: data/left_root_id_to_index.csv
       network_signs: data/neurons.csv.gz
@@ -33,3 +36,4 @@ connectome:
         720575940630797113 720575940632425919 720575940632889389 720575940633143833
         720575940637568838 720575940638202345 720575940639198653 720575940639332736
         720575940640649691
+    - {<<: *hemisphere, label: flywire-silence-20, call: silence-each, top: 20, trials: 30, arms: [fused], control: false}

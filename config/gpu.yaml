@@ -40,10 +40,15 @@ connectome:
     - fused
   cases:
     - {label: brain}
-    - {label: brain-30, trials: 30, arms: [compiled, fused], control: false}
+    - {label: brain-30, call: simulate, trials: 30, arms: [compiled, fused], control: false}
+    - {label: brain-30-states, trials: 30, arms: [compiled, fused], control: false}
     - {label: busy, scattered: 3000, arms: [compiled, fused], control: false}
+    - &screen {label: silence-200, call: silence-each, top: 200, trials: 30, arms: [fused], warmups: 1, control: false}
+    - {<<: *screen, label: activate-all, call: activate-each, top: null, warmups: 0}
+    - &loop {label: closed-loop, call: closed-loop, arms: [fused], control: false}
     # These files are not ours to ship; README.md says where to get them.
-    - label: flywire-left
+    - &hemisphere
+      label: flywire-left
       network: data/left_synaptic_matrix.npz
       network_neurons: data/left_root_id_to_index.csv
       network_signs: data/neurons.csv.gz
@@ -52,8 +57,8 @@ connectome:
       optional: true
       note: >-
         Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire Consortium;
-        Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024). The 21 sugar-sensing
-        neurons are activated.
+        Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024). The stimulus is the 21
+        sugar-sensing neurons.
       activate: >-
         720575940611875570 720575940612670570 720575940616885538 720575940617000768
         720575940617937543 720575940639259967 720575940621502051 720575940621754367
@@ -61,9 +66,14 @@ connectome:
         720575940630797113 720575940632425919 720575940632889389 720575940633143833
         720575940637568838 720575940638202345 720575940639198653 720575940639332736
         720575940640649691
+    - {<<: *hemisphere, label: flywire-30, call: simulate, trials: 30, arms: [fused]}
+    - {<<: [*screen, *hemisphere], label: flywire-silence-200}
+    - {<<: [*screen, *hemisphere], label: flywire-activate-1000, call: activate-each, top: 1000, warmups: 0}
+    - {<<: [*loop, *hemisphere], label: flywire-closed-loop}
 
 # Delays are heterogeneous unless a case says otherwise.
 brunel:
+  rounds: 4
   timeout_seconds: 1200
   threads: 8  # to draw the largest network
   warmups: 2
@@ -87,6 +97,7 @@ brunel:
     - {label: "n1e4-{delays}", neurons: 1e4, delays: [homogeneous, narrow], arms: [fused]}
 
 stdp:
+  rounds: 4
   timeout_seconds: 1200
   warmups: 2
   calls: 1

@@ -89,7 +89,10 @@ class Spikes:
         """From the events of all trials in their order, and how many each has."""
         events, counts = found
         runs = np.divmod(np.arange(len(counts), dtype=np.int32), others["trials"])
-        experiment, trial = (x.repeat(counts) for x in runs)
+        # Zeros cost nothing until they are read.
+        experiment, trial = (
+            x.repeat(counts) if x.any() else np.zeros(len(events), np.int32) for x in runs
+        )
         others |= {"ids": runner.connectome.ids, "dt_s": runner.model.dt_s, "device": runner.device}
         return cls(experiment, trial, *steps_and_neurons(events), **others)
 

@@ -93,7 +93,7 @@ def test_each_call_of_the_fused_arm_equals_its_reference(case):
     assert all(np.allclose(found[name], expected[name], 0, 1e-12) for name in expected)
 
 
-@pytest.mark.parametrize(("name", "counts"), [("connectome", (3, 4)), ("gpu", (3, 0))])
+@pytest.mark.parametrize(("name", "counts"), [("connectome", (5, 4)), ("gpu", (7, 0))])
 def test_the_shipped_configs_are_valid(tmp_path, name, counts):
     config = read_config(ROOT / f"config/{name}.yaml") | {"workloads": ["connectome"]}
     plan = make_plan(default_config(**config | {"device": "cpu"}), [tmp_path])

@@ -133,7 +133,7 @@ def test_a_screen_goes_on_after_it_was_stopped(command, monkeypatch, batches):
         "screen --silence-each all --rate 50,90 --trials 2 --spikes {0}s.pq --out {0}.pq",
         Screen.batches,
     )
-    monkeypatch.setattr(screen, "_BATCH_TRIALS", 4)
+    monkeypatch.setattr(screen, "_BATCH_CONDITIONS", 2)
     command(text.format("whole"))
 
     def stopping(self, *arguments):

@@ -151,12 +151,21 @@ def test_only_the_trials_that_ignite_take_the_whole_network(device):
     assert 0 < ignited == spikes.whole_trials < 8
 
 
+def test_a_long_chain_is_not_searched_link_by_link(monkeypatch):
+    rounds, run = [], launches.Launcher.run
+    monkeypatch.setattr(launches.Launcher, "run", lambda *x: rounds.append(1) or run(*x))
+    chain = wired(2000, *((x, x + 1, 5000) for x in range(250)))
+    spikes = assert_as_the_whole("cpu", chain, Experiment(activate=[0]), 0.6)
+    assert len(set(spikes.neuron)) > 200 and len(rounds) < 60 and spikes.whole_trials == 1
+
+
 def test_small_limits_change_no_spike(device, monkeypatch):
     """Of launches, logs, lists of findings, shared memory and the trials of a set."""
     limits = {"_WORK": 2e4, "_MOST_FOUND": 7, "_STEPS_PER_SPIKE": 10**6, "_SPARE_EVENTS": 1}
     for name, value in limits.items():
         monkeypatch.setattr(launches, name, value)
-    monkeypatch.setitem(search.__globals__, "_MOST_TRIALS", 2)
+    for name, value in {"_MOST_TRIALS": 2, "_MOST_ROUNDS": 999, "_MOST_REPEATS": 999}.items():
+        monkeypatch.setitem(search.__globals__, name, value)
     if device == "cuda":
         small = dataclasses.replace(runtime.find_gpu(0), shared_bytes_per_block=4096)
         monkeypatch.setattr(runtime, "find_gpu", lambda index: small)

@@ -35,14 +35,14 @@ from spikefuse.io import Network
 
 MAX_SETTINGS = 10_000  # rates times values of the constants
 Choice = str | Iterable[int | str]
-_BATCH_SECONDS, _BATCH_ROWS, _BATCH_TRIALS, _GROWTH = 2, 2_000_000, 2_000_000, 8
+_BATCH_SECONDS, _BATCH_ROWS, _BATCH_CONDITIONS, _GROWTH = 2, 2_000_000, 16_384, 8
 _FIRST_WORK = {"cuda": 2e11, "cpu": 2e9, "plain": 0}  # neurons times steps of the first batch
 _NO_STIMULUS = Experiment(name="control")
 
 
 class _Control(NamedTuple):
     counts: Counts  # of the neurons that fired
-    guess: Integers  # the neurons that were stepped
+    guess: Any  # the neurons that were stepped
     size: int  # about how many neurons a trial steps
 
 
@@ -181,7 +181,7 @@ class Screen:
         work = (control.size + 32) * self.trials * setting.model.steps(self._duration_s)
         size = 1.0 if spikes else _FIRST_WORK[self._runner(setting, self.trials).where] / work
         most = _BATCH_ROWS / (len(fired.keys) + len(control.guess) + len(stimulus.silenced) + 16)
-        most = max(int(min(most, _BATCH_TRIALS / self.trials)), 1)
+        most = max(int(min(most * min(32 / self.trials, 1), _BATCH_CONDITIONS)), 1)
         while first < len(all_neurons):
             end = int(before.searchsorted(before[first] + max(int(size), 1), "right")) - 1
             some, began = slice(first, first := min(end, first + most)), time.monotonic()
@@ -195,7 +195,7 @@ class Screen:
             usual = keys_of(np.arange(len(neurons))[:, None], fired.keys)
             sums = (fired.spikes * copied).ravel(), (fired.squares * copied).ravel()
             parts = [Counts(usual.ravel(), *sums)]
-            for own in (x.where(x.spikes > 0) for x in found.counts):
+            for own in found.counts:
                 parts.append(own._replace(keys=keys_of(which[own.keys >> 32], own.keys & NEURON)))
             events = found.spikes() if spikes else None
             batch = self._rows.batch(
@@ -227,10 +227,9 @@ class Screen:
         if number not in self._controls:
             setting = self._settings[number]
             found = self._run(setting, Conditions.of([self._stimulus(setting)]), False, ())
-            counts = Counts.summed(found.counts)
-            guess = counts.keys[:0] if found.left else counts.keys
+            guess = () if found.left else found.guess
             size = self.connectome.neurons if found.left else len(guess)
-            self._controls[number] = _Control(counts.where(counts.spikes > 0), guess, size)
+            self._controls[number] = _Control(Counts.summed(found.counts), guess, size)
         return self._controls[number]
 
     def _run(self, setting: Setting, conditions: Conditions, spikes: bool, guess: Any) -> Outcome:

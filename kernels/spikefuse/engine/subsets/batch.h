@@ -20,7 +20,6 @@ struct Set {
   long long first_run, runs;  // a run is one trial of one set
   long long first_result;     // they lie as [run, member]
   long long pieces;
-  long long near;  // the sum from which a neuron outside it is reported
 };
 
 struct Piece {  // some runs of a set
@@ -182,6 +181,7 @@ struct Cells {  // of a piece. A cell is member * runs + run
 
 // Sums are whole numbers, with each term rounded up. All members together stay below 2^32.
 constexpr unsigned kThreshold = 1 << 17, kRange = 8192;
+constexpr unsigned kNear = 0.85 * kThreshold;  // such a neuron joins early, to save a repeat
 
 // Calls f(neuron, sum) for those of a range outside the set whose sum reaches `least`. Each of the
 // range's kRange neurons has a word in `sums`.
@@ -231,7 +231,7 @@ inline void report(const Batch& batch, Piece piece, unsigned neuron, bool may_fi
 inline void bound_set(const Batch& batch, long long index, int range, unsigned* sums, Team team) {
   const Set set = batch.sets[index];
   const Piece all{index, set.first_run, set.runs};
-  bound(batch, all, range, sums, set.near, team, [&](unsigned neuron, unsigned sum) {
+  bound(batch, all, range, sums, kNear, team, [&](unsigned neuron, unsigned sum) {
     if (sum >= kThreshold && set.pieces > 1) batch.doubts[index * batch.ranges + range] = 1;
     report(batch, all, neuron, sum >= kThreshold && set.pieces == 1);
   });

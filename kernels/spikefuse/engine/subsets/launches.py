@@ -77,10 +77,7 @@ class Launcher:
         loads: NDArray[np.float64] = np.maximum(cells * each, edges / _MOST_EDGES)
         return loads
 
-    def run(
-        self, sets: Sets, roles: Integers, nearness: Any, steps: int, tallies: bool, records: bool
-    ) -> Round:
-        """`nearness` is the share of the threshold from which each set's neighbours count as near."""
+    def run(self, sets: Sets, roles: Integers, steps: int, tallies: bool, records: bool) -> Round:
         given = {"members": sets.keys, "roles": roles, "places": self._places(sets)}
         given |= {"runs": sets.runs, "responses": self._responses.view(np.int64)}
         results = starts_of(sets.sizes * sets.trials)
@@ -90,8 +87,7 @@ class Launcher:
         cells = sets.sizes[pieces[:, 0]] * pieces[:, 2]
         order = np.argsort(-cells, kind="stable")
         columns = [sets.starts[:-1], sets.sizes, sets.run_starts[:-1], sets.trials, results[:-1]]
-        columns += [parts, (nearness * _THRESHOLD).astype(np.int64)]
-        given |= {"sets": np.stack(columns, axis=1), "pieces": pieces[order]}
+        given |= {"sets": np.stack([*columns, parts], axis=1), "pieces": pieces[order]}
         room = int(results[-1]) * steps // _STEPS_PER_SPIKE + _SPARE_EVENTS
         with self._memory.current():
             while True:
@@ -117,10 +113,10 @@ class Launcher:
         """Also returns how many spikes the log should hold."""
         memory, arrays = self._memory, self._memory.arrays
         sets, runs, members = (len(given[x]) for x in ("sets", "runs", "members"))
-        ranges, found_room = math.ceil(self.shape.neurons / _RANGE), _MOST_FOUND
+        ranges = math.ceil(self.shape.neurons / _RANGE)
         zeros = {"logged": 1, "found_counts": 2, "unsure": runs, "tallies": 3 * members}
         zeros["doubts"] = sets * ranges // 8 + 1
-        unset = {"near": found_room, "found": found_room, "edges": given["places"][-1]}
+        unset = {"near": _MOST_FOUND, "found": _MOST_FOUND, "edges": given["places"][-1]}
         unset |= {"results": cells.sum(), "log": room}
         # A transfer costs more than its bytes, so there is one each way.
         inputs = arrays.asarray(np.concatenate([x.ravel() for x in given.values()]))
@@ -128,7 +124,7 @@ class Launcher:
         scratch = arrays.empty(int(sum(unset.values())), np.int64)
         batch = _addresses(inputs, {name: x.size for name, x in given.items()})
         batch |= _addresses(outputs, zeros) | _addresses(scratch, unset) | self._factors
-        batch |= {"gain": batch["gain"] * _THRESHOLD, "found_room": found_room, "ranges": ranges}
+        batch |= {"gain": batch["gain"] * _THRESHOLD, "found_room": _MOST_FOUND, "ranges": ranges}
         batch |= {"set_count": sets, "piece_count": len(cells), "member_count": members}
         batch |= {"arenas": 0, "arena_bytes": 0}
         job = self._job | {name: batch.pop(name) for name in ("log", "logged")}
@@ -144,10 +140,10 @@ class Launcher:
             )
         words = memory.read(outputs[: 3 + runs + 3 * members * tallies])
         logged, unsure = int(words[0]), words[3 : 3 + runs]
-        near, needed = np.minimum(words[1:3], found_room).tolist()
+        near, needed = np.minimum(words[1:3], _MOST_FOUND).tolist()
         found, log = words[:0], None
         if needed or (near and not tallies):
-            found = memory.read(scratch[found_room - near : found_room + needed])
+            found = memory.read(scratch[_MOST_FOUND - near : _MOST_FOUND + needed])
         if room and logged <= room and not unsure.all():
             log = self._sorted(scratch[len(scratch) - room :][:logged])
         sums = words[3 + runs :].reshape(-1, 3)[:, :2] if tallies else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +16,17 @@ _MOST_TRIALS = 32  # of a set, whose bound loosens with each
 _MOST_STEPS, _MOST_TRIAL_WORK = 2_000_000, 2 * 10**9
 _SHORTEST, _LONGER = 300, 4  # steps of the first stage, and the factor to the next
 _SETTLED = 0.25  # the growth up to which a set is taken to be nearly complete
-_IGNITED = 2000  # members
-# A neuron joins at this share of its threshold, which usually saves a repeat. In an ignited set,
-# the next ones are far harder to foresee.
-_NEAR, _NEAR_IGNITED = 0.85, 0.5
+# A search that has cost so many runs of the largest set, or so many rounds, loses to the whole.
+_MOST_REPEATS, _MOST_ROUNDS = 4, 48
+_IGNITED = 2000  # members, to which a set does not grow for the sake of a few trials
 
 
 @dataclass
 class Outcome:
-    counts: list[Counts] = field(default_factory=list)  # also of the members that stayed silent
+    counts: list[Counts] = field(default_factory=list)
     events: dict[int, Events] = field(default_factory=dict)  # by condition * trials + trial
-    left: list[int] = field(default_factory=list)  # likewise, the trials whose sets grew too large
+    left: list[int] = field(default_factory=list)  # likewise, the trials that it gave up
+    guess: Any = ()  # the members of a last set, for a search of similar conditions
 
     def spikes(self) -> tuple[Events, Integers]:
         """In the order of the runs, and how many each has."""
@@ -65,19 +65,18 @@ def search(
         length, is_last = stages[stage], stage == len(stages) - 1
         all_sets, waiting[stage] = Sets.joined(waiting[stage]), []
         for sets in _batches(launcher, all_sets, length, records and is_last):
-            nearness = np.where(sets.sizes > _IGNITED, _NEAR_IGNITED, _NEAR)
-            options = length, is_last, records and is_last
-            result = launcher.run(sets, sets.roles(conditions), nearness, *options)
+            roles = sets.roles(conditions)
+            result = launcher.run(sets, roles, length, is_last, records and is_last)
             if is_last:
                 _keep(found, sets, result, trials, steps)
             if is_last and not result.unsure.any():
                 continue
             repeats = result.unsure > 0 if is_last else np.ones(len(sets.runs), bool)
-            settled, growing, parted, given_up = _next_sets(sets, result, repeats, most)
-            put(stage + (not is_last), settled)
-            put(max(stage - is_last, 0), growing)
-            put(stage, parted)
-            found.left += given_up.places(trials).tolist()
+            then = _next(sets, result, repeats, length / steps, most)
+            put(stage + (not is_last), then.settled)
+            put(max(stage - is_last, 0), then.growing)
+            put(stage, then.parted)
+            found.left += then.given_up.places(trials).tolist()
     return found
 
 
@@ -96,28 +95,31 @@ def _batches(launcher: Launcher, sets: Sets, steps: int, records: bool) -> Itera
         first = end
 
 
-def _next_sets(
-    sets: Sets, result: Round, repeats: NDArray[np.bool_], most: int
-) -> tuple[Sets, Sets, Sets, Sets]:
-    """For the runs that repeat: the sets that grew a little, those that grew much, those whose
-    trials go separate ways without growing, and those that would be too large."""
-    owners, needed = sets.runs >> 32, np.bincount(result.needed >> 32, minlength=len(sets))
-    sets, unsure, owners = (
-        replace(sets, runs=sets.runs[repeats]),
-        result.unsure[repeats],
-        owners[repeats],
-    )
+class _Next(NamedTuple):
+    settled: Sets  # have grown a little
+    growing: Sets  # have grown much
+    parted: Sets  # one for each trial, as they were
+    given_up: Sets
+
+
+def _next(sets: Sets, result: Round, repeats: NDArray[np.bool_], share: float, most: int) -> _Next:
+    """For the runs that repeat, after a round of that share of their steps."""
+    needed = np.bincount(result.needed >> 32, minlength=len(sets))
+    cost = np.maximum(sets.sizes * share / (_MOST_REPEATS * most), 1 / _MOST_ROUNDS)
+    sets = replace(sets, runs=sets.runs[repeats], spent=sets.spent + cost)
     is_full, is_settled = sets.sizes + needed > most, needed <= _SETTLED * sets.sizes
     # A few trials may have ignited, which must not slow the others.
-    has_quiet = np.bincount(owners, unsure < needed[owners] / 16, len(sets)) > 0
+    owners = sets.runs >> 32
+    has_quiet = np.bincount(owners, result.unsure[repeats] < needed[owners] / 16, len(sets)) > 0
     ignites = ~is_settled & (sets.sizes + needed > _IGNITED) & has_quiet
     parts = (is_full | ignites) & (sets.trials > 1)
-    goes_on, grown = ~parts & ~is_full & (sets.trials > 0), _grown(sets, result, most)
-    return (
+    gives_up = ~parts & (is_full | (sets.spent > 1)) & (sets.trials > 0)
+    goes_on, grown = ~parts & ~gives_up & (sets.trials > 0), _grown(sets, result, most)
+    return _Next(
         grown.where(goes_on & is_settled),
         grown.where(goes_on & ~is_settled),
         sets.where(parts).divided(sets.trials[parts]),
-        sets.where(is_full & (sets.trials == 1)),
+        sets.where(gives_up),
     )
 
 
@@ -132,10 +134,11 @@ def _grown(sets: Sets, result: Round, most: int) -> Sets:
 def _keep(found: Outcome, sets: Sets, result: Round, trials: int, steps: int) -> None:
     """The results of the runs that are proved."""
     assert result.tallies is not None
-    keys = keys_of(sets.condition.repeat(sets.sizes), sets.keys & NEURON)
-    found.counts.append(
-        Counts(keys, result.tallies[:, 0].copy(), result.tallies[:, 1].astype(float))
-    )
+    fired = np.flatnonzero(result.tallies[:, 0])
+    keys, (spikes, squares) = sets.keys[fired], result.tallies[fired].T
+    keys = keys_of(sets.condition[keys >> 32], keys & NEURON)
+    found.counts.append(Counts(keys, spikes, squares.astype(float)))
+    found.guess = sets.keys[: sets.sizes[0]] & NEURON
     if (log := result.log) is None:
         return
     origins = np.arange(len(sets.runs) + 1) * steps << 32

@@ -100,6 +100,7 @@ class Sets:
     condition: Integers
     keys: Integers
     runs: Integers  # keys too, of the trials' numbers
+    spent: NDArray[Any]  # of what its search may cost
 
     @classmethod
     def first(cls, conditions: Conditions, trials: int, most_trials: int, guess: Any) -> "Sets":
@@ -108,7 +109,7 @@ class Sets:
         driven = conditions.keys[conditions.roles & DRIVEN > 0]
         keys = np.sort(np.append(keys_of(numbers[:, None], guess), driven), kind="stable")
         runs = keys_of(numbers[:, None], np.arange(trials)).ravel()
-        whole = cls(numbers, keys[_firsts(keys)], runs)
+        whole = cls(numbers, keys[_firsts(keys)], runs, np.zeros(len(numbers)))
         return whole.divided(-(-whole.trials // most_trials))
 
     @classmethod
@@ -116,7 +117,10 @@ class Sets:
         if len(parts) == 1:
             return parts[0]
         shifts = starts_of(np.array([len(x) for x in parts]))[:-1] << 32
-        moved = ((x.condition, x.keys + y, x.runs + y) for x, y in zip(parts, shifts, strict=True))
+        moved = (
+            (x.condition, x.keys + y, x.runs + y, x.spent)
+            for x, y in zip(parts, shifts, strict=True)
+        )
         return cls(*map(np.concatenate, zip(*moved, strict=True)))
 
     def __len__(self) -> int:
@@ -148,11 +152,11 @@ class Sets:
 
     def taken(self, which: Integers) -> "Sets":
         if not len(which):
-            return Sets(which, which, which)
+            return Sets(which, which, which, which)
         (keys, _), (runs, _) = (
             _lists(*x, which) for x in ((self.keys, self.starts), (self.runs, self.run_starts))
         )
-        return Sets(self.condition[which], keys, runs)
+        return Sets(self.condition[which], keys, runs, self.spent[which])
 
     def divided(self, parts: Integers) -> "Sets":
         """Each one's trials are shared evenly among that many copies of it."""
@@ -160,7 +164,8 @@ class Sets:
             return self
         which, _, trials = self.shares(parts).T
         runs = keys_of(np.arange(len(which)).repeat(trials), self.runs & NEURON)
-        return Sets(self.condition[which], _lists(self.keys, self.starts, which)[0], runs)
+        keys, _ = _lists(self.keys, self.starts, which)
+        return Sets(self.condition[which], keys, runs, self.spent[which])
 
     def shares(self, parts: Integers) -> Integers:
         """Of each one's runs in that many parts: rows of the set, the first run and the runs."""
