@@ -1,9 +1,11 @@
 """Every example of the spikefuse manual, run as it is printed."""
 
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +24,7 @@ from tests.support import sonata
 from tests.support.brains import random_case, write_case
 from tests.support.dipole import stamps
 from tests.support.networks import PUBLIC, needs_public_data
-from tests.support.project import Project
+from tests.support.project import ROOT, Project
 
 from spikefuse.cli import main
 
@@ -38,6 +40,12 @@ PYTHON = {
     "glif#training-a-glif3-network": lambda losses, **_: losses[-1] < 10,  # Hz squared
     "connectome#in-python": lambda spikes, first, second, **_: (
         len(spikes) == len(first) + len(second) > 0
+    ),
+    "screens#in-python": lambda effects, matrix, **_: (
+        effects.perturbed.tolist() == [1, 2, 3] * 2 and matrix.shape == (3, 8)
+    ),
+    "loop#a-closed-loop": lambda loop, motor, total, **_: (
+        loop.t_s == approx(0.5) and total.all() and motor.trace.shape == (10, 2)
     ),
     "brunel-stdp#brunel-hakim-and-stdp-networks": lambda spikes, second, **_: (
         2 < spikes.rate_hz < 8 and second.steps == range(4000, 10_000)
@@ -67,13 +75,15 @@ PYTHON = {
 # By section: what its commands must print.
 SHELL = {
     "connectome#the-command": "Wrote sugar.parquet, sugar.rates.csv, sugar.png",
+    "screens#the-command": "Wrote effects.csv, matrix.csv, dose.png, heat.png",
     "connectome#exact-mode": "in 30 steps",
     "dipole#the-command": "Wrote fits.parquet, residuals.npy",
     "catalogue#sat": "s SATISFIABLE",
-    "networks#inspecting-a-file": '{"neurons": 3, "connections": 2, "synapses": 140}',
+    "networks#inspecting-a-file": '{"neurons": 3, "connections": 2, "synapses": 340}',
     "sonata#using-the-wiring": "Wrote spikes.parquet",
 }
 EXPERIMENTS = "connectome#several-experiments"
+SPREAD = "screens#several-gpus-or-a-cluster"
 
 
 def example(section, language):
@@ -86,9 +96,10 @@ def example(section, language):
 def small_files(tmp_path, monkeypatch):
     """The files that the examples name, in the current folder."""
     monkeypatch.chdir(tmp_path)
-    edges = pd.DataFrame({"pre": [1, 2], "post": [2, 3], "weight": [50, 90], "nt_type": "ACH"})
+    edges = pd.DataFrame({"pre": [1, 2], "post": [2, 3], "weight": [150, 190], "nt_type": "ACH"})
     for name in ("connections.csv", "connections.csv.gz"):
         edges.to_csv(name, index=False)
+    Path("types.csv").write_text("root_id,cell_type\n1,sugar\n3,MN9\n")
     ids = [720575940611875570, 720575940612670570, 720575940660219265]
     shiu = {"Presynaptic_ID": ids[:2], "Postsynaptic_ID": ids[1:], "Connectivity": 50}
     pd.DataFrame(shiu | {"Excitatory": 1}).to_parquet("Connectivity_783.parquet")
@@ -138,28 +149,30 @@ def test_no_example_is_left_out():
         if language in RUNNABLE
     ]
     tested = [*((x, "python") for x in PYTHON), *((x, "sh") for x in SHELL), (EXPERIMENTS, "toml")]
-    assert sorted(found) == sorted(tested)
+    assert sorted(found) == sorted([*tested, (SPREAD, "yaml"), (SPREAD, "sh")])
 
 
 @needs_public_data
-def test_the_walk_through_prints_what_it_quotes(tmp_path, monkeypatch, capsys):
+def test_the_walk_through_prints_what_it_quotes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("left_synaptic_matrix.npz", "left_root_id_to_index.csv", "neurons.csv.gz"):
         shutil.copy(PUBLIC / "networks/flywire" / name, name)
-    (experiments,), (analysis,) = examples(WALK_THROUGH, "toml"), examples(WALK_THROUGH, "python")
-    Path("silencing.toml").write_text(experiments)
 
     done = run_in_bash(Project(tmp_path), "".join(examples(WALK_THROUGH, "sh")))
     assert done.returncode == 0, done.stdout
-    names = {}
-    exec(analysis, names)
-    plt.close()
-    assert_shows(done.stdout + capsys.readouterr().out, "".join(examples(WALK_THROUGH, "text")))
-    assert Path("silencing.png").read_bytes().startswith(b"\x89PNG")
+    assert_shows(done.stdout, "".join(examples(WALK_THROUGH, "text")))
+    assert Path("dose-response.png").read_bytes().startswith(b"\x89PNG")
+    rates = pd.read_csv("sugar.rates.csv", index_col="flywire_id").rate_hz
+    assert (len(rates), round(rates[720575940636053678])) == (273, 92)
 
-    # What the prose says of the rates. The sugar neurons fire at about their 200 Hz.
-    rates = names["rates"]
-    responses = rates.control[rates.control.between(0, 180, inclusive="neither")]
-    assert len(responses) + 21 == len(pd.read_csv("sugar.rates.csv")) == 273
-    assert (responses.idxmax(), round(responses.max())) == (720575940629888530, 153)
-    assert rates.silenced[responses.idxmax()] > 100
+
+@pytest.mark.slow
+def test_the_snakefile_spreads_a_screen(small_files, tmp_path):
+    Path("screen.yaml").write_text(example(SPREAD, "yaml"))
+    shutil.copy(ROOT / MANUAL / "screen.smk", ".")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    local, _ = commands(example(SPREAD, "sh"))
+    done = subprocess.run(local, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(list(Path("screen").glob("part-*.parquet"))) == 4
+    assert pd.read_csv("screen/effects.csv").perturbed.nunique() == 3

@@ -22,6 +22,9 @@ _RATES = {"exp_name": pa.string(), "flywire_id": pa.string(), "spikes": pa.int64
 _RATES |= dict.fromkeys(["rate_hz", "rate_sd_hz"], pa.float64())
 _IDS = ("flywire_id", "perturbed")
 _TEXTS = (*_IDS, "name", "cell_type", "perturbed_name", "perturbed_cell_type")
+# Metadata without which pandas reads `perturbed`, since it has nulls, as rounded floats.
+_NULLABLE = {"name": "perturbed", "pandas_type": "int64", "numpy_type": "Int64", "metadata": None}
+EXACT_IDS = {"pandas": json.dumps({"index_columns": [], "columns": [_NULLABLE]})}
 # A spreadsheet runs such a cell even within quotes, but not after an apostrophe.
 _FORMULA = r"('*(?:[\t\r]|\s*[-=+@]))"
 _NOT_OURS = (b"pandas", b"PANDAS_ATTRS")
@@ -90,16 +93,8 @@ def _read_rates(path: str | Path) -> pa.Table:
         return table
     ids = (pa.field(x.name, pa.int64()) if x.name in _IDS else x for x in table.schema)
     return table.cast(
-        pa.schema(ids, metadata=exact_ids() if "perturbed" in table.schema.names else None)
+        pa.schema(ids, metadata=EXACT_IDS if "perturbed" in table.schema.names else None)
     )
-
-
-def exact_ids() -> dict[bytes, bytes]:
-    """Metadata without which pandas reads `perturbed`, since it has nulls, as rounded floats."""
-    import pandas as pd
-
-    frame = pd.DataFrame({"perturbed": pd.array([], "Int64")})
-    return dict(pa.Schema.from_pandas(frame, preserve_index=False).metadata)
 
 
 def _with_text_replaced(table: pa.Table, pattern: str, replacement: str) -> pa.Table:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from spikefuse.connectome.experiment import rate_ending, shortest
-from spikefuse.connectome.files import exact_ids
+from spikefuse.connectome.files import EXACT_IDS
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.spikes import rate_columns
 from spikefuse.connectome.wiring import Connectome
@@ -44,7 +44,7 @@ class Rows:
         self._ids, self._labels = pa.array(connectome.ids), connectome.labels.shown
         self._kind, self._trials, self._names_rates, self._kept = kind, trials, names_rates, kept
         self._duration_s = json.loads(metadata["duration_s"])
-        self._metadata = metadata | (exact_ids() if self._ids.type == pa.int64() else {})
+        self._metadata = metadata | (EXACT_IDS if self._ids.type == pa.int64() else {})
 
     def batch(
         self,
