@@ -1,7 +1,7 @@
 """Checks of plain arguments."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 
@@ -47,6 +47,12 @@ def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         *others, last = (f"`{choice}`" for choice in choices)
         raise InputError(f"`{name}` is {', '.join(others)} or {last}, not {value!r:.60}")
+
+
+def require_known(given: Iterable[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"`{name}` is none of {', '.join(known)}")
 
 
 def require_instance(name: str, value: object, kind: type) -> None:

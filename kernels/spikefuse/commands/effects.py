@@ -7,12 +7,11 @@ from typing import Any
 from spikefuse.commands.experiment_arguments import IDS, PLOTS
 from spikefuse.errors import InputError
 
-_TABLES = (".csv", ".parquet", ".pq")
 _OUTPUTS = {
-    "out": (_TABLES, "every condition's effect on the readout, as CSV or Parquet"),
-    "matrix": (_TABLES, "every neuron's rate in every condition, likewise"),
-    "dose_response": (PLOTS, "the readout's rate against the stimulus, as PNG, PDF or SVG"),
-    "heat_map": (PLOTS, "the changes in the strongest conditions, likewise"),
+    "out": "every condition's effect on the readout, as CSV or Parquet",
+    "matrix": "every neuron's rate in every condition, likewise",
+    "dose_response": "the readout's rate against the stimulus, as PNG, PDF or SVG",
+    "heat_map": "the changes in the strongest conditions, likewise",
 }
 _PRINTED, _PRINTED_GROUPS = 5, 12
 
@@ -29,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="conditions to print and draw (default: 5; heat map 20)",
     )
-    for name, (_, meaning) in _OUTPUTS.items():
+    for name, meaning in _OUTPUTS.items():
         add(_flag(name), type=Path, metavar="FILE", help=meaning)
     add("--rows", help="the neurons of --matrix (default: all)", **IDS)
     add("--overwrite", action="store_true", help="replace these files if they exist")
@@ -39,14 +38,16 @@ def run(arguments: argparse.Namespace) -> None:
     import pyarrow as pa
 
     from spikefuse.arguments import require_integer
-    from spikefuse.connectome.files import write_results
+    from spikefuse.connectome.files import PARQUET, write_results
     from spikefuse.connectome.screens import ScreenResults, plots
     from spikefuse.io.output_files import new_files, require_ending
     from spikefuse.io.selection import named_file
 
     paths = {name: x for name in _OUTPUTS if (x := getattr(arguments, name))}
     for name, path in paths.items():
-        require_ending(_flag(name), path, _OUTPUTS[name][0])
+        require_ending(
+            _flag(name), path, (".csv", *PARQUET) if name in ("out", "matrix") else PLOTS
+        )
     if not arguments.readout and list(paths) != ["matrix"]:
         raise InputError("give --readout, the neuron whose rate the conditions are ranked by")
     if arguments.rows and not arguments.matrix:

@@ -2,16 +2,17 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
+from spikefuse.arguments import require_known
 from spikefuse.commands.device_arguments import add_device_arguments
 from spikefuse.commands.network_arguments import read_network_argument
 from spikefuse.errors import InputError
 
 if TYPE_CHECKING:
-    from spikefuse.connectome import Connectome
+    from spikefuse.connectome import Connectome, Experiment
     from spikefuse.io import Network
 
 ID_LISTS = ("activate", "activate2", "silence")
@@ -26,7 +27,7 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> Any:
     stimulus = parser.add_argument_group("the experiment", about)
     one = stimulus.add_argument
     one("--activate", help="neurons that get Poisson kicks", **IDS)
-    rates: dict[str, Any] = {"type": numbers, "metavar": "HZ,..."}
+    rates: dict[str, Any] = {"type": numbers, "action": "extend", "metavar": "HZ,..."}
     one("--rate", dest="rate_hz", help="of those kicks, each in turn (default: 150)", **rates)
     one("--activate2", help="a second such set", **IDS)
     one("--rate2", dest="rate2_hz", type=float, metavar="HZ", help="default: 0")
@@ -56,11 +57,11 @@ def checked_constants(arguments: argparse.Namespace) -> dict[str, list[float]]:
     from spikefuse.connectome import Model
     from spikefuse.runtime import find_gpu
 
-    values = {}
+    values: dict[str, list[float]] = {}
     for setting in arguments.set:
         name, _, value = setting.partition("=")
         try:
-            values[name.strip()] = numbers(value)
+            values.setdefault(name.strip(), []).extend(numbers(value))
         except ValueError:
             raise InputError(f"--set takes NAME=NUMBER, not {setting!r}") from None
     require_known(values, [field.name for field in fields(Model)])
@@ -70,12 +71,6 @@ def checked_constants(arguments: argparse.Namespace) -> dict[str, list[float]]:
     if is_gpu(arguments.device):
         find_gpu(0).require_supported()
     return values
-
-
-def require_known(given: Mapping[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise InputError(f"`{name}` is none of {', '.join(known)}")
 
 
 def input_files(arguments: argparse.Namespace, choices: Iterable[object]) -> list[Any]:
@@ -101,6 +96,14 @@ def selected(connectome: "Connectome", choices: Sequence[str] | None) -> list[st
 
     found = (select_neurons(connectome, x, connectome.places) for x in choices or ())
     return list(dict.fromkeys(x for ids in found for x in ids))
+
+
+def stimulus_note(experiment: "Experiment") -> str:
+    """So that a file or a column that chose other neurons than were meant shows."""
+    activated = len({*experiment.activate, *experiment.activate2})
+    silences = f", and silences {len(experiment.silence):,}" * bool(experiment.silence)
+    what = f"{activated:,} neuron(s)" if activated else "no neuron"
+    return f"note: `{experiment.name}` activates {what}{silences}"
 
 
 def size_line(network: "Network") -> str:

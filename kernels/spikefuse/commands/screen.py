@@ -42,8 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     constants = shared.checked_constants(arguments)
     which = arguments.silence_each or arguments.activate_each
-    if arguments.silence_each and not (arguments.activate or arguments.activate2):
-        print("note: the control activates no neuron", file=sys.stderr)
     paths = [arguments.out, *filter(None, [arguments.spikes])]
     choices = [x for key in (*shared.ID_LISTS, "keep") for x in getattr(arguments, key) or ()]
     require_outputs(paths, shared.input_files(arguments, choices + which), arguments.overwrite)
@@ -53,6 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     control = Experiment(
         name="control", rate_hz=rates[0], rate2_hz=arguments.rate2_hz or 0, **lists
     )
+    print(shared.stimulus_note(control), file=sys.stderr)
     chosen: dict[str, Any] = {
         "silence_each" if arguments.silence_each else "activate_each": which[0]
     }
@@ -74,7 +73,11 @@ def run(arguments: argparse.Namespace) -> None:
         **chosen,
         **shared.run_options(arguments),
     )
-    screen.save(*paths, overwrite=arguments.overwrite, progress=_Progress())
+    try:
+        screen.save(*paths, overwrite=arguments.overwrite, progress=_Progress())
+    except KeyboardInterrupt:
+        print("Stopped. Repeat the command to go on from the last saved batch.", file=sys.stderr)
+        raise
     seconds = time.perf_counter() - started
     print(
         f"{shared.size_line(network)}\n"

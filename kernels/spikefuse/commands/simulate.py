@@ -9,12 +9,15 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from spikefuse.arguments import require_known
 from spikefuse.commands import experiment_arguments as shared
 from spikefuse.commands.network_arguments import add_network_arguments
 from spikefuse.errors import InputError
 
 if TYPE_CHECKING:
     from spikefuse.connectome import Connectome, Experiment
+
+_MOST_NOTES = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         experiments = [_with_ids(x, connectome) for x in experiments]
         shown = arguments.show and shared.selected(connectome, arguments.show)
         chosen_places(connectome, "show", shown or ())
-        for note in _inactivity_notes(experiments):
-            print(f"note: {note}", file=sys.stderr)
+        print(*_notes(experiments), sep="\n", file=sys.stderr)
         model = connectome.model(**{name: value for name, (value,) in constants.items()})
         started, options = time.perf_counter(), shared.run_options(arguments)
         spikes = simulate(connectome, experiments, arguments.duration, model=model, **options)
@@ -104,7 +106,7 @@ def _experiments(arguments: argparse.Namespace) -> list["Experiment"]:
         with naming(f"{path}: {name}", InputError):
             if not isinstance(table, dict):
                 raise InputError("each experiment starts with its [name]")
-            shared.require_known(table, keys)
+            require_known(table, keys)
             texts = {
                 key: [table[key]] for key in shared.ID_LISTS if isinstance(table.get(key), str)
             }
@@ -131,9 +133,9 @@ def _with_ids(experiment: "Experiment", connectome: "Connectome") -> "Experiment
     return replace(experiment, **lists)
 
 
-def _inactivity_notes(experiments: Iterable["Experiment"]) -> Iterable[str]:
-    for x in experiments:
-        if not (x.activate or x.activate2):
-            yield f"`{x.name}` activates no neuron"
-        elif x.activate2 and not x.rate2_hz:
-            yield f"the second set of `{x.name}` is activated at 0 Hz"
+def _notes(experiments: Iterable["Experiment"]) -> Iterable[str]:
+    for number, x in enumerate(experiments):
+        if number < _MOST_NOTES or not (x.activate or x.activate2):
+            yield shared.stimulus_note(x)
+        if x.activate2 and not x.rate2_hz:
+            yield f"note: the second set of `{x.name}` is activated at 0 Hz"

@@ -1,7 +1,8 @@
 """Which neurons are activated and which are silenced."""
 
+import os
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -102,12 +103,17 @@ def chosen_places(
         raise _unknown(ids, connectome.places) from None
 
 
-def _unknown(wanted: Iterable[str], known: Container[str]) -> InputError:
+def _unknown(wanted: Iterable[str], known: Collection[str]) -> InputError:
     unknown = list(dict.fromkeys(name for name in wanted if name not in known))
-    advice = "Ids change between releases of a connectome, so check that these are of the "
-    advice += "file's release"
+    spelled = {name.casefold(): name for name in known}.get(unknown[0].casefold())
+    advice = f"Its ids look like {next(iter(known))}. They change between releases of a "
+    advice += "connectome, and a spreadsheet rounds long ones"
     if all(part in known for name in unknown for part in name.split() or [name]):
         advice = "Separate ids by commas, not by spaces"
+    elif spelled:
+        advice = f"It has {spelled}, and letter case counts"
+    elif os.path.isfile(unknown[0]):  # noqa: PTH113 (a Path raises for a long name)
+        advice = f"To read the ids in that file, write @{unknown[0]}"
     shown = ", ".join(unknown[:_MOST_SHOWN]) + " and more" * (len(unknown) > _MOST_SHOWN)
     return InputError(f"{len(unknown):,} id(s) are not in the network: {shown}. {advice}")
 

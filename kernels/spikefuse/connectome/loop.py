@@ -20,6 +20,7 @@ from spikefuse.engine.steering import Steered
 from spikefuse.errors import InputError
 from spikefuse.io import Network
 from spikefuse.stepping.clock import MAX_STEPS, MILLI, next_steps
+from spikefuse.stepping.events import LOW_HALF
 from spikefuse.stepping.precision import real_type
 
 _MOST_MV = 1e30  # which a float32 still holds
@@ -73,16 +74,18 @@ class ClosedLoop:
         ahead = np.floor(times_s / self._model.dt_s + 1e-6)
         if len(ahead) and not 0 <= ahead.min() <= ahead.max() < MAX_STEPS - self._step:
             raise InputError("`times_s` count from now, and must lie within a simulation's limit")
-        old = self._kicks[self._kicks & 0xFFFFFFFF >= self._step]
+        old = self._kicks[self._kicks & LOW_HALF >= self._step]
         kicks = np.sort(np.append(old, ports << 32 | ahead.astype(np.int64) + self._step))
         if (kicks[1:] == kicks[:-1]).any():
             raise InputError(f"a neuron has two spikes within one step of {self._model.dt_ms:g} ms")
         self._kicks = kicks
-        self._steered.give(kicks >> 32, kicks & 0xFFFFFFFF)
+        self._steered.give(kicks >> 32, kicks & LOW_HALF)
 
 
 class Neurons:
     """Some neurons of a loop. A setting is one value for all or one for each, and lasts."""
+
+    __slots__ = ("_loop", "_odds_per_hz", "_ports", "_steered", "ids")  # `rate_hz = 5` must fail
 
     def __init__(self, loop: ClosedLoop, ids: NDArray[Any], ports: NDArray[np.int64]) -> None:
         self.ids, self._loop, self._steered, self._ports = ids, loop, loop._steered, ports
@@ -106,7 +109,7 @@ class Neurons:
         loop._give(self._ports[:0], np.zeros(0))
 
     def send_spikes(self, which: ArrayLike, times_s: ArrayLike) -> None:
-        """Neuron `ids[which[k]]` gets a kick at `times_s[k]` from now, and counts as activated."""
+        """Neuron `ids[which[k]]` gets a kick at `times_s[k]` from now. All count as activated."""
         chosen, times = indices("`which`", which, len(self)), numbers("`times_s`", times_s)
         if chosen.shape != times.shape:
             raise InputError(f"`which` has {len(chosen):,} entries, and `times_s` {times.size:,}")

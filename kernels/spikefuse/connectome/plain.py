@@ -11,7 +11,7 @@ from spikefuse.connectome.experiment import Stimulus
 from spikefuse.connectome.model import Model
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.stepping.clock import stretches
-from spikefuse.stepping.events import Events, since
+from spikefuse.stepping.events import LOW_HALF, Events, since
 from spikefuse.stepping.memory import require_memory
 from spikefuse.stepping.rows import members
 
@@ -124,7 +124,7 @@ class _Trial:
     ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         """The neurons that spikes reach now, and the sum of the signed counts that each gets."""
         connectome, (delays, shortest, _) = self._connectome, self._delays
-        ages, sources = step - (self._in_flight >> 32), self._in_flight & 0xFFFFFFFF
+        ages, sources = step - (self._in_flight >> 32), self._in_flight & LOW_HALF
         may_arrive = (ages >= shortest) & ~silenced[sources]
         ages, sources = ages[may_arrive], sources[may_arrive]
         edges = members(connectome.starts, sources)

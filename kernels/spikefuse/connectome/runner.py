@@ -18,16 +18,17 @@ from spikefuse.connectome.silence import linear
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.engine.circuits import Deliverer, Trials
 from spikefuse.engine.subsets import Conditions, Counts, Launcher, Outcome, search
-from spikefuse.engine.subsets.sets import NEURON, keys_of
+from spikefuse.engine.subsets.sets import keys_of
 from spikefuse.engine.threads import default_threads
 from spikefuse.io import Network
-from spikefuse.stepping.events import Events
+from spikefuse.stepping.events import LOW_HALF, Events
 from spikefuse.stepping.precision import real_type
 
 _STATE_BYTES_AT_ONCE = 256 << 20
 _COUNTED_WORK = 5e10  # neurons times steps of the trials whose spikes are held only to count them
 _LEAST_GPU_CELLS = 500_000  # fewer go through the whole network in the time of one search
-_SHARE, _LEAST_MEMBERS = 1 / 6, 256  # of the neurons, up to which a set is the quicker way
+# Up to this share of the neurons, or this number, a set is the quicker way.
+_SHARE, _LEAST_MEMBERS = {"cuda": 1 / 6, "cpu": 1 / 20}, 256
 _default_model = functools.lru_cache(Model.for_file)
 
 
@@ -77,7 +78,7 @@ class Runner:
             return PlainTrials(*setup, runs, self.seed, self._threads)
         return Trials(self._circuit, self._deliverer(self.where, len(runs)), runs, self.seed)
 
-    def whole_trials(
+    def from_rest(
         self,
         conditions: Conditions,
         trials: int,
@@ -86,13 +87,13 @@ class Runner:
         records: bool,
         guess: Any = (),
     ) -> Outcome:
-        """From rest, with their counts, their events or both. `left` took the whole network."""
+        """Trials with their counts, their events or both. `left` took the whole network."""
         runs, neurons = conditions.count * trials, self.connectome.neurons
         if self._linear and self._searches(self.where, runs):
             gpu = _gpu(self.where)
             # A trial of the whole network can use all threads, and that of a set only one.
             spare = 1 if gpu else max((self._threads or default_threads()) // runs, 1)
-            most = max(int(neurons * _SHARE / spare), _LEAST_MEMBERS)
+            most = max(int(neurons * _SHARE[self.where] / spare), _LEAST_MEMBERS)
             launcher = Launcher(self._circuit, self._linear, gpu, self._threads, self.seed)
             guess = guess if len(guess) <= most // 2 else ()
             found = search(launcher, conditions, trials, steps, most, guess, records)
@@ -126,6 +127,6 @@ def _gpu(where: str) -> runtime.Gpu | None:
 
 def _counts(condition: int, events: Events) -> Counts:
     """Of one trial."""
-    counts: NDArray[np.int64] = np.bincount(events & NEURON)
+    counts: NDArray[np.int64] = np.bincount(events & LOW_HALF)
     fired = np.flatnonzero(counts)
     return Counts(keys_of(condition, fired), counts[fired], counts[fired].astype(float) ** 2)

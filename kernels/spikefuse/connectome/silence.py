@@ -7,15 +7,16 @@ import numpy as np
 from spikefuse.connectome.model import Model
 from spikefuse.engine.subsets import Linear
 
+_FASTEST = 0.25  # decay of v in a step, which a Linear may have
 _ROUNDINGS = 16  # of the largest voltage, more than one step of v can gain
 
 
 @functools.lru_cache
 def linear(model: Model, precision: str) -> Linear | None:
-    """None if a neuron without input may come near its threshold."""
+    """None if a neuron without input may come near its threshold, or v decays too fast."""
     k = model.coefficients(precision)
     gd, c0, cg, cv, threshold, rest = map(float, (k.gd, k.c0, k.cg, k.cv, k.threshold, k.rest))
-    if not (0 <= gd < 1 and 0 <= cv < 1 and cg >= 0):
+    if not (0 <= gd < 1 and _FASTEST <= cv < 1 and cg >= 0):
         return None
     settled = c0 / (1 - cv)  # which rounded coefficients move a little from the rest
     gap, largest = threshold - max(rest, settled), max(map(abs, (threshold, rest, settled)))

@@ -104,7 +104,7 @@ class _FromRest(_Experiments):
     def run(self, duration_s: float) -> Spikes:
         steps = next_steps(0, duration_s, self._runner.model.dt_ms)
         conditions = Conditions.of(self._stimuli)
-        found = self._runner.whole_trials(conditions, self._trials, len(steps), False, True)
+        found = self._runner.from_rest(conditions, self._trials, len(steps), False, True)
         return self._spikes(found.spikes(), steps, len(found.left))
 
 

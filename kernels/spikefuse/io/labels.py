@@ -88,9 +88,9 @@ def _by_neuron(columns: Sequence[Label], neurons: int) -> Any:
     return values.take(pa.array(rows, mask=rows < 0))
 
 
-def shown_columns(shown: Shown, neurons: Any, prefix: str = "") -> dict[str, Any]:
+def shown_columns(shown: Shown, neurons: Any) -> dict[str, Any]:
     """For a table with a row for each of those neurons."""
-    return {prefix + key: chunked_take(values, neurons) for key, values in shown.items()}
+    return {key: chunked_take(values, neurons) for key, values in shown.items()}
 
 
 def chunked_take(values: Any, indices: Any) -> Any:

@@ -84,11 +84,13 @@ class NeuronTable:
             [(table.names[index], values) for index, values in cells.items()],
         )
 
-    def labels(self, ids: Ids) -> list[Label]:
+    def labels(self, ids: Ids, options: ReadOptions) -> list[Label]:
         """Its columns of text, numbers and truth values, for the neurons with those ids."""
         neurons = find_ids(self.ids, ids)[self.codes]
         if not (is_known := neurons >= 0).any():
             raise FileError(f"it has none of the network's {listed(ids, 3)}")
+        if not options.exact_ids and not is_known.all():
+            self._refuse_other_spellings(ids[find_ids(ids, self.ids) < 0])
         neurons, plain = neurons[is_known], (pa.string(), pa.bool_(), pa.float32(), pa.float64())
         return [
             Label(name, neurons, trimmed_text(values.filter(is_known)).combine_chunks())

@@ -42,7 +42,7 @@ def read_network(
     columns = []
     for file, table in tables.items():
         with naming(file):
-            columns += table.labels(network.ids)
+            columns += table.labels(network.ids, options)
     return replace(network, labels=Labels.of(columns, network.neurons, options))
 
 

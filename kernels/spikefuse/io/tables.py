@@ -76,8 +76,8 @@ def is_default_index(cells: Sequence[object]) -> bool:
     return all(str(cell) == str(number) for number, cell in enumerate(cells))
 
 
-def is_arrow(content: Content) -> bool:
-    return _is_parquet(*content) or _is_feather(*content)
+def is_text_file(content: Content) -> bool:
+    return not (content.suffix in _NOT_TABLES or _is_parquet(*content) or _is_feather(*content))
 
 
 def _is_parquet(suffix: str, data: bytes) -> bool:

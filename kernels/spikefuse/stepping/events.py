@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Events = NDArray[np.int64]
+LOW_HALF = 2**32 - 1
 
 
 def joined(parts: Sequence[Events]) -> Events:

@@ -96,7 +96,7 @@ def test_a_file_of_experiments_takes_the_flags_as_defaults(simulate):
     [
         (
             f"--activate {A},{D},7 --silence x --activate2 7.2e17",
-            f"network: {D}, 7, 7.2e17, x. Ids change between",
+            f"network: {D}, 7, 7.2e17, x. Its ids look like",
         ),
         (f"--activate '{A} {B}'", "Separate ids by commas"),
         ("--set delay=2", "`delay` is none of rest_mv"),

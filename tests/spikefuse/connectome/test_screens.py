@@ -170,6 +170,18 @@ def test_parts_are_read_together_and_only_all_of_one_screen(command):
             ScreenResults([f"{x}.pq" for x in files.split()])
 
 
+def test_a_files_delay_may_need_the_screens_time_step():
+    network = dataclasses.replace(wired(2, (0, 1, 900)), delay_ms=0.25)
+    table = Screen(network, activate_each=[0], constants={"dt_ms": 0.05}, **SHORT).table()
+    assert all(table["spikes"].to_pylist()) and len(table) == 2
+
+
+def test_repeated_options_add_their_values(command):
+    sweep = "--rate 50 --rate 100 --set kick_mv=60 --set kick_mv=70,80"
+    printed = command(f"screen --silence-each {A} --trials 1 {sweep}")
+    assert "12 condition(s)" in printed and "activates 1 neuron(s)" in printed
+
+
 def test_a_screen_without_a_stimulus_has_a_silent_control():
     table = Screen(wired(3, (0, 1, 900)), activate_each="all", device="cpu", **SHORT).table()
     results = ScreenResults(table)
@@ -182,6 +194,8 @@ def test_a_screen_without_a_stimulus_has_a_silent_control():
     [
         ("--silence-each cell_type=KC", "has `KC` in `cell_type`, whose values are `relay`"),
         ("--silence-each side=left", "no table of neurons has a column `side`"),
+        ("--activate-each all --top 2 --rate 0", "at the top"),
+        ("--silence-each cells.csv", "write @cells.csv"),
         ("--silence-each 12", "not in the network: 12"),
         ("--silence-each @none.txt", "none.txt: No such file"),
         ("--silence-each active --rate 0", "none is `active`"),

@@ -112,7 +112,7 @@ def test_a_neuron_just_over_its_threshold_fires_and_one_just_under_does_not(devi
 
 
 @given(
-    taus=st.sampled_from([(20, 5), (3, 8), (20, 0.2), (0.05, 900), (1000, 900)]),
+    taus=st.sampled_from([(20, 5), (3, 8), (20, 0.2), (0.08, 900), (0.08, 0.02), (1000, 900)]),
     window=st.sampled_from([1, 2, 19, 31]),
     spikes=st.sets(st.integers(0, 619), min_size=1),
 )
@@ -142,6 +142,21 @@ def test_a_model_that_does_not_rest_takes_the_whole_network(device, model):
     assert spikes.whole_trials == 1 and len(spikes) > 0
 
 
+@pytest.mark.parametrize("tau_ms", [0.3, 0.73])
+def test_a_voltage_that_is_gone_by_the_windows_end_still_fires(tau_ms):
+    times = {"dt_ms": 1, "delay_ms": 30, "refractory_ms": 2, "tau_synapse_ms": 0.15}
+    model = Model(**times, tau_membrane_ms=tau_ms, synapse_mv=2, kick_mv=1e3)
+    drive = Experiment(activate=[0], rate_hz=5)
+    for seed in range(8):
+        assert_as_the_whole("cpu", wired(2, (0, 1, 400)), drive, 0.4, model=model, seed=seed)
+
+
+def test_too_many_spikes_for_a_launch_take_the_whole_network(monkeypatch):
+    monkeypatch.setattr(launches, "_MOST_LOG", 100)
+    drive = Experiment(activate=range(9), rate_hz=EVERY_STEP)
+    assert assert_as_the_whole("cpu", wired(9), drive, 0.1, trials=2).whole_trials == 2
+
+
 def test_only_the_trials_that_ignite_take_the_whole_network(device):
     """Neuron 0 fires in some trials, and then wakes all the others."""
     network = wired(2000, *((0, x, 500) for x in range(3, 2000)), (1, 2, 500))
@@ -161,7 +176,7 @@ def test_a_long_chain_is_not_searched_link_by_link(monkeypatch):
 
 def test_small_limits_change_no_spike(device, monkeypatch):
     """Of launches, logs, lists of findings, shared memory and the trials of a set."""
-    limits = {"_WORK": 2e4, "_MOST_FOUND": 7, "_STEPS_PER_SPIKE": 10**6, "_SPARE_EVENTS": 1}
+    limits = {"_MOST_CELLS": 70, "_MOST_FOUND": 7, "_STEPS_PER_SPIKE": 10**6, "_SPARE_EVENTS": 1}
     for name, value in limits.items():
         monkeypatch.setattr(launches, name, value)
     for name, value in {"_MOST_TRIALS": 2, "_MOST_ROUNDS": 999, "_MOST_REPEATS": 999}.items():

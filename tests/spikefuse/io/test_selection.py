@@ -43,6 +43,8 @@ def test_a_choice_by_ids_or_by_a_column(network, choice, expected):
         f"\ufeff{B}\r\n\r\n{A}\r\n{B}\r\n",
         f"# sugar\n{B}, {A},\n",
         f"{B} {A}",
+        f"{B}  # left\n{A}",
+        f",0\n0,{B}\n1,{A}\n",
         f"['{B}', '{A}']",
         f"root_id\n{B}\n{A}\n",
         f"Sugar neurons\n\nname;Root ID\nb;{B}\n;\na;{A}\n",
@@ -53,9 +55,25 @@ def test_a_file_of_ids_as_people_save_it(network, tmp_path, text):
     assert select_neurons(network, f"@{written(tmp_path, 'ids.txt', text)}") == [str(B), str(A)]
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"), [("#REF!", "reads `#REF!`"), (f"{A}.0", "lost digits"), ("Sugar", "a title")]
+)
+def test_no_line_of_a_file_of_ids_is_dropped_in_silence(network, tmp_path, line, cause):
+    path = written(tmp_path, "ids.txt", f"{line}\n{B}\n")
+    with pytest.raises(FileError, match=cause):
+        select_neurons(network, f"@{path}")
+
+
 def test_a_parquet_file_of_ids(network, tmp_path):
     pd.DataFrame({"flywire_id": [C], "rate_hz": 1}).to_parquet(tmp_path / "ids.parquet")
     assert select_neurons(network, f"@{tmp_path}/ids.parquet") == [str(C)]
+
+
+def test_labels_in_another_letter_case_are_not_dropped(tmp_path):
+    edges = written(tmp_path, "e.csv", "pre,post\nASHL,ASHR\n")
+    labels = written(tmp_path, "l.csv", "id,type\nASHL,s\nashr,s\n")
+    with pytest.raises(FileError, match="`ASHR` in another letter case"):
+        read_network(edges, ReadOptions(labels=labels))
 
 
 def test_an_id_that_looks_like_a_choice_is_that_id(tmp_path):

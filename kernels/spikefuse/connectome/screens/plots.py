@@ -10,6 +10,7 @@ from spikefuse.arguments import require_integer
 from spikefuse.connectome.screens.results import Choice, ScreenResults, neuron_of
 
 MOST_PANELS, MOST_LINES, MOST_SHOWN = 8, 9, 200
+_LEAST_ROWS = 20
 
 
 def save_dose_response(
@@ -69,12 +70,13 @@ def save_heat_map(results: ScreenResults, readout: Choice, path: str | Path, top
     others = changes.abs().where(
         np.not_equal.outer(changes.index, conditions.perturbed.tolist()), 0
     )
-    largest = others.max(axis=1).drop(readouts).nlargest(max(top - len(readouts), 0))
+    largest = others.max(axis=1).drop(readouts).nlargest(max(top, _LEAST_ROWS))
     rows = [*readouts, *largest.index[largest > 0]]
     changes, limit = changes.loc[rows], max(others.loc[rows].to_numpy().max(), 1e-3)
 
     figure = Figure(
-        figsize=(5.5 + 0.25 * changes.shape[1], 4.5 + 0.2 * len(rows)), layout="constrained"
+        figsize=(5.5 + 0.25 * changes.shape[1], 4.5 + 0.2 * max(len(rows), 15)),
+        layout="constrained",
     )
     axes = figure.subplots()
     image = axes.imshow(changes, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
@@ -89,7 +91,7 @@ def save_heat_map(results: ScreenResults, readout: Choice, path: str | Path, top
     axes.set_yticks(range(len(rows)), neurons, **text)
     for label in axes.get_yticklabels()[: len(readouts)]:
         label.set_fontweight("bold")
-    axes.set(xlabel=f"{kind.capitalize()}d neuron", ylabel="Neuron, with the readout in bold")
+    axes.set(xlabel=f"{kind.capitalize()}d neuron", ylabel="Neuron (readout in bold)")
     beyond = "max" if changes.to_numpy().max() > limit else "neither"
     figure.colorbar(image, label="Change from the control (Hz)", extend=beyond)
     figure.savefig(path, dpi=150)

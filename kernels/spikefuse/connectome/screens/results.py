@@ -38,12 +38,18 @@ class ScreenResults:
             schemas, self._data = [source.schema], dataset.dataset(source)
             found = [_screen_metadata(source.schema)]
         else:
-            paths = [source] if isinstance(source, str | Path) else list(source)
-            if not paths:
-                raise InputError("there is no file of a screen")
+            paths = [source] if isinstance(source, str | Path) else source
+            if not (isinstance(paths, Sequence) and paths):
+                raise InputError(
+                    "give a screen's file, a list of its parts' files, or its `table()`"
+                )
             schemas, found = [], []
             for path in paths:
                 with naming(path, ValueError):
+                    if Path(path).suffix == ".partial" or (
+                        Path(f"{path}.partial").is_dir() and not Path(path).exists()
+                    ):
+                        raise FileError("this screen is unfinished; repeat its command to go on")
                     if Path(path).suffix.lower() not in PARQUET:
                         raise FileError("only a Parquet file says how its screen was run")
                     schemas.append(parquet.read_schema(path))

@@ -12,9 +12,9 @@ from spikefuse.connectome.model import Model
 from spikefuse.connectome.spikes import rate_columns
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.engine.subsets import Counts
-from spikefuse.engine.subsets.sets import NEURON, Integers, keys_of
+from spikefuse.engine.subsets.sets import Integers, keys_of
 from spikefuse.io.labels import chunked_take, shown_columns
-from spikefuse.stepping.events import Events
+from spikefuse.stepping.events import LOW_HALF, Events
 
 
 class Setting(NamedTuple):
@@ -62,7 +62,7 @@ class Rows:
             counts = counts.where(np.isin(counts.keys, listed))
         counts = Counts.summed([counts, Counts(listed, 0 * listed, np.zeros(len(listed)))])
         of_conditions = self._of_conditions(setting, perturbed)
-        own, neurons = _taken(of_conditions, counts.keys >> 32), counts.keys & NEURON
+        own, neurons = _taken(of_conditions, counts.keys >> 32), counts.keys & LOW_HALF
         duration_s = setting.model.steps(self._duration_s) * setting.model.dt_s
         rates = {
             **{name: own.pop(name) for name in ("exp_name", "perturbed", "stimulus_hz")},
@@ -92,10 +92,13 @@ class Rows:
         self, setting: Setting, of_conditions: dict[str, Any], events: Events, counts: Integers
     ) -> pa.Table:
         runs = np.arange(len(counts)).repeat(counts)
-        order = np.argsort(keys_of(runs, events & NEURON), kind="stable")
+        order = np.argsort(keys_of(runs, events & LOW_HALF), kind="stable")
         if self._kept is not None:
-            order = order[np.isin(events[order] & NEURON, self._kept)]
-        (conditions, trials), neurons = np.divmod(runs[order], self._trials), events[order] & NEURON
+            order = order[np.isin(events[order] & LOW_HALF, self._kept)]
+        (conditions, trials), neurons = (
+            np.divmod(runs[order], self._trials),
+            events[order] & LOW_HALF,
+        )
         columns = {
             "t": (events[order] >> 32) * setting.model.dt_s,
             "trial": trials,

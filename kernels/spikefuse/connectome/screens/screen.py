@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spikefuse.arguments import require_instance, require_integer, require_real
+from spikefuse.arguments import require_instance, require_integer, require_known, require_real
 from spikefuse.choices import Fused
 from spikefuse.connectome.experiment import (
     Experiment,
@@ -22,21 +22,23 @@ from spikefuse.connectome.experiment import (
     stimuli,
 )
 from spikefuse.connectome.model import Model
-from spikefuse.connectome.runner import Runner, connectome_and_model
+from spikefuse.connectome.runner import Runner
 from spikefuse.connectome.screens.rows import Batch, Rows, Setting
 from spikefuse.connectome.screens.saving import save
 from spikefuse.connectome.simulation import MAX_TRIALS
 from spikefuse.connectome.spikes import Origin
 from spikefuse.connectome.wiring import Connectome
 from spikefuse.engine.subsets import Conditions, Counts, Outcome
-from spikefuse.engine.subsets.sets import NEURON, Integers, keys_of
+from spikefuse.engine.subsets.sets import Integers, keys_of
 from spikefuse.errors import InputError
 from spikefuse.io import Network
+from spikefuse.stepping.events import LOW_HALF
 
 MAX_SETTINGS = 10_000  # rates times values of the constants
 Choice = str | Iterable[int | str]
 _BATCH_SECONDS, _BATCH_ROWS, _BATCH_CONDITIONS, _GROWTH = 2, 2_000_000, 16_384, 8
 _FIRST_WORK = {"cuda": 2e11, "cpu": 2e9, "plain": 0}  # neurons times steps of the first batch
+_KEPT_CONTROLS = 64
 _NO_STIMULUS = Experiment(name="control")
 
 
@@ -79,7 +81,9 @@ class Screen:
             raise InputError("a screen takes either `silence_each` or `activate_each`")
         if each_rate_hz is not None and activate_each is None:
             raise InputError("`each_rate_hz` is for `activate_each`")
-        self.connectome, _ = connectome_and_model(network, model)
+        if model is not None:
+            require_instance("model", model, Model)
+        self.connectome = network if isinstance(network, Connectome) else Connectome(network)
         self.kind = "silence" if activate_each is None else "activate"
         self.trials = require_integer("trials", trials, 1, MAX_TRIALS)
         self.whole_trials = self.simulated_trials = 0  # so far
@@ -92,8 +96,10 @@ class Screen:
         self._controls: dict[int, _Control] = {}
         rates = distinct_values("rates_hz", experiment.rate_hz if rates_hz is None else rates_hz)
         self._settings = _settings(self.connectome, model, constants or {}, rates)
-        for setting in self._settings:
-            setting.model.steps(duration_s), self._stimulus(setting), self._odds(setting)
+        for setting in self._settings:  # so that a bad one is refused before any has run
+            setting.model.steps(duration_s)
+            self._stimulus(setting)
+            self._odds(setting)
         if not (isinstance(part, tuple | list) and len(part) == 2):
             raise InputError(f"`part` is a pair, as (2, 5) is the second of five, not {part!r:.60}")
         parts = require_integer("the number of parts", part[1], 1, 1_000_000)
@@ -159,6 +165,7 @@ class Screen:
             yield from self._perturbed_batches(
                 number, number * each + controls, max(done - controls, 0), spikes
             )
+            del self._controls[number]
 
     def _control_batch(self, number: int, stop: int, spikes: bool) -> Batch:
         setting, control = self._settings[number], self._control(number)
@@ -179,7 +186,9 @@ class Screen:
         runs = np.isin(all_neurons, fired.keys) | (self.kind == "activate") | spikes
         before = np.append(0, runs.cumsum())
         work = (control.size + 32) * self.trials * setting.model.steps(self._duration_s)
-        size = 1.0 if spikes else _FIRST_WORK[self._runner(setting, self.trials).where] / work
+        size = _FIRST_WORK[self._runner(setting, self.trials).where] / work
+        if spikes or self.kind == "activate":  # the control says little about their cost
+            size = 1
         most = _BATCH_ROWS / (len(fired.keys) + len(control.guess) + len(stimulus.silenced) + 16)
         most = max(int(min(most * min(32 / self.trials, 1), _BATCH_CONDITIONS)), 1)
         while first < len(all_neurons):
@@ -196,7 +205,7 @@ class Screen:
             sums = (fired.spikes * copied).ravel(), (fired.squares * copied).ravel()
             parts = [Counts(usual.ravel(), *sums)]
             for own in found.counts:
-                parts.append(own._replace(keys=keys_of(which[own.keys >> 32], own.keys & NEURON)))
+                parts.append(own._replace(keys=keys_of(which[own.keys >> 32], own.keys & LOW_HALF)))
             events = found.spikes() if spikes else None
             batch = self._rows.batch(
                 earlier + first, setting, neurons, Counts.summed(parts), events
@@ -219,8 +228,13 @@ class Screen:
         for number in range(len(self._settings)):
             counts = self._control(number).counts
             totals[counts.keys] += counts.spikes
-        if keyword == "active" and not len(chosen := np.flatnonzero(totals)):
-            raise InputError("no neuron fires in the control, so none is `active`")
+            if number >= _KEPT_CONTROLS:
+                del self._controls[number]
+        if not totals[chosen].any():
+            raise InputError(
+                "no such neuron fires in the control, so none is `active` or at the top"
+            )
+        chosen = np.flatnonzero(totals) if keyword == "active" else chosen
         return chosen[np.argsort(-totals[chosen], kind="stable")[:most]]
 
     def _control(self, number: int) -> _Control:
@@ -235,7 +249,7 @@ class Screen:
     def _run(self, setting: Setting, conditions: Conditions, spikes: bool, guess: Any) -> Outcome:
         runner = self._runner(setting, conditions.count * self.trials)
         steps = setting.model.steps(self._duration_s)
-        found = runner.whole_trials(conditions, self.trials, steps, True, spikes, guess)
+        found = runner.from_rest(conditions, self.trials, steps, True, spikes, guess)
         self.simulated_trials += conditions.count * self.trials
         self.whole_trials += len(found.left)
         return found
@@ -261,9 +275,7 @@ class Screen:
 def _settings(
     connectome: Connectome, model: Model | None, constants: Mapping[str, Any], rates: list[float]
 ) -> list[Setting]:
-    known = [field.name for field in fields(Model)]
-    if unknown := [name for name in constants if name not in known]:
-        raise InputError(f"`{unknown[0]}` is none of {', '.join(known)}")
+    require_known(constants, [field.name for field in fields(Model)])
     values = {name: distinct_values(name, x) for name, x in constants.items()}
     if np.prod([len(rates), *map(len, values.values())], dtype=float) > MAX_SETTINGS:
         raise InputError(f"a screen may have {MAX_SETTINGS:,} combinations of rates and constants")

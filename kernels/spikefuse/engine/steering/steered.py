@@ -73,8 +73,8 @@ class Steered:
     def open(self, neurons: NDArray[np.int64]) -> NDArray[np.int64]:
         """Returns the port of each of these distinct neurons. `ports` may be a new array then."""
         new, old = neurons[self._port_of[neurons] < 0], self.ports.copy()
-        self._port_of[new] = len(old) + np.arange(len(new))
         self.ports = self._room("ports", len(old) + len(new), _PORT)
+        self._port_of[new] = len(old) + np.arange(len(new))
         self.ports[: len(old)], added = old, self.ports[len(old) :]
         added[...], added["neuron"], added["trace"], added["spikes"] = 0, new, -1, -self._has_run
         with self._memory.current():

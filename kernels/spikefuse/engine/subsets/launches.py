@@ -14,22 +14,24 @@ from spikefuse.engine.circuits.delivery import Job, Shape, packed
 from spikefuse.engine.layout import WARP
 from spikefuse.engine.memory import Memory
 from spikefuse.engine.subsets.linear import Linear, by_window
-from spikefuse.engine.subsets.sets import NEURON, Integers, Sets, distinct
+from spikefuse.engine.subsets.sets import Integers, Sets, distinct
 from spikefuse.engine.threads import call_on_any_threads, default_threads
 from spikefuse.runtime import Gpu, Source, struct_packer
-from spikefuse.stepping.events import Events
-from spikefuse.stepping.memory import address, current_stream, require_memory
+from spikefuse.stepping.events import LOW_HALF, Events
+from spikefuse.stepping.memory import address, current_stream
 from spikefuse.stepping.rows import starts_of
 
 MOST_BLOCK = 1024
 MOST_MEMBERS = 2**14  # as in batch.h, like the next two
 _THRESHOLD, _RANGE = 2**17, 8192
-_WANTED_CELLS = 256  # of a piece, if its set is smaller
+WANTED_CELLS = 256  # of a piece, if its set is smaller
 _MOST_FOUND, _MOST_EDGES, _MOST_CELLS = 2**21, 2**25, 2**25
 _STEPS_PER_SPIKE, _SPARE_EVENTS, _MOST_LOG = 50, 1024, 2**25
 _MOST_ARENAS_BYTES, _MOST_ARENA_BYTES = 2**30, 2**26
 _MOST_PINNED_BYTES = 2**25
-_WORK = 1e9  # cells times steps of a launch, for each multiprocessor or thread
+_WORK = 1.5e9  # cells times steps of a launch, for each multiprocessor or thread
+_WINDOW_COST, _LARGE_COST = 8, 5  # in steps, and as a factor for cells outside shared memory
+_MOST_WINDOWS = 100_000
 _FOLDER = Path(__file__).parent
 
 
@@ -49,7 +51,8 @@ class Launcher:
         self._memory = Memory(gpu)
         self._responses, self._factors = by_window(linear, self.shape.window)
         self.workers = gpu.multiprocessors if gpu else threads or default_threads()
-        self.most_members = min(MOST_MEMBERS, _MOST_ARENA_BYTES // _cell_bytes(self.shape))
+        each = _cell_bytes(self.shape)
+        self._fitting = (gpu.shared_bytes_per_block - 64) // each if gpu else MOST_MEMBERS
         self._placed: tuple[Sets | None, Integers] = None, np.zeros(0, np.int64)
         source = self.source_for(self.shape, bool(gpu))
         with self._memory.current():
@@ -68,20 +71,36 @@ class Launcher:
             )
         return shape.source(_FOLDER / "trials.cpp", {})
 
+    def most_members(self, steps: int) -> int:
+        """A launch takes whole trials, and must stay short for Ctrl-C and a display's watchdog."""
+        if steps > _MOST_WINDOWS * self.shape.window:
+            return -1
+        cells = (_WORK if self.gpu else 4 * _WORK) / self._work(steps)
+        most = max(min(cells, self._fitting), cells / _LARGE_COST)
+        return int(min(most, MOST_MEMBERS, _MOST_ARENA_BYTES // _cell_bytes(self.shape)))
+
+    def _work(self, steps: int) -> float:
+        """Of a cell."""
+        return steps * (1 + _WINDOW_COST / self.shape.window)
+
     def loads(self, sets: Sets, steps: int, records: bool) -> NDArray[np.float64]:
         """The share of a launch that each set takes."""
         cells = np.maximum(sets.sizes, WARP / 4) * sets.trials
-        each = max(steps / _WORK / self.workers, 1 / _MOST_CELLS)
-        each = max(each, records * steps / _STEPS_PER_SPIKE / _MOST_LOG)
+        work = self._work(steps) * np.where(sets.sizes > self._fitting, _LARGE_COST, 1)
+        room = max(1 / _MOST_CELLS, records * steps / _STEPS_PER_SPIKE / _MOST_LOG)
+        each = np.maximum(work / _WORK / self.workers, room)
         edges = np.diff(self._places(sets)[sets.starts])
         loads: NDArray[np.float64] = np.maximum(cells * each, edges / _MOST_EDGES)
         return loads
 
-    def run(self, sets: Sets, roles: Integers, steps: int, tallies: bool, records: bool) -> Round:
+    def run(
+        self, sets: Sets, roles: Integers, steps: int, tallies: bool, records: bool
+    ) -> Round | None:
+        """None if there are far more spikes than one launch should log."""
         given = {"members": sets.keys, "roles": roles, "places": self._places(sets)}
         given |= {"runs": sets.runs, "responses": self._responses.view(np.int64)}
         results = starts_of(sets.sizes * sets.trials)
-        wanted = min(max(int(results[-1]) // (4 * self.workers), WARP), _WANTED_CELLS)
+        wanted = min(max(int(results[-1]) // (4 * self.workers), WARP), WANTED_CELLS)
         parts = -(-sets.trials // np.maximum(wanted // np.maximum(sets.sizes, 1), 1))
         pieces = sets.shares(parts)
         cells = sets.sizes[pieces[:, 0]] * pieces[:, 2]
@@ -94,13 +113,14 @@ class Launcher:
                 logged, found = self._attempt(given, cells[order], steps, tallies, room * records)
                 if logged <= room:
                     return found
-                require_memory(f"a log of {logged:,} spikes", 16 * logged, self.gpu)
+                if logged > 2 * _MOST_LOG:
+                    return None
                 room = logged
 
     def _places(self, sets: Sets) -> Integers:
         """Where each member's edges begin, with room for as many as it can have in its set."""
         if self._placed[0] is not sets:
-            wiring, neurons = self.shape.wiring, sets.keys & NEURON
+            wiring, neurons = self.shape.wiring, sets.keys & LOW_HALF
             most = wiring.starts[neurons + 1] - wiring.starts[neurons]
             if not wiring.delay_bits:
                 most = np.minimum(most, sets.sizes.repeat(sets.sizes))
@@ -168,7 +188,7 @@ class Launcher:
         whole, warps = _packer()(**batch), max(MOST_BLOCK // 4 // WARP, 1)
         blocks = math.ceil(batch["member_count"] / warps)
         kernel("wire_sets").launch((blocks, 1, 1), warps * WARP, whole, stream)
-        fitting, first = (self.gpu.shared_bytes_per_block - 64) // each, 0
+        fitting, first = self._fitting, 0
         while first < len(cells):
             # A launch takes the pieces that are over half as large as its largest.
             most = max(int(cells[first]), 1)

@@ -14,7 +14,8 @@ class Linear(NamedTuple):
     """How far spikes can raise a neuron that has not fired, with the model's rounding allowed for.
 
     In each step, input <- fast * input + the weights that arrive, and level <- slow * level +
-    input. It cannot fire while gain * level stays below 1.
+    input. It cannot fire while gain * level stays below 1. `slow` is at least 1/4, since a peak
+    must still show in a float32 at the end of its window.
     """
 
     fast: float
@@ -39,5 +40,5 @@ def by_window(linear: Linear, window: int) -> tuple[NDArray[np.float32], dict[st
     # falls no faster than one that has just stopped rising.
     least = min(level for _, level in later(max(1 - slow, 0), 1)[:window])
     factors = {"fast": fast**window, "slow": slow**window, "carried": later(1, 0)[-1][1]}
-    factors["gain"] = linear.gain * _LARGER / max(least, 1e-30)
+    factors["gain"] = linear.gain * _LARGER / least
     return np.array(later(1, 1)[window - 1 :: -1], np.float32), factors

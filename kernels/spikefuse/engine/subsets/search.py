@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.engine.subsets.launches import Launcher, Round
-from spikefuse.engine.subsets.sets import NEURON, Conditions, Counts, Integers, Sets, keys_of
-from spikefuse.stepping.events import Events, joined
+from spikefuse.engine.subsets.launches import WANTED_CELLS, Launcher, Round
+from spikefuse.engine.subsets.sets import Conditions, Counts, Integers, Sets, keys_of
+from spikefuse.stepping.events import LOW_HALF, Events, joined
 
 _MOST_TRIALS = 32  # of a set, whose bound loosens with each
-# A launch takes whole trials, and must stay short for Ctrl-C and a display's watchdog.
-_MOST_STEPS, _MOST_TRIAL_WORK = 2_000_000, 2 * 10**9
 _SHORTEST, _LONGER = 300, 4  # steps of the first stage, and the factor to the next
 _SETTLED = 0.25  # the growth up to which a set is taken to be nearly complete
 # A search that has cost so many runs of the largest set, or so many rounds, loses to the whole.
 _MOST_REPEATS, _MOST_ROUNDS = 4, 48
+_WIRING = 0.2  # of a trial, for finding the synapses within its set
 _IGNITED = 2000  # members, to which a set does not grow for the sake of a few trials
 
 
@@ -47,9 +46,9 @@ def search(
 
     `guess` has neurons that will probably be members, which changes only the time.
     """
-    most = min(most_members, launcher.most_members, _MOST_TRIAL_WORK // steps)
+    most = min(most_members, launcher.most_members(steps))
     found, first = Outcome(), Sets.first(conditions, trials, _MOST_TRIALS, guess)
-    fits = (first.sizes <= most) & (steps <= _MOST_STEPS)
+    fits = first.sizes <= most
     found.left += first.where(~fits).places(trials).tolist()
     stages = [steps]
     while stages[0] // _LONGER >= _SHORTEST:
@@ -67,6 +66,9 @@ def search(
         for sets in _batches(launcher, all_sets, length, records and is_last):
             roles = sets.roles(conditions)
             result = launcher.run(sets, roles, length, is_last, records and is_last)
+            if result is None:
+                found.left += sets.places(trials).tolist()
+                continue
             if is_last:
                 _keep(found, sets, result, trials, steps)
             if is_last and not result.unsure.any():
@@ -105,14 +107,16 @@ class _Next(NamedTuple):
 def _next(sets: Sets, result: Round, repeats: NDArray[np.bool_], share: float, most: int) -> _Next:
     """For the runs that repeat, after a round of that share of their steps."""
     needed = np.bincount(result.needed >> 32, minlength=len(sets))
-    cost = np.maximum(sets.sizes * share / (_MOST_REPEATS * most), 1 / _MOST_ROUNDS)
+    work = sets.sizes * (share + _WIRING / sets.trials)
+    cost = np.maximum(work / (_MOST_REPEATS * max(most, 1)), 1 / _MOST_ROUNDS)
     sets = replace(sets, runs=sets.runs[repeats], spent=sets.spent + cost)
     is_full, is_settled = sets.sizes + needed > most, needed <= _SETTLED * sets.sizes
     # A few trials may have ignited, which must not slow the others.
     owners = sets.runs >> 32
     has_quiet = np.bincount(owners, result.unsure[repeats] < needed[owners] / 16, len(sets)) > 0
-    ignites = ~is_settled & (sets.sizes + needed > _IGNITED) & has_quiet
-    parts = (is_full | ignites) & (sets.trials > 1)
+    has_quiet |= 2 * sets.sizes <= WANTED_CELLS  # the trials of a piece are not told apart
+    ignites = ~is_settled & (sets.sizes + needed > _IGNITED)
+    parts = (is_full | ignites) & has_quiet & (sets.trials > 1)
     gives_up = ~parts & (is_full | (sets.spent > 1)) & (sets.trials > 0)
     goes_on, grown = ~parts & ~gives_up & (sets.trials > 0), _grown(sets, result, most)
     return _Next(
@@ -136,9 +140,9 @@ def _keep(found: Outcome, sets: Sets, result: Round, trials: int, steps: int) ->
     assert result.tallies is not None
     fired = np.flatnonzero(result.tallies[:, 0])
     keys, (spikes, squares) = sets.keys[fired], result.tallies[fired].T
-    keys = keys_of(sets.condition[keys >> 32], keys & NEURON)
+    keys = keys_of(sets.condition[keys >> 32], keys & LOW_HALF)
     found.counts.append(Counts(keys, spikes, squares.astype(float)))
-    found.guess = sets.keys[: sets.sizes[0]] & NEURON
+    found.guess = sets.keys[: sets.sizes[0]] & LOW_HALF
     if (log := result.log) is None:
         return
     origins = np.arange(len(sets.runs) + 1) * steps << 32

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from spikefuse.engine.circuits import Condition
 from spikefuse.engine.circuits.delivery import DRIVEN, ODDS_SHIFT, SILENCED
+from spikefuse.stepping.events import LOW_HALF
 from spikefuse.stepping.rows import members, starts_of
 
 Integers = NDArray[np.int64]
-NEURON = 2**32 - 1
 
 
 def keys_of(lists: Any, neurons: Any) -> Integers:
@@ -86,7 +86,7 @@ class Conditions:
 
     def __getitem__(self, number: int) -> Condition:
         own = slice(self.starts[number], self.starts[number + 1])
-        neurons, roles = (self.keys[own] & NEURON).astype(np.int32), self.roles[own]
+        neurons, roles = (self.keys[own] & LOW_HALF).astype(np.int32), self.roles[own]
         driven = roles & DRIVEN > 0
         return Condition(
             neurons[driven], roles[driven] >> ODDS_SHIFT, neurons[roles & SILENCED > 0]
@@ -144,7 +144,7 @@ class Sets:
 
     def places(self, trials: int) -> Integers:
         """Of each run, among all the trials of all conditions."""
-        places: Integers = self.condition[self.runs >> 32] * trials + (self.runs & NEURON)
+        places: Integers = self.condition[self.runs >> 32] * trials + (self.runs & LOW_HALF)
         return places
 
     def where(self, chosen: NDArray[np.bool_]) -> "Sets":
@@ -163,7 +163,7 @@ class Sets:
         if (parts == 1).all():
             return self
         which, _, trials = self.shares(parts).T
-        runs = keys_of(np.arange(len(which)).repeat(trials), self.runs & NEURON)
+        runs = keys_of(np.arange(len(which)).repeat(trials), self.runs & LOW_HALF)
         keys, _ = _lists(self.keys, self.starts, which)
         return Sets(self.condition[which], keys, runs, self.spent[which])
 
