@@ -19,6 +19,7 @@ from spikefuse.engine.lowering import lower
 from spikefuse.engine.threads import call_on_threads
 from spikefuse.engine.ticks import MOST_CLOCKS, MOST_LISTED, Ticks, next_ticks
 from spikefuse.errors import InputError
+from spikefuse.stepping.memory import current_stream
 
 LAUNCH_SECONDS = 0.2  # well within a display's watchdog, and the longest wait for Ctrl-C
 _MOST_TICKS, _MOST_TRIAL_TICKS = 1 << 20, 1 << 11  # trials end a stretch together
@@ -192,7 +193,7 @@ class Execution:
                 raise runtime.LaunchError(f"OpenMP gave {threads} threads instead of {workers}")
             return
         arrays = self._memory.arrays
-        stream = int(arrays.cuda.get_current_stream().ptr)
+        stream = current_stream(arrays)
         given: Any = packed
         if self._by_address:
             self._table = arrays.asarray(np.frombuffer(packed, np.uint8))

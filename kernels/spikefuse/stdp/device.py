@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from spikefuse import runtime
 from spikefuse.stdp.log import Log
 from spikefuse.stepping.events import Events, joined
+from spikefuse.stepping.memory import current_stream
 
 _MOST_STEPS, _FIRST_CPU_STEPS = 10_000, 128
 _SHORT_SECONDS = 0.2
@@ -39,7 +40,7 @@ class Device:
 
     @property
     def stream(self) -> int:
-        return int(self.arrays.cuda.get_current_stream().ptr)
+        return current_stream(self.arrays)
 
     def current(self) -> contextlib.AbstractContextManager[Any]:
         """Its arrays are made and read inside this."""

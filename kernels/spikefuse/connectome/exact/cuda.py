@@ -8,6 +8,7 @@ from spikefuse import runtime
 from spikefuse.connectome.exact.case import DELAY_STEPS, REFRACTORY_STEPS, Case
 from spikefuse.connectome.exact.operands import Operands
 from spikefuse.connectome.exact.stepper import Trace
+from spikefuse.stepping.memory import current_stream
 from spikefuse.stepping.precision import strict_source
 
 
@@ -38,7 +39,7 @@ class GpuStepper:
             results += [cupy.empty((case.steps, cells), bool) for _ in ("fired", "awake")]
             buffers = [*(cupy.asarray(x, order="C") for x in given), *results]
             arguments = (*(x.data.ptr for x in buffers), case.steps, DELAY_STEPS, REFRACTORY_STEPS)
-            stream = cupy.cuda.get_current_stream().ptr
+            stream = current_stream(cupy)
             self.module.kernel("trace").launch((1, 1, 1), cells, arguments, stream)
             self.allocated_bytes = sum(x.nbytes for x in buffers)
             self.reserved_bytes = cupy.get_default_memory_pool().total_bytes()

@@ -23,7 +23,8 @@ extern "C" void advance(const engine::Steering* given, engine::Outcome* outcome)
       const auto due = [&s, slot, first](int turn) { return sums_of(s, slot + turn) + first; };
       const auto neuron_of = [first](int lane) { return first + lane; };
       const int size = min(neurons - first, kLanes);
-      Word wrong = step_calmly<true>(trial, now, after(job).from(first), size, neuron_of, due, none);
+      const Rows<char> rows = after(job).from(first);
+      Word wrong = step_calmly<true>(trial, now, rows, size, neuron_of, due, none);
       for (; wrong; wrong &= wrong - 1) {
         const int neuron = first + __builtin_ctzll(wrong);
         for (unsigned turns = step_neuron(s, trial, now, neuron); turns; turns &= turns - 1)

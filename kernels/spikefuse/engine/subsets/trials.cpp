@@ -88,10 +88,11 @@ class Worker {
     } else {
       const auto due = [sums = group.sums](int turn) { return sums[turn]; };
       const auto none = [](int) { return 0; };
-      Word wrong = step_calmly<true>(trial, now, group.lanes.rows(), kLanes, none, due, group.noise);
+      const Rows<char> rows = group.lanes.rows();
+      Word wrong = step_calmly<true>(trial, now, rows, kLanes, none, due, group.noise);
       for (; wrong; wrong &= wrong - 1) {
         const int lane = __builtin_ctzll(wrong), to = again_.count++;
-        again_.lanes.rows().put(to, group.lanes.rows().get(lane));
+        again_.lanes.rows().put(to, rows.get(lane));
         again_.neurons[to] = index * kLanes + lane, again_.kicks[to] = group.kicks[lane];
         for (int turn = 0; turn < now.turns; ++turn) again_.sums[turn][to] = group.sums[turn][lane];
         if (again_.count == kLanes) settle(trial, now);
@@ -129,7 +130,8 @@ class Worker {
       groups[cell / kLanes].change(cell % kLanes, [&](Response& x) { x.add(batch_, turn); });
       for (const Edge* edge = edges; edge < end; ++edge) {
         const Synapse synapse(job, edge->synapse);
-        const unsigned ahead = turn + 1 + synapse.delay - window, target = synapse.line * runs + run;
+        const unsigned ahead = turn + 1 + synapse.delay - window;
+        const unsigned target = synapse.line * runs + run;
         auto& sums = groups[target / kLanes].sums;
         if (ahead < window) sums[ahead][target % kLanes] += edge->weight;
         else

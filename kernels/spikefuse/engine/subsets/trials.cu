@@ -13,8 +13,9 @@
 
 namespace engine {
 
-constexpr int kLoads = 8;       // edges that a thread has in flight
-constexpr int kLightShift = 3;  // an event is light if that power of two of threads takes it at once
+constexpr int kLoads = 8;  // edges that a thread has in flight
+// An event gets a power of two of threads. It is light if the fewer take all its edges at once.
+constexpr int kLightShift = 3, kHeavyShift = 5;
 
 struct alignas(8) Cell {
   Neuron n;
@@ -54,8 +55,10 @@ class Block {
     unsigned light = 0, heavy = 0;
     for (int first = 0, slot = 0; first <= job_.stop; first += kWindow) {
       const Window now(job_, first, kWindow);
-      deliver(events_ + size_ - heavy, heavy, 5, slot);
-      deliver(events_, light, kLightShift, slot);
+      // These three wait for memory, so they begin on different warps.
+      const int shift = max(__clz(heavy - 1) - __clz(blockDim.x) - 2, kHeavyShift);
+      deliver(events_ + size_ - heavy, heavy, shift, thread_, slot);
+      deliver(events_, light, kLightShift, wrapped(thread_ + blockDim.x / 2, blockDim.x), slot);
       draw_kicks(now, driven);
       __syncthreads();
 #pragma unroll 1
@@ -90,12 +93,11 @@ class Block {
     return counts_.driven;
   }
 
-  // The last window's spikes. Each event gets the same power of two of threads.
-  void deliver(const Event* events, unsigned count, int least_shift, int slot) {
-    const int spare = least_shift > kLightShift ? __clz(count - 1) - __clz(blockDim.x) - 1 : 0;
-    const int shift = max(spare, least_shift), lanes = 1 << shift;
+  // The last window's spikes.
+  void deliver(const Event* events, unsigned count, int shift, unsigned rank, int slot) {
+    const int lanes = 1 << shift;
 #pragma unroll 1
-    for (unsigned task = thread_; task >> shift < count; task += blockDim.x) {
+    for (unsigned task = rank; task >> shift < count; task += blockDim.x) {
       const Event event = events[task >> shift];
       const Edge* const edges = batch_.edges + cells_[event.cell].first_edge;
       const int end = cells_[event.cell].edges;
@@ -113,8 +115,10 @@ class Block {
             if (next + load * lanes >= end) break;
             const Synapse synapse(job_, found[load].synapse);
             unsigned ahead = __ffs(turns) + synapse.delay - kWindow;
-            if (depth_ > 1)
-              ahead = wrapped(slot + ahead / kWindow, depth_) * size_ * 4 * kQuads + ahead % kWindow;
+            if (depth_ > 1) {
+              const unsigned row = wrapped(slot + ahead / kWindow, depth_);
+              ahead = row * size_ * 4 * kQuads + ahead % kWindow;
+            }
             atomicAdd(sums + (synapse.line * piece_.runs * 4 * kQuads + ahead), found[load].weight);
           }
         }
@@ -122,7 +126,7 @@ class Block {
     }
   }
 
-  // A thread makes one Philox call at a time. They begin at the end that has no spikes to follow.
+  // A thread makes one Philox call at a time.
   void draw_kicks(Window now, unsigned driven) {
 #pragma unroll 1
     for (unsigned at = blockDim.x - 1 - thread_; at < driven * now.kick_calls(); at += blockDim.x) {
