@@ -5,7 +5,7 @@ introduction: >-
   [Floors](floors.md) define the figures.
 headlines:
   currents: [v1-b1, v1-b8, v1-b32]
-  connectome: [brain, brain-30, busy]
+  connectome: [brain, brain-30, busy, silence-200, activate-all, closed-loop]
   brunel: [n1e4, n1e5]
   stdp: [n1e5, n1e6]
   brian: [cuba, cobahh, cobahh-uncoupled, brunel, stdp, mushroom, delays, monitor]

@@ -3,6 +3,8 @@ device: cuda
 gpus: [0]
 allow_busy_gpu: false
 rounds: 6
+time_limit_seconds: null
+compile_time: true
 warmups: 10
 calls: 3
 min_sample_seconds: 0.05
@@ -12,13 +14,18 @@ threads: 4
 process_per_sample: false
 timeout_seconds: 300.0
 memory_limit_gib: null
-rtol: 1.0e-05
-atol: 5.0e-05
+rtol: null
+atol: null
+strict: false
+trust_clock: false
+explain: true
+check_seed: null
 margin: 0.02
 control: true
 require_speedup: null
 slice: {}
 brunel:
+  rounds: 4
   warmups: 2
   calls: 1
   threads: 8
@@ -50,6 +57,7 @@ brunel:
     delays: [homogeneous, narrow]
     arms: [fused]
 stdp:
+  rounds: 4
   warmups: 2
   calls: 1
   timeout_seconds: 1200.0

@@ -3,6 +3,8 @@ device: cuda
 gpus: [0]
 allow_busy_gpu: false
 rounds: 6
+time_limit_seconds: null
+compile_time: true
 warmups: 10
 calls: 3
 min_sample_seconds: 0.05
@@ -12,8 +14,12 @@ threads: 4
 process_per_sample: false
 timeout_seconds: 300.0
 memory_limit_gib: null
-rtol: 1.0e-05
-atol: 5.0e-05
+rtol: null
+atol: null
+strict: false
+trust_clock: false
+explain: true
+check_seed: null
 margin: 0.02
 control: true
 require_speedup: null
@@ -23,6 +29,7 @@ connectome:
   warmups: 2
   calls: 1
   timeout_seconds: 1200.0
+  trust_clock: true
   arms:
   - {name: graph, warmups: 1}
   - {name: compiled, warmups: 1}
@@ -31,12 +38,35 @@ connectome:
   cases:
   - {label: brain}
   - label: brain-30
+    call: simulate
+    trials: 30
+    arms: [compiled, fused]
+    control: false
+  - label: brain-30-states
     trials: 30
     arms: [compiled, fused]
     control: false
   - label: busy
     scattered: 3000
     arms: [compiled, fused]
+    control: false
+  - label: silence-200
+    call: silence-each
+    top: 200
+    trials: 30
+    arms: [fused]
+    warmups: 1
+    control: false
+  - label: activate-all
+    call: activate-each
+    top: null
+    trials: 30
+    arms: [fused]
+    warmups: 0
+    control: false
+  - label: closed-loop
+    call: closed-loop
+    arms: [fused]
     control: false
   - label: flywire-left
     network: data/left_synaptic_matrix.npz
@@ -47,10 +77,85 @@ connectome:
     optional: true
     note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
       Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
-      The 21 sugar-sensing neurons are activated.
+      The stimulus is the 21 sugar-sensing neurons.
     activate: 720575940611875570 720575940612670570 720575940616885538 720575940617000768
       720575940617937543 720575940639259967 720575940621502051 720575940621754367
       720575940624963786 720575940628853239 720575940629176663 720575940630233916
       720575940630797113 720575940632425919 720575940632889389 720575940633143833
       720575940637568838 720575940638202345 720575940639198653 720575940639332736
       720575940640649691
+  - label: flywire-30
+    network: data/left_synaptic_matrix.npz
+    network_neurons: data/left_root_id_to_index.csv
+    network_signs: data/neurons.csv.gz
+    arms: [fused]
+    control: false
+    optional: true
+    note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
+      Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
+      The stimulus is the 21 sugar-sensing neurons.
+    activate: 720575940611875570 720575940612670570 720575940616885538 720575940617000768
+      720575940617937543 720575940639259967 720575940621502051 720575940621754367
+      720575940624963786 720575940628853239 720575940629176663 720575940630233916
+      720575940630797113 720575940632425919 720575940632889389 720575940633143833
+      720575940637568838 720575940638202345 720575940639198653 720575940639332736
+      720575940640649691
+    call: simulate
+    trials: 30
+  - label: flywire-silence-200
+    network: data/left_synaptic_matrix.npz
+    network_neurons: data/left_root_id_to_index.csv
+    network_signs: data/neurons.csv.gz
+    arms: [fused]
+    control: false
+    optional: true
+    note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
+      Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
+      The stimulus is the 21 sugar-sensing neurons.
+    activate: 720575940611875570 720575940612670570 720575940616885538 720575940617000768
+      720575940617937543 720575940639259967 720575940621502051 720575940621754367
+      720575940624963786 720575940628853239 720575940629176663 720575940630233916
+      720575940630797113 720575940632425919 720575940632889389 720575940633143833
+      720575940637568838 720575940638202345 720575940639198653 720575940639332736
+      720575940640649691
+    call: silence-each
+    top: 200
+    trials: 30
+    warmups: 1
+  - label: flywire-activate-1000
+    network: data/left_synaptic_matrix.npz
+    network_neurons: data/left_root_id_to_index.csv
+    network_signs: data/neurons.csv.gz
+    arms: [fused]
+    control: false
+    optional: true
+    note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
+      Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
+      The stimulus is the 21 sugar-sensing neurons.
+    activate: 720575940611875570 720575940612670570 720575940616885538 720575940617000768
+      720575940617937543 720575940639259967 720575940621502051 720575940621754367
+      720575940624963786 720575940628853239 720575940629176663 720575940630233916
+      720575940630797113 720575940632425919 720575940632889389 720575940633143833
+      720575940637568838 720575940638202345 720575940639198653 720575940639332736
+      720575940640649691
+    call: activate-each
+    top: 1000
+    trials: 30
+    warmups: 0
+  - label: flywire-closed-loop
+    network: data/left_synaptic_matrix.npz
+    network_neurons: data/left_root_id_to_index.csv
+    network_signs: data/neurons.csv.gz
+    arms: [fused]
+    control: false
+    optional: true
+    note: Wiring and transmitters from the left hemisphere of FlyWire 783 (FlyWire
+      Consortium; Dorkenwald et al. 2024, Schlegel et al. 2024, Eckstein et al. 2024).
+      The stimulus is the 21 sugar-sensing neurons.
+    activate: 720575940611875570 720575940612670570 720575940616885538 720575940617000768
+      720575940617937543 720575940639259967 720575940621502051 720575940621754367
+      720575940624963786 720575940628853239 720575940629176663 720575940630233916
+      720575940630797113 720575940632425919 720575940632889389 720575940633143833
+      720575940637568838 720575940638202345 720575940639198653 720575940639332736
+      720575940640649691
+    call: closed-loop
