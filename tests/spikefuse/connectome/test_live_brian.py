@@ -9,6 +9,7 @@ from spikefuse.connectome.exact import diagnose
 from spikefuse.connectome.experiment import stimuli
 
 b2 = pytest.importorskip("brian2")
+pytestmark = pytest.mark.slow  # each precision is a build
 EQUATIONS = """
 dv/dt = (rest - v + g) / tau_m : volt (unless refractory)
 dg/dt = -g / tau_s : volt (unless refractory)
@@ -83,7 +84,7 @@ def driven_brain():
     return (connectome, drive), parts
 
 
-@pytest.fixture(scope="module", params=["float32", pytest.param("float64", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=["float32", "float64"])
 def brian(request, tmp_path_factory):
     """One build for each precision holds all the networks."""
     b2.prefs.core.default_float_dtype = np.dtype(request.param).type
