@@ -1,0 +1,7 @@
+"""The cortical microcircuit of Potjans and Diesmann (2014)."""
+
+from spikefuse.microcircuit.activity import Activity, Spikes
+from spikefuse.microcircuit.model import POPULATIONS, Model
+from spikefuse.microcircuit.simulation import Simulation
+
+__all__ = ["POPULATIONS", "Activity", "Model", "Simulation", "Spikes"]

@@ -1,0 +1,138 @@
+"""The microcircuit as a description on the engine."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefuse import engine
+from spikefuse.arguments import require_instance, require_seed
+from spikefuse.microcircuit.activity import Activity, Spikes
+from spikefuse.microcircuit.model import Model
+from spikefuse.stepping.clock import MILLI, next_steps
+from spikefuse.stepping.memory import require_memory
+
+_MOST_UNITS = 2**15 - 1  # of a weight, for the engine's quickest kernel
+_MOST_SDS = 8  # no weight lies further above its mean
+_HOST_BYTES = 80  # for each synapse, while they are drawn and sorted
+
+
+class Simulation:
+    def __init__(
+        self,
+        model: Model = Model(),  # noqa: B008 - it is frozen
+        *,
+        seed: int = 0,
+        record: bool = True,
+        precision: str = "float32",
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        require_instance("model", model, Model)
+        require_instance("record", record, bool)
+        require_memory("Drawing the synapses", model.synapses * _HOST_BYTES)
+        rng = np.random.default_rng(require_seed(seed))
+        largest_pa = (abs(model.weight_mean_pa) + _MOST_SDS * model.weight_sd_pa).max()
+        unit_pa = largest_pa / _MOST_UNITS
+        self.model, self._step = model, 0
+        self._cells = cells = _neurons(model, unit_pa, rng)
+        self._recorder = engine.SpikeRecorder(cells) if record else None
+        self._engine = engine.Simulation(
+            [cells, _synapses(model, cells, unit_pa, rng), *filter(None, [self._recorder])],
+            dt_ms=model.dt_ms,
+            seed=seed,
+            precision=precision,
+            device=device,
+            threads=threads,
+        )
+        self._counts = np.zeros(model.neurons, np.int64)
+
+    @property
+    def t_ms(self) -> float:
+        return self._engine.t_ms
+
+    def run(self, duration_s: float) -> Activity:
+        """Goes on from where the last run ended. With `record`, the result is `Spikes`."""
+        steps = next_steps(self._step, duration_s, self.model.dt_ms)
+        recorded = self._engine.run(duration_s)
+        self._step = steps.stop
+        if self._recorder:
+            spikes = recorded[self._recorder]
+            return Spikes.of(self.model, steps, spikes.step, spikes.neuron)
+        before = self._counts
+        self._counts = self._engine.get(self._cells, "spikes")[0].astype(np.int64)
+        return Activity(self.model, steps, self._counts - before)
+
+
+def _neurons(model: Model, unit_pa: float, rng: np.random.Generator) -> engine.Population:
+    """`v` is in mV above rest, and `current` in pA."""
+
+    def each(values: Any) -> NDArray[Any]:
+        return np.repeat(values, model.sizes)
+
+    exact = model.propagators
+    initial_mv = rng.normal(each(model.initial_mean_mv), each(model.initial_sd_mv))
+    parameters: dict[str, Any] = {
+        "keep_v": exact.membrane,
+        "keep_current": exact.synapse,
+        "gain": exact.synapse_to_membrane,
+        "drive": each(model.constant_currents_pa * exact.constant_to_membrane),
+        "v_threshold": model.threshold_mv - model.rest_mv,
+        "v_reset": model.reset_mv - model.rest_mv,
+        "unit": unit_pa,
+    }
+    update = "if (!refractory) v = keep_v * v + gain * current + drive; current *= keep_current;"
+    if model.background == "poisson":
+        parameters["external"] = each(model.background_rates_hz * model.dt_ms * MILLI)
+        parameters["external_weight"] = model.background_weight_pa
+        update += "current += external_weight * poisson(external);"
+    return engine.Population(
+        model.neurons,
+        state={"v": initial_mv - model.rest_mv, "current": 0, "spikes": 0},
+        parameters=parameters,
+        integers=["spikes"],
+        update=update,
+        threshold="v >= v_threshold",
+        inputs=["arrived"],
+        receive="current += unit * arrived;",
+        reset="v = v_reset; spikes += 1;",
+        # The engine counts the step of the spike itself, and NEST does not.
+        refractory_ms=(model.refractory_steps + 1) * model.dt_ms,
+        name="neurons",
+    )
+
+
+def _synapses(
+    model: Model, cells: engine.Population, unit_pa: float, rng: np.random.Generator
+) -> engine.Synapses:
+    starts, pathways = model.starts, []
+    for at in product(range(len(model.populations)), repeat=2):
+        count = int(model.synapse_counts[at])
+        targets, sources = (rng.integers(starts[x], starts[x + 1], count, np.int32) for x in at)
+        mean_pa, sd_pa = model.weight_mean_pa.item(at), model.weight_sd_pa.item(at)
+        sizes = _normal_from(0, abs(mean_pa), sd_pa, count, rng)
+        weights = np.sign(mean_pa) * np.rint(sizes / unit_pa).clip(max=_MOST_UNITS)
+        delay = model.delay_mean_ms.item(at), model.delay_sd_ms.item(at)
+        delays_ms = _normal_from(model.dt_ms / 2, *delay, count, rng).clip(min=model.dt_ms)
+        pathways.append((sources, targets, weights.astype(np.int32), delays_ms))
+    sources, targets, weights, delays_ms = map(np.concatenate, zip(*pathways, strict=True))
+    return engine.Synapses(
+        cells,
+        cells,
+        sources,
+        targets,
+        delay_ms=delays_ms,
+        parameters={"w": weights},
+        integers=["w"],
+        on_pre="arrived_post += w",
+    )
+
+
+def _normal_from(
+    least: float, mean: float, sd: float, count: int, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    values = rng.normal(mean, sd, count)
+    while len(low := np.flatnonzero(values < least)):
+        values[low] = rng.normal(mean, sd, len(low))
+    return values
