@@ -1,6 +1,7 @@
 """Simulate any model from its description, in one generated kernel for a GPU or a CPU."""
 
 from spikefuse.engine.description import (
+    Normal,
     PerTrial,
     Population,
     RateRecorder,
@@ -11,10 +12,12 @@ from spikefuse.engine.description import (
     Timed,
     poisson,
 )
-from spikefuse.engine.results import Rates, Spikes, Traces
+from spikefuse.engine.results import Edges, Rates, Spikes, Traces
 from spikefuse.engine.simulation import Simulation
 
 __all__ = [
+    "Edges",
+    "Normal",
     "PerTrial",
     "Population",
     "RateRecorder",

@@ -1,6 +1,6 @@
 """Turn a description into a Program, with the order within a step that Brian2 has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from spikefuse.engine.variables import variables_of
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_STEPS, whole_steps
 
-_MOST_DELAY_STEPS = 1_000_000
 _ORDER = (
     *("state", "summed", "update", "threshold", "spikes"),
     *("on_pre", "on_post", "receive", "reset"),
@@ -23,7 +22,16 @@ Staged = Iterator[tuple[str, p.Operation]]
 
 
 class Builder:
-    def __init__(self, parts: Sequence[d.Part], dt_ms: float, trials: int, real: Any) -> None:
+    def __init__(
+        self,
+        parts: Sequence[d.Part],
+        dt_ms: float,
+        trials: int,
+        real: Any,
+        listed: Mapping[d.Synapses, d.Synapses],
+    ) -> None:
+        """`listed` has what stands for each part whose synapses are drawn."""
+        self._listed = listed
         self._trials, self._real, self.clock = trials, real, p.Clock(dt_ms)
         self.clocks = {1: self.clock}  # by their steps in those of the first
         self.sizes: dict[Any, int] = {}
@@ -47,7 +55,7 @@ class Builder:
     def _declare(self, part: Any, size: int) -> dict[str, Any]:
         self.sizes[part], self.variables[part] = (
             size,
-            variables_of(part, size, self._trials, self._real),
+            variables_of(self._listed.get(part, part), size, self._trials, self._real),
         )
         return {name: (x, p.ELEMENT) for name, x in self.variables[part].items()}
 
@@ -149,8 +157,9 @@ class Builder:
     def _synapses(self, part: d.Synapses) -> Staged:
         name, head = f"`{part.name}`", (part.name, self.clock)
         source, target = (self._known(x, name) for x in (part.source, part.target))
-        sources = d.indices(f"`sources` of {name}", part.sources, self.sizes[source])
-        targets = d.indices(f"`targets` of {name}", part.targets, self.sizes[target])
+        listed = self._listed.get(part, part)
+        sources = d.indices(f"`sources` of {name}", listed.sources, self.sizes[source])
+        targets = d.indices(f"`targets` of {name}", listed.targets, self.sizes[target])
         if len(sources) != len(targets):
             raise InputError(f"{name} has {len(sources):,} sources but {len(targets):,} targets")
         names = self._declare(part, len(sources))
@@ -177,7 +186,7 @@ class Builder:
                 "summed",
                 p.Total(*head, elements, snippet, "_term_value", into.array, range(elements.size)),
             )
-        delays = self._delays(part, len(sources))
+        delays = self._delays(listed, len(sources))
         self.edges[part] = sources, targets, delays
         if part.update:
             yield (
@@ -206,8 +215,8 @@ class Builder:
         steps = np.floor(given / self.clock.dt + 0.5)
         if given.shape not in ((), (count,)):
             raise InputError(f"`delay_ms` of `{part.name}` is one number, or one for each synapse")
-        if len(wrong := given[(given < 0) | (steps > _MOST_DELAY_STEPS)]):
-            most = _MOST_DELAY_STEPS * self.clock.dt
+        if len(wrong := given[(given < 0) | (steps > d.MOST_DELAY_STEPS)]):
+            most = d.MOST_DELAY_STEPS * self.clock.dt
             raise InputError(f"`delay_ms` of `{part.name}` is from 0 to {most:g}, not {wrong[0]:g}")
         return np.atleast_1d(steps).astype(np.int64)
 

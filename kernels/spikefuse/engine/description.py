@@ -1,5 +1,6 @@
 """The parts that a model is described with; docs/spikefuse/engine.md is their manual."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, whole_steps
 
 MOST_NEURONS = 2**30
+MOST_DELAY_STEPS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,27 @@ class Timed:
     every_ms: float
 
 
-Values = Mapping[str, ArrayLike | PerTrial | Timed]
+@dataclass(frozen=True)
+class Normal:
+    """A value for each of `count` synapses, as if drawn until it lies from `low` to `high`."""
+
+    mean: float
+    sd: float
+    _: KW_ONLY
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        for name, unbounded in (("mean", 0), ("sd", 0), ("low", -math.inf), ("high", math.inf)):
+            if not (isinstance(value := getattr(self, name), float) and value == unbounded):
+                object.__setattr__(self, name, require_real(name, value))
+        if self.sd < 0:
+            raise InputError(f"`sd` of a Normal is at least 0, not {self.sd:g}")
+        if self.low > self.high or not (self.sd or self.low <= self.mean <= self.high):
+            raise InputError(f"no value of {self} lies from `low` to `high`")
+
+
+Values = Mapping[str, ArrayLike | PerTrial | Timed | Normal]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,14 +118,18 @@ Source = Population | SpikeTrain
 
 @dataclass(frozen=True, eq=False)
 class Synapses(_Variables):
-    """Synapse k leads from neuron `sources[k]` of `source` to `targets[k]` of `target`."""
+    """Synapse k leads from neuron `sources[k]` of `source` to `targets[k]` of `target`.
+
+    With `count`, those two are ranges, and each of so many synapses draws its ends from them.
+    """
 
     source: Source
     target: Population
     sources: ArrayLike
     targets: ArrayLike
     _: KW_ONLY
-    delay_ms: ArrayLike = 0
+    count: int | None = None
+    delay_ms: ArrayLike | Normal = 0
     on_pre: str = ""
     on_post: str = ""
     summed: Mapping[str, str] = field(default_factory=dict)  # the target's variable -> a term
@@ -134,6 +160,8 @@ Part = Source | Synapses | Recorder
 
 
 def numbers(what: str, values: Any) -> NDArray[Any]:
+    if isinstance(values, Normal):
+        raise InputError(f"{what} cannot be a Normal, which describes Synapses with a `count`")
     try:
         array = np.asarray(values)
     except ValueError:

@@ -1,8 +1,8 @@
-"""What recorders hand over after a run."""
+"""What a simulation hands over."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,12 @@ class Traces:
 
     def __getitem__(self, variable: str) -> NDArray[Any]:
         return self.values[variable]
+
+
+class Edges(NamedTuple):
+    sources: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    delay_ms: NDArray[np.float64]
 
 
 class SpikeLog:

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from spikefuse.arguments import require_integer, require_positive, require_seed
 from spikefuse.engine import description as d
 from spikefuse.engine.building import Builder
-from spikefuse.engine.circuits.described import CircuitExecution, circuit_of
+from spikefuse.engine.circuits.described import CircuitExecution, circuit_of, lone_population
 from spikefuse.engine.execution import Execution
 from spikefuse.engine.layout import chosen_gpu, layout_of
 from spikefuse.engine.program import Program
-from spikefuse.engine.results import Rates, Traces
+from spikefuse.engine.projection import projections_of
+from spikefuse.engine.results import Edges, Rates, Traces
 from spikefuse.engine.variables import Variable, retimed, shaped
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MILLI, next_steps
@@ -64,14 +65,22 @@ class Simulation:
             for name, (x, least) in limits.items()
         ]
         parts, real = list(dict.fromkeys(parts)), real_type(precision)
-        self._built = built = Builder(parts, self.dt_ms, self.trials, real)
-        program = Program(
-            built.operations, list(built.clocks.values()), self.trials, require_seed(seed)
-        )
+        projections = projections_of(parts, require_seed(seed), self.dt_ms)
+        # A circuit's device draws its synapses, if all of them are drawn. Else the host does.
+        all_drawn = len(projections) == sum(isinstance(x, d.Synapses) for x in parts)
+        self._undrawn = projections if all_drawn and lone_population(parts) else {}
+        while True:
+            listed = {part: x.listed(bool(self._undrawn)) for part, x in projections.items()}
+            self._built = built = Builder(parts, self.dt_ms, self.trials, real, listed)
+            circuit = circuit_of(parts, built, real, self._undrawn, given[0])
+            if circuit or not self._undrawn:
+                break
+            self._undrawn = {}
+        program = Program(built.operations, list(built.clocks.values()), self.trials, int(seed))
         gpu = chosen_gpu(device, *given[2:])
         self._execution = (
             CircuitExecution(circuit, program, gpu, *given[:2])
-            if (circuit := circuit_of(parts, built, real))
+            if circuit
             else Execution(program, layout_of(program, gpu, *given[:2]))
         )
         self._step, self._interrupted = 0, False
@@ -112,11 +121,22 @@ class Simulation:
         variable = self._variable(part, name)
         if variable.rows:
             raise InputError(f"`{name}` of `{part.name}` is timed; a StateRecorder can show it")
-        array = variable.array
-        self._whole().fetch([array])
-        return read_only(
-            np.broadcast_to(array.values, (self.trials, self._built.sizes[part])).copy()
-        )
+        self._whole().fetch([variable.array])
+        values, size = variable.array.values, self._built.sizes[part]
+        if isinstance(part, d.Synapses) and (projection := self._undrawn.get(part)):
+            size = projection.count
+            if name in projection.values:
+                values = projection.drawn(name).astype(values.dtype)
+        return read_only(np.broadcast_to(values, (self.trials, size)).copy())
+
+    def edges(self, part: d.Synapses) -> Edges:
+        """In the order of `get`, and with the delays rounded to steps."""
+        if not isinstance(part, d.Synapses) or part not in self._built.edges:
+            raise InputError(f"{getattr(part, 'name', part)!r:.60} is no synapses of this model")
+        undrawn = self._undrawn.get(part)
+        sources, targets, delays = undrawn.edges() if undrawn else self._built.edges[part]
+        delays_ms = np.broadcast_to(delays, len(sources)) * self.dt_ms
+        return Edges(sources.copy(), targets.copy(), delays_ms)
 
     def set(
         self, part: d.Population | d.Synapses, name: str, values: ArrayLike | d.PerTrial | d.Timed

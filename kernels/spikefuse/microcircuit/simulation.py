@@ -1,6 +1,7 @@
 """The microcircuit as a description on the engine."""
 
-from itertools import product
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,9 @@ from spikefuse.arguments import require_instance, require_seed
 from spikefuse.microcircuit.activity import Activity, Spikes
 from spikefuse.microcircuit.model import Model
 from spikefuse.stepping.clock import MILLI, next_steps
-from spikefuse.stepping.memory import require_memory
 
 _MOST_UNITS = 2**15 - 1  # of a weight, for the engine's quickest kernel
 _MOST_SDS = 8  # no weight lies further above its mean
-_HOST_BYTES = 80  # for each synapse, while they are drawn and sorted
 
 
 class Simulation:
@@ -31,7 +30,6 @@ class Simulation:
     ) -> None:
         require_instance("model", model, Model)
         require_instance("record", record, bool)
-        require_memory("Drawing the synapses", model.synapses * _HOST_BYTES)
         rng = np.random.default_rng(require_seed(seed))
         largest_pa = (abs(model.weight_mean_pa) + _MOST_SDS * model.weight_sd_pa).max()
         unit_pa = largest_pa / _MOST_UNITS
@@ -39,7 +37,7 @@ class Simulation:
         self._cells = cells = _neurons(model, unit_pa, rng)
         self._recorder = engine.SpikeRecorder(cells) if record else None
         self._engine = engine.Simulation(
-            [cells, _synapses(model, cells, unit_pa, rng), *filter(None, [self._recorder])],
+            [cells, *_synapses(model, cells, unit_pa), *filter(None, [self._recorder])],
             dt_ms=model.dt_ms,
             seed=seed,
             precision=precision,
@@ -103,36 +101,23 @@ def _neurons(model: Model, unit_pa: float, rng: np.random.Generator) -> engine.P
     )
 
 
-def _synapses(
-    model: Model, cells: engine.Population, unit_pa: float, rng: np.random.Generator
-) -> engine.Synapses:
-    starts, pathways = model.starts, []
-    for at in product(range(len(model.populations)), repeat=2):
-        count = int(model.synapse_counts[at])
-        targets, sources = (rng.integers(starts[x], starts[x + 1], count, np.int32) for x in at)
-        mean_pa, sd_pa = model.weight_mean_pa.item(at), model.weight_sd_pa.item(at)
-        sizes = _normal_from(0, abs(mean_pa), sd_pa, count, rng)
-        weights = np.sign(mean_pa) * np.rint(sizes / unit_pa).clip(max=_MOST_UNITS)
-        delay = model.delay_mean_ms.item(at), model.delay_sd_ms.item(at)
-        delays_ms = _normal_from(model.dt_ms / 2, *delay, count, rng).clip(min=model.dt_ms)
-        pathways.append((sources, targets, weights.astype(np.int32), delays_ms))
-    sources, targets, weights, delays_ms = map(np.concatenate, zip(*pathways, strict=True))
-    return engine.Synapses(
-        cells,
-        cells,
-        sources,
-        targets,
-        delay_ms=delays_ms,
-        parameters={"w": weights},
-        integers=["w"],
-        on_pre="arrived_post += w",
-    )
-
-
-def _normal_from(
-    least: float, mean: float, sd: float, count: int, rng: np.random.Generator
-) -> NDArray[np.float64]:
-    values = rng.normal(mean, sd, count)
-    while len(low := np.flatnonzero(values < least)):
-        values[low] = rng.normal(mean, sd, len(low))
-    return values
+def _synapses(model: Model, cells: engine.Population, unit_pa: float) -> Iterator[engine.Synapses]:
+    neurons = [range(*ends) for ends in pairwise(model.starts.tolist())]
+    counts, names = model.synapse_counts, model.populations
+    weights = np.stack([model.weight_mean_pa, model.weight_sd_pa], axis=-1) / unit_pa
+    delays_ms = np.stack([model.delay_mean_ms, model.delay_sd_ms], axis=-1)
+    for target, source in np.argwhere(counts):
+        mean, sd = weights[target, source]
+        weight = engine.Normal(mean, sd, low=0) if mean > 0 else engine.Normal(mean, sd, high=0)
+        yield engine.Synapses(
+            cells,
+            cells,
+            neurons[source],
+            neurons[target],
+            count=counts[target, source],
+            delay_ms=engine.Normal(*delays_ms[target, source], low=model.dt_ms / 2),
+            parameters={"w": weight},
+            integers=["w"],
+            on_pre="arrived_post += w",
+            name=f"{names[source]} to {names[target]}",
+        )

@@ -26,6 +26,11 @@ MODELS = {
         "receive": "v += gain * (up - down) * uniform(); seen += up;",
         "reset": "v = 0.1 * normal();",
     },
+    "counting": {
+        "update": "v += dt * (0.5 - v) + 0.02 * poisson(drive);",
+        "receive": "v += gain * (up - down); seen += poisson(0.5);",
+        "reset": "v = u;",
+    },
 }
 
 
@@ -55,7 +60,7 @@ def described(model, size, degree, delays, refractory_ms, seed):
         size,
         state={"v": random.uniform(0, 1, size), "u": 0, "seen": 0},
         parameters={
-            "drive": np.where(random.random(size) < 0.05, 3, 0.8),
+            "drive": np.where(random.random(size) < 0.05, random.choice([3, 9, 40], size), 0.8),
             "gain": engine.PerTrial([0.02, 0.1, 0.3]),
         },
         integers=["seen"],
@@ -89,7 +94,10 @@ def history(simulation, parts, cuts):
 
 @pytest.mark.parametrize(
     ("model", "delays", "precision"),
-    [("quiet", (6, 6), "float32"), ("quiet", (0, 2), "float32"), ("noisy", (2, 9), "float64")],
+    [
+        *(("quiet", (6, 6), "float32"), ("quiet", (0, 2), "float32")),
+        *(("noisy", (2, 9), "float64"), ("counting", (1, 9), "float32")),
+    ],
 )
 @settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(

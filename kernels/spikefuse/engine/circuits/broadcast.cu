@@ -156,8 +156,16 @@ class Block {
 #pragma unroll 1
     for (int at = kBlock - 1 - thread_; at < kDraws * kWindow * quads; at += kBlock) {
       const int row = kDraws * kWindow > 1 ? at / quads : 0, quad = at - row * quads;
-      *reinterpret_cast<uint4*>(cells_.drawn + row * job_.room + 4 * quad) = draw_four(
-          trial, table, quad * job_.workers + own_block_, now.first + row % kWindow, row / kWindow);
+      const int four = quad * job_.workers + own_block_, step = now.first + row % kWindow;
+      uint4 drawn = draw_four(trial, table, four, step, row / kWindow);
+      if constexpr (kCounts) {
+        const auto count = [&](int cell, unsigned word) -> unsigned {
+          if (4 * quad + cell >= owned_) return 0;
+          return count_of(cells_.now[4 * quad + cell], trial, 4 * four + cell, step, word);
+        };
+        drawn = {count(0, drawn.x), count(1, drawn.y), count(2, drawn.z), count(3, drawn.w)};
+      }
+      *reinterpret_cast<uint4*>(cells_.drawn + row * job_.room + 4 * quad) = drawn;
     }
   }
 
@@ -252,7 +260,7 @@ class Block {
   unsigned step_cell(Neuron& n, const Trial& trial, int cell, Window now, int slot,
                      unsigned kicks) {
     const auto drawn = [&](int turn) {
-      return Drawn{cells_.drawn + turn * job_.room + cell, kWindow * job_.room};
+      return Drawn{cells_.drawn + turn * job_.room + cell, kWindow * job_.room, kCounts};
     };
     int* const own = cells_.ring + cell * kCellPitch;
     if constexpr (kSpeculates) {

@@ -34,7 +34,7 @@ class Broadcast:
         self._shared_bytes = _fixed_bytes(shape) + room * _cell_bytes(shape)
         normals_fit = self._shared_bytes + _NORMALS_BYTES <= gpu.shared_bytes_per_block
         self._shared_bytes += _NORMALS_BYTES * (normals_fit and shape.code.normals)
-        reached = len(shape.wiring.synapses) / shape.neurons / workers
+        reached = shape.wiring.count / shape.neurons / workers
         self._job = {
             "workers": workers,
             "room": room,
@@ -65,7 +65,7 @@ class Broadcast:
         wiring, readers = shape.wiring, _threads(shape)[1]
         if (
             shape.neurons > cls.most_neurons(shape, gpu)
-            or len(wiring.synapses) >= 2**31
+            or wiring.count >= 2**31
             or wiring.largest_weight > _MOST_WEIGHT
         ):
             return None
@@ -87,16 +87,16 @@ class Broadcast:
         return 1
 
     def needed_bytes(self, trials: int) -> int:
-        shape, synapses = self._shape, len(self._shape.wiring.synapses)
+        shape, synapses = self._shape, self._shape.wiring.count
         wiring = 4 * synapses + 8 * min(synapses, _SYNAPSES_AT_ONCE)
         wiring += 4 * (self._workers + 3) * shape.neurons
-        return 8 * self.scratch_words(trials) + wiring * (self._key not in shape.wiring.on_gpu)
+        return 8 * self.scratch_words(trials) + wiring * (self._key not in shape.wiring.kept)
 
     def scratch_words(self, trials: int) -> int:
         return 2 * self._job["queue_words"] * self._workers * min(self._groups, trials)
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
-        module, on_gpu = runtime.load_cuda(self.source, self.gpu.index), self._shape.wiring.on_gpu
+        module, on_gpu = runtime.load_cuda(self.source, self.gpu.index), self._shape.wiring.kept
         if self._key not in on_gpu:
             for other in [x for x in on_gpu if x[0] == "broadcast"]:
                 del on_gpu[other]
@@ -115,13 +115,12 @@ class Broadcast:
         """A few rows at a time, so that the synapses never take twice their memory."""
         wiring, neurons, width = self._shape.wiring, self._shape.neurons, self._workers + 1
         starts, cuts = arrays.asarray(wiring.starts), arrays.empty(neurons * width, np.uint32)
-        synapses = arrays.empty(len(wiring.synapses), np.uint32)
+        synapses = arrays.empty(wiring.count, np.uint32)
         stream, first = current_stream(arrays), 0
         while first < neurons:
             beyond = wiring.starts.searchsorted(wiring.starts[first] + _SYNAPSES_AT_ONCE, "right")
             end = max(int(beyond) - 1, first + 1)
-            rows = slice(wiring.starts[first], wiring.starts[end])
-            parts = {k: arrays.asarray(x[rows]) for k, x in wiring.arrays.items() if k != "starts"}
+            parts = wiring.rows(first, end, self.gpu, arrays)
             job = self._shape.job | self._job | {key: address(x) for key, x in parts.items()}
             own = np.array([first, address(cuts), address(synapses)], np.uint64).tobytes()
             arguments = own + packed(job | {"starts": address(starts)})

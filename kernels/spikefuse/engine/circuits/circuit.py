@@ -14,7 +14,7 @@ from spikefuse.engine.circuits.code import NeuronCode
 from spikefuse.engine.circuits.delivery import Deliverer, Shape
 from spikefuse.engine.circuits.scatter import Scatter
 from spikefuse.engine.circuits.threads import Threads
-from spikefuse.engine.circuits.wiring import Wiring
+from spikefuse.engine.circuits.wiring import Rows
 from spikefuse.engine.memory import Memory
 from spikefuse.engine.variables import Variable, variables_of
 from spikefuse.errors import InputError
@@ -36,7 +36,7 @@ class Circuit:
     def __init__(
         self,
         population: d.Population,
-        wiring: Wiring,
+        wiring: Rows,
         *,
         dt_ms: float,
         real: type,
@@ -56,7 +56,8 @@ class Circuit:
 
     def sources(self, on_gpu: bool) -> list[Source]:
         """All that some number of trials on some device of that kind may load."""
-        return [x.source_for(self.shape) for x in ((Broadcast, Scatter) if on_gpu else (Threads,))]
+        kinds = (Broadcast, Scatter) if on_gpu else (Threads,)
+        return [*(x.source_for(self.shape) for x in kinds), *self.shape.wiring.sources(on_gpu)]
 
     def deliverer(
         self,

@@ -16,6 +16,7 @@ _MOST_DRAWN = 4
 _SHORT_COST = 60  # up to which a window's loop is unrolled
 _LOOP = re.compile(r"\b(?:for|while|goto)\b")
 _INTEGER = re.compile(r"\b(?:u?int\w*|long|short|unsigned|poisson)\b")
+_POISSON = re.compile(r"_noise\.poisson\(\s*(?:(?P<name>[A-Za-z]\w*)|(?P<number>[\d.]+f?))\s*\)")
 _SIGNATURES = {
     "update": "void _update(Neuron& _n, const Place& _at, Drawn _drawn)",
     "threshold": "bool _threshold(Neuron& _n, const Place& _at, Drawn _drawn)",
@@ -53,6 +54,8 @@ class NeuronCode:
         ahead = snippets[self._ahead].code if self._ahead else ""
         self.draws = min(ahead.count("_noise."), _MOST_DRAWN)
         self.normals = bool(ahead) and ahead.count("_noise.") == ahead.count("_noise.normal(")
+        self._mean = _fixed_mean(ahead, variables) if ahead.count("_noise.") == 1 else ""
+        self._variables = variables
         self.cost = sum(cost_of(snippets[x]) for x in ("update", "threshold"))
         # Stepped on past its threshold, a neuron may reach values that end no loop, or divide by 0.
         own_code = " ".join(getattr(population, stage) for stage in snippets)
@@ -68,7 +71,7 @@ class NeuronCode:
 
     def _lines(self) -> Iterator[str]:
         flags = {"kNormals": self.normals, "kKicks": self.kicks, "kIsShort": self.is_short}
-        flags["kMayGuess"] = self.may_guess
+        flags |= {"kMayGuess": self.may_guess, "kCounts": bool(self._mean)}
         yield "namespace engine {"
         yield f"constexpr int kInputs = {self.inputs}, kDraws = {self.draws};"
         yield f"constexpr int kStatusOffset = {self.offsets[self.status]};"
@@ -84,7 +87,16 @@ class NeuronCode:
         yield "}"
         for stage in self._snippets:
             yield from self._function(stage)
+        yield "inline auto _mean(const Neuron& _n, const Constants& _k) {"
+        yield f"return {self._mean_value()};\n}}"
         yield "}  // namespace engine"
+
+    def _mean_value(self) -> str:
+        if not (variable := self._variables.get(self._mean)):
+            return self._mean or "0"
+        if variable.is_scalar:
+            return f"_k.x{self.constants.index(variable.array)}"
+        return f"_n.{self._member(variable.array)}"
 
     def _function(self, stage: str) -> Iterator[str]:
         snippet = self._snippets[stage]
@@ -99,7 +111,8 @@ class NeuronCode:
         if snippet.noisy:
             given = f"_at.trial.stream({self._noisy.index(stage)}, _at.step), _at.neuron"
             if stage == self._ahead:
-                yield f"NoiseOf<kDraws, kNormals> _noise{{{given}, _drawn.words, _drawn.pitch}};"
+                drawn = "_drawn.words, _drawn.pitch, _drawn.is_count"
+                yield f"NoiseOf<kDraws, kNormals> _noise{{{given}, {drawn}}};"
             else:
                 yield f"Noise _noise{{{given}}};"
         yield snippet.code
@@ -133,6 +146,21 @@ def _snippets(
         )
         for stage in _SIGNATURES
     }
+
+
+def _fixed_mean(code: str, variables: Mapping[str, Variable]) -> str:
+    """The number or parameter that the code's only draw takes, if that is a Poisson draw.
+
+    Its result can then be worked out before the step, like a normal draw.
+    """
+    if not (found := _POISSON.search(code)) or _LOOP.search(code):
+        return ""
+    if found["number"]:
+        return found["number"]
+    variable = variables.get(name := found["name"])
+    # The code may declare a variable of its own with that name.
+    is_once = len(re.findall(rf"\b{name}\b", code)) == 1
+    return name if variable and not variable.is_state and is_once else ""
 
 
 def _widest_first(arrays: Iterable[p.Array]) -> list[p.Array]:

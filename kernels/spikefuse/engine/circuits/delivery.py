@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from spikefuse.engine.circuits.code import NeuronCode
-from spikefuse.engine.circuits.wiring import Wiring
+from spikefuse.engine.circuits.wiring import Rows
 from spikefuse.engine.layout import ACTIVE_SHARE, SYNAPSE_COST
 from spikefuse.engine.source import skeleton
 from spikefuse.runtime import Gpu, Source, struct_packer
@@ -25,7 +25,7 @@ Job = dict[str, Any]  # fields of job.h
 @dataclass(frozen=True, eq=False)
 class Shape:
     code: NeuronCode
-    wiring: Wiring
+    wiring: Rows
     neurons: int
     delay: int
     pause: int
@@ -56,7 +56,7 @@ class Shape:
     @functools.cached_property
     def work(self) -> float:
         """About the operations of one trial's step."""
-        synapses = ACTIVE_SHARE * SYNAPSE_COST * len(self.wiring.synapses)
+        synapses = ACTIVE_SHARE * SYNAPSE_COST * self.wiring.count
         return self.neurons * self.code.cost + synapses
 
     @functools.cached_property

@@ -57,7 +57,27 @@ struct GroupNoise {
     }
   }
 
-  Drawn of(int turn, int lane) const { return {words[kDraws ? turn : 0][0] + lane, kLanes}; }
+  // With kCounts, after `draw`. `state` has `size` neurons.
+  __attribute__((flatten, noinline)) void count(const Trial& trial, Window now, int first,
+                                                Rows<char> state, int size) {
+    alignas(64) float means[kLanes] = {};
+    for (int lane = 0; lane < size; ++lane) means[lane] = _mean(state.get(lane), trial.k);
+    for (int turn = 0; turn < now.begun; ++turn) {
+      unsigned* const row = words[turn][0];
+      alignas(64) int counts[kLanes];
+      int most = 0;
+      for (int lane = 0; lane < kLanes; ++lane)
+        most = max(most, counts[lane] = few_events(means[lane], row[lane]));
+      for (int lane = 0; most == kFew && lane < size; ++lane)
+        if (counts[lane] == kFew)
+          counts[lane] = count_of(state.get(lane), trial, first + lane, now.first + turn, row[lane]);
+      std::copy_n(counts, kLanes, row);
+    }
+  }
+
+  Drawn of(int turn, int lane) const {
+    return {words[kDraws ? turn : 0][0] + lane, kLanes, kCounts};
+  }
 };
 
 // Calls f(turn, whether it finishes a step, whether it begins one), the latter two as constants.

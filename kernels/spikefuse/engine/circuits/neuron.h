@@ -32,6 +32,7 @@ struct Place {  // what a model's code sees besides the neuron's variables
 struct Drawn {  // the first words of stream 0, as NoiseOf takes them
   const unsigned* words = nullptr;
   int pitch = 0;
+  bool is_count = false;
 };
 
 }  // namespace engine
@@ -118,6 +119,11 @@ struct Window {
 
 inline unsigned kept_draw(const Segment* table, unsigned word) {
   return kNormals ? same_bits<unsigned>(normal(table, word)) : word;
+}
+
+// With kCounts, what the model's Poisson draw gives from its first word.
+inline int count_of(const Neuron& n, const Trial& trial, int neuron, int step, unsigned word) {
+  return NoiseOf<1>{trial.stream(0, step), neuron, &word}.poisson(_mean(n, trial.k));
 }
 
 inline const Constants& constants_of(const Job& job, int trial) {

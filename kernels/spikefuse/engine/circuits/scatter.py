@@ -32,9 +32,7 @@ class Scatter:
         return 1
 
     def needed_bytes(self, trials: int) -> int:
-        wiring = self._shape.wiring
-        uploads = not wiring.is_uploaded(self.gpu)
-        return 8 * self.scratch_words(trials) + wiring.size_bytes * uploads
+        return 8 * self.scratch_words(trials) + self._shape.wiring.needed_bytes(self.gpu)
 
     def scratch_words(self, trials: int) -> int:
         """`Ring` of global_ring.cuh."""

@@ -128,6 +128,7 @@ class alignas(64) Share {
     noise.draw(trial, now, first);
     const auto neuron_of = [first](int lane) { return first + lane; };
     const int size = min(last_ - first, kLanes);
+    if constexpr (kCounts) noise.count(trial, now, first, state(first), size);
     const Word wrong = step_calmly<kReached>(trial, now, state(first), size, neuron_of, due, noise);
     step_again<kReached>(trial, now, wrong & ~ignored, neuron_of, due, noise);
   }

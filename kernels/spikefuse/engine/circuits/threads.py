@@ -22,7 +22,7 @@ class Threads:
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
-        one_delay, weighted = shape.shortest == shape.longest, shape.wiring.weights is not None
+        one_delay, weighted = shape.shortest == shape.longest, shape.wiring.is_weighted
         return shape.source("threads.cpp", {"ONE_DELAY": one_delay, "WEIGHTED": weighted})
 
     def most_trials(self, wanted: int) -> int:
@@ -40,7 +40,7 @@ class Threads:
             if shape.shortest == shape.longest
             else lines
         )
-        return 4 * groups * held * self._slots
+        return 4 * groups * held * self._slots + shape.wiring.needed_bytes(None)
 
     def scratch_words(self, trials: int) -> int:
         return SCRATCH_WORDS * max(self._threads, self._workers)

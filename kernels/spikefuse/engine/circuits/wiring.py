@@ -1,33 +1,77 @@
 """A circuit's synapses, in rows by their source."""
 
+import abc
 import functools
 import weakref
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefuse.runtime import Gpu
+from spikefuse.runtime import Gpu, Source
 from spikefuse.stepping.memory import address, require_memory
 from spikefuse.stepping.rows import starts_of
 
-_on_gpu: "weakref.WeakKeyDictionary[Wiring, dict[Any, Any]]" = weakref.WeakKeyDictionary()
+_kept: "weakref.WeakKeyDictionary[Rows, dict[Any, Any]]" = weakref.WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
-class Wiring:
-    """The kernels trust these arrays, and a CPU uses them in place.
+class Rows(abc.ABC):
+    """A synapse is line << delay_bits | delay, where a line is target * inputs + input.
 
-    A synapse is line << delay_bits | delay, where a line is target * inputs + input. They ascend
-    within each row.
+    On a CPU they ascend within each row. The kernels trust them.
     """
 
     starts: NDArray[np.int64]
-    synapses: NDArray[Any]  # of 32 bits
-    weights: NDArray[np.int32] | None = None  # without them, each is 1
-    delay_bits: int = 0
-    delay_range: tuple[int, int] = (0, 0)  # no delay lies outside
+    delay_bits: int
+    delay_range: tuple[int, int]  # no delay lies outside
+    is_weighted: bool  # or else each weight is 1
+    largest_weight: int  # in magnitude, at most
+
+    @abc.abstractmethod
+    def rows(self, first: int, end: int, gpu: Gpu | None, arrays: Any) -> dict[str, Any]:
+        """Those of these sources on that device, by their fields in job.h."""
+
+    def sources(self, on_gpu: bool) -> list[Source]:
+        """The kernels that `rows` loads."""
+        return []
+
+    @property
+    def count(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def kept(self) -> dict[Any, Any]:
+        """What the deliveries have made of it, which stays while it lives."""
+        return _kept.setdefault(self, {})
+
+    def needed_bytes(self, gpu: Gpu | None) -> int:
+        """For `addresses`."""
+        size = self.starts.nbytes + 4 * self.count * (1 + self.is_weighted)
+        return 0 if ("rows", gpu and gpu.index) in self.kept else size
+
+    def addresses(self, gpu: Gpu | None, arrays: Any) -> dict[str, int]:
+        """Of all rows on that device, by their fields in job.h."""
+        if (key := ("rows", gpu and gpu.index)) not in self.kept:
+            require_memory("the network", self.needed_bytes(gpu), gpu)
+            rows = self.rows(0, len(self.starts) - 1, gpu, arrays)
+            self.kept[key] = {"starts": arrays.asarray(self.starts), **rows}
+        return {name: address(x) for name, x in self.kept[key].items()}
+
+
+class Wiring(Rows):
+    """Rows that the host holds, and that a CPU uses in place."""
+
+    def __init__(
+        self,
+        starts: NDArray[np.int64],
+        synapses: NDArray[Any],  # of 32 bits
+        weights: NDArray[np.int32] | None = None,
+        delay_bits: int = 0,
+        delay_range: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.starts, self.delay_bits, self.delay_range = starts, delay_bits, delay_range
+        self.is_weighted = weights is not None
+        self._arrays = {"synapses": synapses} | ({} if weights is None else {"weights": weights})
 
     @classmethod
     def of(
@@ -53,36 +97,14 @@ class Wiring:
         empty = np.zeros(0, np.int32)
         return cls(np.zeros(2, np.int64), empty, empty if weighted else None, 0, delay_range)
 
-    @property
-    def on_gpu(self) -> dict[Any, Any]:
-        """What the deliveries have made of it, which stays while it lives."""
-        return _on_gpu.setdefault(self, {})
+    def rows(self, first: int, end: int, gpu: Gpu | None, arrays: Any) -> dict[str, Any]:
+        some = slice(self.starts[first], self.starts[end])
+        return {name: arrays.asarray(x[some]) for name, x in self._arrays.items()}
 
-    def is_uploaded(self, gpu: Gpu) -> bool:
-        return ("rows", gpu.index) in self.on_gpu
-
-    def addresses(self, gpu: Gpu | None, arrays: Any) -> dict[str, int]:
-        """Of its arrays on that device, by their fields in job.h."""
-        if gpu is None:
-            return {name: address(x) for name, x in self.arrays.items()}
-        if not self.is_uploaded(gpu):
-            require_memory("the network", self.size_bytes, gpu)
-            self.on_gpu["rows", gpu.index] = {k: arrays.asarray(x) for k, x in self.arrays.items()}
-        return {name: address(x) for name, x in self.on_gpu["rows", gpu.index].items()}
+    def needed_bytes(self, gpu: Gpu | None) -> int:
+        return super().needed_bytes(gpu) if gpu else 0
 
     @functools.cached_property
-    def largest_weight(self) -> int:
-        """In magnitude."""
-        if self.weights is None:
-            return 1
-        return max(int(self.weights.max(initial=0)), -int(self.weights.min(initial=0)))
-
-    @property
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """By their fields in job.h."""
-        weights = {} if self.weights is None else {"weights": self.weights}
-        return {"starts": self.starts, "synapses": self.synapses, **weights}
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(x.nbytes for x in self.arrays.values())
+    def largest_weight(self) -> int:  # type: ignore[override]
+        weights = self._arrays.get("weights", np.ones(1, np.int32))
+        return max(int(weights.max(initial=0)), -int(weights.min(initial=0)))

@@ -22,13 +22,37 @@ struct Stream {
   }
 };
 
+constexpr int kFew = 12;
+
+// A Poisson count by inversion, without a branch and in float32, so that a CPU vectorises it. The
+// odds are those of the upper tail, which keep their digits at a small mean. It gives up with kFew.
+inline int few_events(float mean, unsigned word) {
+  const float rest = (float(int(word >> 1)) + 0.5f) / 2147483648.f;
+  float tail = -expm1(-mean), odds = 1 - tail;
+  int count = 0;
+#ifdef __CUDACC__
+#pragma unroll
+#else
+#pragma GCC unroll 16
+#endif
+  for (int events = 1; events <= kFew; ++events) {
+    count += rest < tail;
+    odds *= mean * (1.f / events), tail -= odds;
+  }
+  // With a larger mean, `odds` starts with too few digits.
+  return (mean >= 0) & (mean < 4) ? count : kFew;
+}
+
 // An element's first kDrawn words may have been drawn before, `pitch` apart. With kNormals, the
-// code draws nothing but normals, and those words are already the bits of them.
+// code draws nothing but normals, and those words are already the bits of them. With `is_count`,
+// it makes one Poisson draw, and the word is its result.
 template <int kDrawn, bool kNormals = false> struct NoiseOf {
   Stream stream;
   int element;
   const unsigned* drawn = nullptr;
-  int pitch = 0, used = 0;
+  int pitch = 0;
+  bool is_count = false;
+  int used = 0;
 
   NoiseOf of(int other) const { return {stream, other, drawn + (other - element), pitch}; }
 
@@ -49,10 +73,15 @@ template <int kDrawn, bool kNormals = false> struct NoiseOf {
 
   // By inversion below a mean of 30, and else by transformed rejection (Hörmann 1993).
   int poisson(double mean) {
+    if (is_count) return drawn[0];
     if (!(mean > 0)) return 0;
     if (mean < 30) {
-      int count = 0;
-      for (double rest = uniform(), odds = exp(-mean); rest > odds && odds > 1e-20;)
+      const unsigned bits = word();
+      int count = few_events(mean, bits);
+      if (count < kFew) return count;
+      count = 0;
+      for (double rest = 1 - (bits + 0.5) / 4294967296.0, odds = exp(-mean);
+           rest > odds && odds > 1e-20;)
         rest -= odds, odds *= mean / ++count;
       return count;
     }
