@@ -96,7 +96,7 @@ def history(simulation, parts, cuts):
     ("model", "delays", "precision"),
     [
         *(("quiet", (6, 6), "float32"), ("quiet", (0, 2), "float32")),
-        *(("noisy", (2, 9), "float64"), ("counting", (1, 9), "float32")),
+        *(("noisy", (2, 9), "float64"), ("counting", (1, 16), "float32")),
     ],
 )
 @settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -107,9 +107,12 @@ def history(simulation, parts, cuts):
     cuts=st.lists(st.integers(1, 60), min_size=2, max_size=3),
 )
 @example(size=1100, degree=1, refractory_ms=1.5, cuts=[50, 31])
+@example(size=65, degree=400, refractory_ms=1.5, cuts=[40, 21])  # more urgent synapses than copies
+@example(size=203, degree=60, refractory_ms=1.5, cuts=[40, 21])
 def test_a_circuit_gives_the_general_kernels_bits(
     ways, monkeypatch, model, delays, precision, size, degree, refractory_ms, cuts
 ):
+    monkeypatch.setattr(broadcast, "_LONG_ROW", 0)
     parts = described(model, size, degree, delays, refractory_ms, seed=sum(cuts))
     options = {"trials": TRIALS, "seed": 2**63 + size, "precision": precision}
     with monkeypatch.context() as patch:

@@ -7,30 +7,41 @@
 // With SPECULATES, that time also takes all cells through the window as if they stayed calm and got
 // no input. Those for which that fails are listed, and stepped again from where they began.
 //
-// Needs a cooperative launch of BLOCK threads, synapses and cuts from `partition`, workers x page
+// With URGENT, a reader adds the synapses in its cut at once. Other threads follow the rest of
+// them a window later, while the next spikes are on their way.
+//
+// Needs a cooperative launch of BLOCK threads, synapses and cuts from cuts.cuh, workers x page
 // <= the readers, slots > longest, fewer than 2^16 windows for a group, and shared memory as
 // broadcast.py counts it. SPECULATES needs slots = WINDOW and a model without noise.
 #ifdef GENERATED
 
-#include "shared_cells.cuh"
+#include "cuts.cuh"
 #include "spike_queue.cuh"
 
 namespace engine {
 
 // The first threads wait on the spike queues. The last ones draw and keep the log, and any between
-// them speculate.
-constexpr int kReaders = READERS, kHelpers = kSpeculates ? kBlock / 8 : kBlock;
-constexpr int kFirstHelper = kBlock - kHelpers;
-constexpr int kEntries = kWindow > 1 ? 3 : 1;  // that a reader takes before they are followed
-constexpr int kLoads = kSpeculates ? 1 : 4;    // synapses that a thread has in flight
+// them speculate, or follow the synapses that could wait. The readers then draw the noise.
+constexpr int kReaders = READERS;
+constexpr int kHelpers = kSpeculates ? kBlock / 8 : kUrgent ? 2 * kWarp : kBlock;
+constexpr int kFirstHelper = kBlock - kHelpers, kDrawers = kUrgent ? kReaders : kBlock;
+constexpr int kEntries = ENTRIES;  // that a reader takes before they are followed
+constexpr int kLoads = LOADS;    // synapses that a thread has in flight
+constexpr int kQueued = kEntries * kReaders;
 
 struct Event {  // the synapses of one neuron's spikes that end in this block
   unsigned first, end, turns;
 };
 
+struct Events {  // some of the queue, and the place in the ring from which their synapses count
+  int first;
+  unsigned count;
+  int origin;
+};
+
 struct alignas(16) Shared {
   unsigned fired, queued, listed, driven, overflowed, unused[3];
-  Event queue[kEntries * kReaders];
+  Event queue[kUrgent ? 2 * kQueued : kQueued];  // windows take turns with its halves
 };
 
 class Block {
@@ -49,6 +60,7 @@ class Block {
     const unsigned driven = load(index);
     unsigned fired = 0, events = 0;
     int first = job_.start;
+    waiting_ = {};  // they were still in flight, so the next launch follows them
     for (int slot = 0; first <= job_.stop; first += kWindow) {
       const Window now(job_, first, kWindow);
       const bool speculates = kSpeculates && events < job_.busy_events && is_whole(now);
@@ -56,10 +68,11 @@ class Block {
       if (thread_ >= kFirstHelper) {
         if (kKicks) draw_kicks(trial, now, driven, speculates);
         if (fired) log_and_prefetch(index, fired, first - kWindow);
-        if (kDraws) draw_noise(trial, now);
-      } else if (speculates && thread_ >= kReaders) {
-        speculate(trial, first);
+      } else if (thread_ >= kReaders) {
+        if (speculates) speculate(trial, first);
+        if (kUrgent) follow_all<kFirstHelper - kReaders>(waiting_, thread_ - kReaders, false);
       }
+      if (kDraws && thread_ < kDrawers) draw_noise(trial, now);
       events = receive(slot, speculates);
       step_cells(trial, now, slot, speculates);
       __syncthreads();
@@ -97,21 +110,18 @@ class Block {
       if (spike.trial != index || spike.is_silenced(job_)) continue;
       const int slot = spike.step + job_.shortest + 1 - job_.start;
       if (kSpeculates && slot < 1) continue;  // it arrived in the last launch
-      const Event event = event_of(spike.neuron, 0);
-      for (unsigned next = event.first; next < event.end; ++next) {
-        const Local synapse{job_.synapses[next]};
+      const Cut* const cut = cuts_of(job_, spike.neuron) + own_block_;
+      const auto add_again = [&](Local synapse) {
         const int place = slot * cells_.slot_pitch + synapse.offset();
         if (kSpeculates || place >= cells_.slot_pitch)
           atomicAdd(cells_.ring + place, synapse.weight());
-      }
+      };
+      for (int at = 1; at <= kUrgent; ++at) add_again({cut->words[at]});
+      for (unsigned next = cut->first(), end = end_of(cut); next < end; ++next)
+        add_again({job_.synapses[next]});
     }
     __syncthreads();
     return driven_.take();
-  }
-
-  Event event_of(unsigned neuron, unsigned turns) const {
-    const unsigned* const cut = job_.cuts + (neuron * (job_.workers + 1) + own_block_);
-    return {__ldg(cut), __ldg(cut + 1), turns};
   }
 
   // Eight threads share a neuron.
@@ -143,8 +153,8 @@ class Block {
     // The other blocks will ask for a spike's synapses as soon as they have read it.
 #pragma unroll 1
     for (unsigned at = (rank - kWarp) % kHelpers; at < fired; at += kHelpers) {
-      const unsigned neuron = neuron_of(cells_.spike(at).cell()), width = job_.workers + 1;
-      prefetch(job_.cuts + neuron * width, job_.cuts + (neuron + 1) * width);
+      const unsigned neuron = neuron_of(cells_.spike(at).cell());
+      prefetch(cuts_of(job_, neuron), cuts_of(job_, neuron + 1));
       prefetch(job_.synapses + __ldg(job_.starts + neuron),
                job_.synapses + __ldg(job_.starts + neuron + 1));
     }
@@ -154,18 +164,29 @@ class Block {
     const int quads = (owned_ + 3) / 4;
     const Segment* const table = job_.normals_fit ? cells_.normals : trial.stream(0, 0).table;
 #pragma unroll 1
-    for (int at = kBlock - 1 - thread_; at < kDraws * kWindow * quads; at += kBlock) {
+    for (int at = kDrawers - 1 - thread_; at < kDraws * kWindow * quads; at += kDrawers) {
       const int row = kDraws * kWindow > 1 ? at / quads : 0, quad = at - row * quads;
       const int four = quad * job_.workers + own_block_, step = now.first + row % kWindow;
-      uint4 drawn = draw_four(trial, table, four, step, row / kWindow);
-      if constexpr (kCounts) {
-        const auto count = [&](int cell, unsigned word) -> unsigned {
-          if (4 * quad + cell >= owned_) return 0;
-          return count_of(cells_.now[4 * quad + cell], trial, 4 * four + cell, step, word);
-        };
-        drawn = {count(0, drawn.x), count(1, drawn.y), count(2, drawn.z), count(3, drawn.w)};
-      }
-      *reinterpret_cast<uint4*>(cells_.drawn + row * job_.room + 4 * quad) = drawn;
+      unsigned* const drawn = cells_.drawn + row * job_.room + 4 * quad;
+      *reinterpret_cast<uint4*>(drawn) = draw_four(trial, table, four, step, row / kWindow);
+      if (kCounts) count_four(trial, 4 * quad, step, drawn);
+    }
+  }
+
+  // The rare long way stands once, since it is most of the kernel's code.
+  void count_four(const Trial& trial, int first, int step, unsigned* words) {
+    unsigned unsure = 0;
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      const float mean = first + at < owned_ ? _mean(cells_.now[first + at], trial.k) : 0;
+      const int count = few_events(mean, words[at]);
+      if (count < kFew) words[at] = count;
+      else unsure |= 1 << at;
+    }
+#pragma unroll 1
+    for (; unsure; unsure &= unsure - 1) {
+      const int at = __ffs(unsure) - 1, cell = first + at;
+      words[at] = count_of(cells_.now[cell], trial, neuron_of(cell), step, words[at]);
     }
   }
 
@@ -184,57 +205,77 @@ class Block {
     const SpikeQueue queue(job_, blockIdx.x - own_block_ + sender_, posted_);
     const int origin =
         kSpeculates ? 0 : held((slot + job_.shortest + 1 - kWindow) * cells_.slot_pitch);
+    Events events{kUrgent ? int(posted_ % 2) * kQueued : 0, 0, origin};
     unsigned all = 0;
-    bool reads = sender_ < job_.workers, any_reads = true;
-    for (int at = thread_ & job_.page - 1; any_reads;) {
+    bool reads = sender_ < job_.workers;
+    for (int at = thread_ & job_.page - 1;;) {
+      bool presses = false;
 #pragma unroll 1
       for (int entries = 0; reads && entries < kEntries; ++entries, at += job_.page) {
         const Spike spike = queue.await(at, reads);
-        if (spike.is_mute()) continue;
-        const Event event = event_of(engine::neuron_of(job_, sender_, spike.cell()), spike.turns);
-        shared_.queue[queued_.next()] = event;
+        if (!spike.is_mute()) presses |= look_up(spike, events);
       }
-      any_reads = __syncthreads_or(reads);
-      const unsigned events = queued_.take();
-      if (!events && !any_reads) break;
-      all += events;
-      // Each event gets the same power of two of threads, up to a warp, so all travel side by side.
-      const int spare = __clz(events - 1) - __clz(kBlock - 1);
-      const int shift = held(clip(spare, 0, kSpeculates ? 4 : 5)), lanes = held(1 << shift);
-#pragma unroll 1
-      for (unsigned task = thread_; task >> shift < events; task += kBlock)
-        follow(shared_.queue[task >> shift], task & lanes - 1, lanes, origin, lists);
-      __syncthreads();
+      const bool hurries = __syncthreads_or(reads || presses);
+      all += events.count = queued_.take();
+      if (!hurries && (kUrgent || !events.count)) break;
+      follow_all<kBlock>(events, thread_, lists);
+      events.count = 0;
+      if (!__syncthreads_or(reads)) break;
     }
+    waiting_ = events;
     return all;
+  }
+
+  // Queues the synapses that are not in its cut, and returns whether some of those are urgent.
+  bool look_up(Spike spike, const Events& events) {
+    const Cut* const from = cuts_of(job_, engine::neuron_of(job_, sender_, spike.cell())) + own_block_;
+    const Cut cut = loaded(from);
+    const Event event{cut.first(), end_of(from), spike.turns};
+    if (kUrgent) add<kUrgent>(cut.words + 1, event.turns, events.origin);
+    if (!kUrgent || event.first < event.end) shared_.queue[events.first + queued_.next()] = event;
+    return kUrgent && cut.words[0] & kPressing;
+  }
+
+  // Each event gets the same power of two of threads, up to a warp, so all travel side by side.
+  template <int kThreads> void follow_all(const Events& events, int rank, bool lists) {
+    int spare = __clz(events.count - 1) - __clz(kThreads - 1);
+    if (kThreads & kThreads - 1) spare = clip(spare, 0, 6), spare -= events.count << spare > kThreads;
+    const int shift = held(clip(spare, 0, kSpeculates ? 4 : 5)), lanes = held(1 << shift);
+#pragma unroll 1
+    for (unsigned task = rank; task >> shift < events.count; task += kThreads)
+      follow(shared_.queue[events.first + (task >> shift)], task & lanes - 1, lanes, events.origin,
+             lists);
   }
 
   void follow(Event event, unsigned lane, unsigned lanes, int origin, bool lists) {
 #pragma unroll 1
     for (unsigned next = event.first + lane; next < event.end; next += kLoads * lanes) {
-      Local found[kLoads];
+      unsigned found[kLoads];
 #pragma unroll
-      for (int load = 0; load < kLoads; ++load)
-        if (next + load * lanes < event.end)
-          found[load] = {__ldg(job_.synapses + (next + load * lanes))};
-#pragma unroll
-      for (int load = 0; load < kLoads; ++load) {
-        if (next + load * lanes >= event.end) continue;
-        const Local synapse = found[load];
-        const int cell = synapse.offset() / kCellPitch;
-        const bool lists_it = kSpeculates && lists && !atomicOr(cells_.marks + cell, kListed);
-        unsigned turns = kWindow > 1 ? event.turns : 1;
-#pragma unroll 1
-        do {
-          const int turn = 31 - __clz(turns);
-          const int place = origin + turn * cells_.slot_pitch + synapse.offset();
-          int* const sum = cells_.ring + (kSpeculates ? place : wrapped(place, cells_.ring_size));
-          atomicAdd(sum, synapse.weight());
-          turns ^= 1u << turn;
-        } while (turns);
-        if (lists_it) cells_.list[listed_.next()] = cell;
-      }
+      for (unsigned load = 0, at = next; load < kLoads; ++load, at += lanes)
+        found[load] = at < event.end ? __ldg(job_.synapses + at) : blank(thread_);
+      const int cell = Local{found[0]}.offset() / kCellPitch;
+      const bool lists_it = kSpeculates && lists && !atomicOr(cells_.marks + cell, kListed);
+      add<kLoads>(found, event.turns, origin);
+      if (lists_it) cells_.list[listed_.next()] = cell;
     }
+  }
+
+  // The additions of a turn do not wait for each other.
+  template <int kCount> void add(const unsigned* words, unsigned turns, int origin) {
+    if (kWindow == 1) turns = 1;
+#pragma unroll 1
+    do {
+      const int turn = 31 - __clz(turns), row = origin + turn * cells_.slot_pitch;
+#pragma unroll
+      for (int at = 0; at < kCount; ++at) {
+        const Local synapse{words[at]};
+        const int place = row + synapse.offset();
+        int* const sum = cells_.ring + (kSpeculates ? place : wrapped(place, cells_.ring_size));
+        atomicAdd(sum, synapse.weight());
+      }
+      turns ^= 1u << turn;
+    } while (turns);
   }
 
   // The listed ones, or else all.
@@ -286,6 +327,7 @@ class Block {
   Counter fired_{&shared_.fired}, queued_{&shared_.queued}, listed_{&shared_.listed},
       driven_{&shared_.driven};
   unsigned posted_ = 0;
+  Events waiting_{};
 };
 
 }  // namespace engine
@@ -295,35 +337,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) advance(const UNCOPIED en
 #pragma unroll 1
   for (int trial = blockIdx.x / job.workers; trial < job.trials; trial += job.groups)
     block.run(trial);
-}
-
-// Sorts the synapses of the neurons from `first` on by the block of their target, into `sorted` and
-// `cuts`. The job has only their synapses and weights. Needs a block for each neuron, with one
-// thread more than a group has blocks.
-extern "C" __global__ void partition(long long first, unsigned* cuts, unsigned* sorted,
-                                     const UNCOPIED engine::Job job) {
-  using namespace engine;
-  __shared__ unsigned places[1024];
-  const int neuron = first + blockIdx.x;
-  const unsigned skipped = job.starts[first], begin = job.starts[neuron];
-  const auto each = [&](auto f) {
-    for (unsigned at = begin + threadIdx.x; at < job.starts[neuron + 1]; at += blockDim.x)
-      f(Synapse(job, job.synapses[at - skipped]), job.weights ? job.weights[at - skipped] : 1);
-  };
-  places[threadIdx.x] = 0;
-  __syncthreads();
-  each([&](Synapse x, int) { atomicAdd(places + block_of(job, x.line / kInputs), 1u); });
-  __syncthreads();
-  unsigned cut = begin;
-  for (unsigned block = 0; block < threadIdx.x; ++block) cut += places[block];
-  __syncthreads();
-  places[threadIdx.x] = cuts[neuron * blockDim.x + threadIdx.x] = cut;
-  __syncthreads();
-  each([&](Synapse x, int weight) {
-    const int target = x.line / kInputs, row = (x.delay - job.shortest) * job.room;
-    const int offset = row * kInputs + cell_of(job, target) * kCellPitch + x.line % kInputs;
-    sorted[atomicAdd(places + block_of(job, target), 1u)] = unsigned(weight) << 16 | offset;
-  });
 }
 
 #endif

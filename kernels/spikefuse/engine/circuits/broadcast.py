@@ -20,6 +20,7 @@ _LEAST_SPECULATED = 4  # turns
 _WANTED_CELLS = {False: 160, True: 512}  # of a block, by whether it speculates
 _MOST_ROUNDS = 6  # of trials in a launch, so that a spike queue can count their windows
 _LINE_WORDS = 16
+_LONG_ROW = 1024  # synapses of the mean neuron
 _SYNAPSES_AT_ONCE = 1 << 24
 
 
@@ -49,12 +50,16 @@ class Broadcast:
         }
         pitch = _sums(shape) if _speculates(shape) else shape.code.inputs
         self._key = "broadcast", gpu.index, workers, room, pitch, bool(shape.code.draws)
+        self._cut_words = 1 + _urgent(shape)
+        self._key += (self._cut_words, shape.window, shape.delay) if _urgent(shape) else ()
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
         block, readers = _threads(shape)
         defines = {"BLOCK": block, "READERS": readers, "WINDOW": shape.window}
-        return shape.source("broadcast.cu", defines | {"SPECULATES": _speculates(shape)})
+        defines |= {"SPECULATES": _speculates(shape), "URGENT": _urgent(shape)}
+        defines |= {"ENTRIES": _entries(shape), "LOADS": TUNE.get("loads") or (1 if _speculates(shape) else 4)}
+        return shape.source("broadcast.cu", defines)
 
     @staticmethod
     def most_neurons(shape: Shape, gpu: Gpu) -> int:
@@ -89,7 +94,7 @@ class Broadcast:
     def needed_bytes(self, trials: int) -> int:
         shape, synapses = self._shape, self._shape.wiring.count
         wiring = 4 * synapses + 8 * min(synapses, _SYNAPSES_AT_ONCE)
-        wiring += 4 * (self._workers + 3) * shape.neurons
+        wiring += 4 * ((self._workers + 1) * self._cut_words + 2) * shape.neurons
         return 8 * self.scratch_words(trials) + wiring * (self._key not in shape.wiring.kept)
 
     def scratch_words(self, trials: int) -> int:
@@ -114,7 +119,8 @@ class Broadcast:
     def _partition(self, kernel: Any, arrays: Any) -> dict[str, Any]:
         """A few rows at a time, so that the synapses never take twice their memory."""
         wiring, neurons, width = self._shape.wiring, self._shape.neurons, self._workers + 1
-        starts, cuts = arrays.asarray(wiring.starts), arrays.empty(neurons * width, np.uint32)
+        starts = arrays.asarray(wiring.starts)
+        cuts = arrays.empty(neurons * width * self._cut_words, np.uint32)
         synapses = arrays.empty(wiring.count, np.uint32)
         stream, first = current_stream(arrays), 0
         while first < neurons:
@@ -136,10 +142,29 @@ def _speculates(shape: Shape) -> bool:
     return is_plain and _LEAST_SPECULATED <= shape.window == shape.longest + 1
 
 
+TUNE: dict[str, int] = {}
+
+
+def _urgent(shape: Shape) -> int:
+    """The copies in a cut of cuts.cuh. A long window's take much room, and serve only long rows."""
+    if "urgent" in TUNE:
+        return TUNE["urgent"]
+    if shape.window == 1:
+        return 3
+    most_can_wait = shape.longest >= 8 * shape.window
+    return 15 if most_can_wait and shape.wiring.count >= _LONG_ROW * shape.neurons else 0
+
+
 def _threads(shape: Shape) -> tuple[int, int]:
     """Of a block, and those of them that read. All go through each window's bookkeeping."""
-    readers = max(MOST_BLOCK // 2, WARP)
-    return MOST_BLOCK if _speculates(shape) else readers, readers
+    readers = TUNE.get("readers") or max(MOST_BLOCK // 2, WARP)
+    if _urgent(shape):
+        return TUNE.get("block") or max(MOST_BLOCK, readers + 3 * WARP), readers
+    return TUNE.get("block") or (MOST_BLOCK if _speculates(shape) else readers), readers
+
+
+def _entries(shape: Shape) -> int:
+    return TUNE.get("entries") or (3 if shape.window > 1 else 1)
 
 
 def _room(shape: Shape, workers: int) -> int:
@@ -150,7 +175,7 @@ def _room(shape: Shape, workers: int) -> int:
 
 def _fixed_bytes(shape: Shape) -> int:
     """`Shared` of broadcast.cu."""
-    return 32 + 12 * (3 if shape.window > 1 else 1) * _threads(shape)[1]
+    return 32 + 12 * _entries(shape) * _threads(shape)[1] * (2 if _urgent(shape) else 1)
 
 
 def _sums(shape: Shape) -> int:
