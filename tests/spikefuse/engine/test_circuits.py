@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.emulator import GPUS, device_for
 
 from spikefuse import brunel, connectome, engine, runtime
-from spikefuse.engine.circuits import broadcast, trials
+from spikefuse.engine.circuits import broadcast, scatter, trials
 from spikefuse.errors import InputError
 
 TRIALS = 3
@@ -51,7 +51,13 @@ def ways(request, monkeypatch):
             patch.setattr(broadcast.Broadcast, "fitting", lambda *arguments: None)
             return usual(parts, **options)
 
-    return [usual] if device == "cpu" else [usual, scattered]
+    def staged(parts, **options):
+        with monkeypatch.context() as patch:
+            for name, least in {"_CACHED_BYTES": 0, "_LEAST_STAGES": 1, "_LEAST_STAGE": 0}.items():
+                patch.setattr(scatter, name, least)
+            return scattered(parts, **options)
+
+    return [usual] if device == "cpu" else [usual, scattered, staged]
 
 
 def described(model, size, degree, delays, refractory_ms, seed):

@@ -8,7 +8,7 @@ from scipy import stats
 from tests.support.emulator import GPUS, device_for
 
 from spikefuse import engine
-from spikefuse.engine.circuits import broadcast
+from spikefuse.engine.circuits import broadcast, partition
 from spikefuse.errors import InputError
 
 SIZE = 150
@@ -53,7 +53,7 @@ def expected_sums(simulation, parts):
 def test_each_device_draws_the_synapses_that_the_host_reports(where, monkeypatch):
     device, cells = device_for(where, monkeypatch), counters()
     parts = [drawn(cells), plain(cells, count=0), plain(cells, sources=range(SIZE), delay_ms=0.1)]
-    monkeypatch.setattr(broadcast, "_SYNAPSES_AT_ONCE", 1000)
+    monkeypatch.setattr(partition, "_SYNAPSES_AT_ONCE", 1000)
     for scatters in (False, True)[: 1 + (device != "cpu")]:
         if scatters:
             monkeypatch.setattr(broadcast.Broadcast, "fitting", lambda *arguments: None)

@@ -24,7 +24,9 @@ namespace engine {
 // them speculate, or follow the synapses that could wait. The readers then draw the noise.
 constexpr int kReaders = READERS;
 constexpr int kHelpers = kSpeculates ? kBlock / 8 : kUrgent ? 2 * kWarp : kBlock;
-constexpr int kFirstHelper = kBlock - kHelpers, kDrawers = kUrgent ? kReaders : kBlock;
+constexpr int kFirstHelper = kBlock - kHelpers;
+constexpr int kLastDrawer = !kUrgent ? kBlock : DRAWS ? kFirstHelper : kReaders;
+constexpr int kDrawers = DRAWS == 1 ? kFirstHelper - kReaders : kLastDrawer;
 constexpr int kEntries = ENTRIES;  // that a reader takes before they are followed
 constexpr int kLoads = LOADS;    // synapses that a thread has in flight
 constexpr int kQueued = kEntries * kReaders;
@@ -72,7 +74,7 @@ class Block {
         if (speculates) speculate(trial, first);
         if (kUrgent) follow_all<kFirstHelper - kReaders>(waiting_, thread_ - kReaders, false);
       }
-      if (kDraws && thread_ < kDrawers) draw_noise(trial, now);
+      if (kDraws && unsigned(kLastDrawer - 1 - thread_) < kDrawers) draw_noise(trial, now);
       events = receive(slot, speculates);
       step_cells(trial, now, slot, speculates);
       __syncthreads();
@@ -164,7 +166,7 @@ class Block {
     const int quads = (owned_ + 3) / 4;
     const Segment* const table = job_.normals_fit ? cells_.normals : trial.stream(0, 0).table;
 #pragma unroll 1
-    for (int at = kDrawers - 1 - thread_; at < kDraws * kWindow * quads; at += kDrawers) {
+    for (int at = kLastDrawer - 1 - thread_; at < kDraws * kWindow * quads; at += kDrawers) {
       const int row = kDraws * kWindow > 1 ? at / quads : 0, quad = at - row * quads;
       const int four = quad * job_.workers + own_block_, step = now.first + row % kWindow;
       unsigned* const drawn = cells_.drawn + row * job_.room + 4 * quad;

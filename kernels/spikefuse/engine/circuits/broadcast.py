@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.engine.circuits.partition import Partition
 from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
-from spikefuse.stepping.memory import address, current_stream
+from spikefuse.stepping.memory import current_stream
 from spikefuse.stepping.normal import SEGMENTS
 
 MOST_BLOCK = 1024
@@ -21,7 +20,6 @@ _WANTED_CELLS = {False: 160, True: 512}  # of a block, by whether it speculates
 _MOST_ROUNDS = 6  # of trials in a launch, so that a spike queue can count their windows
 _LINE_WORDS = 16
 _LONG_ROW = 1024  # synapses of the mean neuron
-_SYNAPSES_AT_ONCE = 1 << 24
 
 
 class Broadcast:
@@ -49,16 +47,17 @@ class Broadcast:
             "busy_events": int(min(room / max(reached, 1e-9), 2**30)),
         }
         pitch = _sums(shape) if _speculates(shape) else shape.code.inputs
-        self._key = "broadcast", gpu.index, workers, room, pitch, bool(shape.code.draws)
-        self._cut_words = 1 + _urgent(shape)
-        self._key += (self._cut_words, shape.window, shape.delay) if _urgent(shape) else ()
+        urgent = _urgent(shape)
+        sizes = {"cuts": shape.neurons * (workers + 1) * (1 + urgent), "synapses": shape.wiring.count}
+        key = workers, room, pitch, bool(shape.code.draws), urgent and (shape.window, shape.delay)
+        self._partition = Partition(shape, gpu, sizes, self._job, key)
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
         block, readers = _threads(shape)
         defines = {"BLOCK": block, "READERS": readers, "WINDOW": shape.window}
         defines |= {"SPECULATES": _speculates(shape), "URGENT": _urgent(shape)}
-        defines |= {"ENTRIES": _entries(shape), "LOADS": TUNE.get("loads") or (1 if _speculates(shape) else 4)}
+        defines |= {"ENTRIES": _entries(shape), "DRAWS": TUNE.get("draws", 0), "LOADS": TUNE.get("loads") or (1 if _speculates(shape) else 4)}
         return shape.source("broadcast.cu", defines)
 
     @staticmethod
@@ -92,49 +91,23 @@ class Broadcast:
         return 1
 
     def needed_bytes(self, trials: int) -> int:
-        shape, synapses = self._shape, self._shape.wiring.count
-        wiring = 4 * synapses + 8 * min(synapses, _SYNAPSES_AT_ONCE)
-        wiring += 4 * ((self._workers + 1) * self._cut_words + 2) * shape.neurons
-        return 8 * self.scratch_words(trials) + wiring * (self._key not in shape.wiring.kept)
+        return 8 * self.scratch_words(trials) + self._partition.needed_bytes
 
     def scratch_words(self, trials: int) -> int:
         return 2 * self._job["queue_words"] * self._workers * min(self._groups, trials)
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
-        module, on_gpu = runtime.load_cuda(self.source, self.gpu.index), self._shape.wiring.kept
-        if self._key not in on_gpu:
-            for other in [x for x in on_gpu if x[0] == "broadcast"]:
-                del on_gpu[other]
-            on_gpu[self._key] = self._partition(module.kernel("partition"), arrays)
-        kernel, kept = module.kernel("advance"), on_gpu[self._key]
+        module = runtime.load_cuda(self.source, self.gpu.index)
+        own = self._partition.fields(module.kernel("partition"), self._workers + 1, arrays)
+        kernel = module.kernel("advance")
 
         def launch(job: Job) -> None:
             groups = min(self._groups, job["trials"])
-            job |= self._job | {name: address(x) for name, x in kept.items()} | {"groups": groups}
+            job |= own() | {"groups": groups}
             blocks, stream = groups * self._workers, current_stream(arrays)
             kernel.launch_cooperative(blocks, self._block, packed(job), stream, self._shared_bytes)
 
         return launch
-
-    def _partition(self, kernel: Any, arrays: Any) -> dict[str, Any]:
-        """A few rows at a time, so that the synapses never take twice their memory."""
-        wiring, neurons, width = self._shape.wiring, self._shape.neurons, self._workers + 1
-        starts = arrays.asarray(wiring.starts)
-        cuts = arrays.empty(neurons * width * self._cut_words, np.uint32)
-        synapses = arrays.empty(wiring.count, np.uint32)
-        stream, first = current_stream(arrays), 0
-        while first < neurons:
-            beyond = wiring.starts.searchsorted(wiring.starts[first] + _SYNAPSES_AT_ONCE, "right")
-            end = max(int(beyond) - 1, first + 1)
-            parts = wiring.rows(first, end, self.gpu, arrays)
-            job = self._shape.job | self._job | {key: address(x) for key, x in parts.items()}
-            own = np.array([first, address(cuts), address(synapses)], np.uint64).tobytes()
-            arguments = own + packed(job | {"starts": address(starts)})
-            kernel.launch((end - first, 1, 1), width, arguments, stream)
-            cuts[:1].get()  # waits, since later calls may use other streams
-            first = end
-            del parts
-        return {"starts": starts, "cuts": cuts, "synapses": synapses}
 
 
 def _speculates(shape: Shape) -> bool:

@@ -14,7 +14,7 @@ using Word = unsigned long long;
 struct Job {
   const char* constants;
   const float* normals;  // the table of normal.h
-  // A neuron has a line for each of its inputs. Synapses are as in wiring.py, or in broadcast.cu.
+  // A neuron has a line for each of its inputs. Synapses are as in wiring.py, or in cuts.cuh.
   const long long* starts;
   const unsigned *synapses, *cuts;
   const int* weights;
@@ -32,7 +32,7 @@ struct Job {
   Int constants_pitch, most_listed, pending;
   Int neurons, trials, start, stop, pause;
   Int shortest, longest, delay_bits, delay_base;  // a delay is its bits plus the base
-  Int window, slots;
+  Int window, slots, stages;  // the last is 0 unless the synapses are as in stages.cuh
   Int workers, groups;
   Int room, queue_words, page, busy_events, normals_fit;  // see broadcast.cu
 };

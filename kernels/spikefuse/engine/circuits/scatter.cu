@@ -2,11 +2,13 @@
 // trial * pitch + neuron. A thread takes its cells through a window in registers, its block adds
 // their spikes to a ring of integer sums in global memory, whose order is free, and the grid meets
 // once. Each spike is looked up once, so the time grows no faster than the network.
+// With `stages`, a block keeps its events, and follows a stage of each in every window.
 // Needs a cooperative launch of BLOCK threads, `slots` a multiple of WINDOW above WINDOW + longest,
 // `pitch` a multiple of kGroup, and scratch as scatter.py counts it.
 #ifdef GENERATED
 
 #include "global_ring.cuh"
+#include "stages.cuh"
 
 namespace engine {
 
@@ -31,13 +33,19 @@ struct Event {  // one cell's spikes of one window
   long long first_synapse;
   int synapses, trial, neuron;
   unsigned turns;
+  int slot;  // of that window
 };
 
 class Block {
  public:
   Block(const Job& job, Event* queue, Segment* normals, unsigned* counts)
-      : job_(job), queue_(queue), normals_(normals), queued_{counts}, overflowed_(counts[1]) {
-    if (threadIdx.x < 2) counts[threadIdx.x] = 0;
+      : job_(job),
+        queue_(queue),
+        normals_(normals),
+        queued_{counts},
+        ended_{counts + 2},
+        overflowed_(counts[1]) {
+    if (threadIdx.x < 3) counts[threadIdx.x] = 0;
     for (int at = threadIdx.x; kNormals && at < kSegments; at += kBlock)
       normals[at] = reinterpret_cast<const Segment*>(job.normals)[at];
   }
@@ -62,6 +70,10 @@ class Block {
       });
       const Window now(job_, first, kWindow);
       is_overflowed_ = overflowed_;
+      if (job_.stages) {
+        const unsigned ended = ended_.take();
+        oldest_ = wrapped(oldest_ + ended, kBlock), kept_ -= ended;
+      }
       if (kKicks && first + kWindow <= job_.stop) draw_kicks(first + kWindow, odd ^ 1);
 #pragma unroll 1
       for (unsigned cell = first_cell_; cell < job_.cells; cell += gridDim.x * kBlock * kGroup) {
@@ -70,9 +82,10 @@ class Block {
         else step_group(trial, index, cell, now, slot, odd, noise);
       }
       __syncthreads();
-      const unsigned events = min(queued_.take(), unsigned(kBlock));
-      if (const unsigned at = kBlock - 1 - threadIdx.x; at < events) log(queue_[at], first);
-      send_together(events, slot);
+      const unsigned events = min(queued_.take(), kBlock - kept_);
+      if (const unsigned at = kBlock - 1 - threadIdx.x; at < events) log(queued(kept_ + at), first);
+      if (job_.stages) kept_ += events, send_stages(slot);
+      else send_together(events);
       slot = slot + kWindow < job_.slots ? slot + kWindow : 0;
     }
   }
@@ -97,7 +110,7 @@ class Block {
 #pragma unroll 1
     for (int at = interleaved(threadIdx.x) / kWarp; at < job_.pending; at += gridDim.x * kWarps) {
       const InFlight spike(job_, at);
-      const Event event = event_of(spike.trial, spike.neuron, 0, spike.is_silenced(job_));
+      const Event event = event_of(spike.trial, spike.neuron, 0, 0, spike.is_silenced(job_));
       for (int next = threadIdx.x % kWarp; next < event.synapses; next += kWarp) {
         const Synapse synapse(job_, job_.synapses[event.first_synapse + next]);
         if (const int slot = spike.step + synapse.delay + 1 - job_.start; slot > 0)
@@ -203,10 +216,12 @@ class Block {
     }
   }
 
-  Event event_of(int index, int neuron, unsigned turns, bool is_silenced) const {
+  Event event_of(int index, int neuron, unsigned turns, int slot, bool is_silenced) const {
     const long long from = __ldg(job_.starts + neuron), to = __ldg(job_.starts + neuron + 1);
-    return {from, is_silenced ? 0 : int(to - from), index, neuron, turns};
+    return {from, is_silenced ? 0 : int(to - from), index, neuron, turns, slot};
   }
+
+  Event& queued(unsigned place) const { return queue_[wrapped(oldest_ + place, kBlock)]; }
 
   int weight_of(long long at) const { return job_.weights ? __ldg(job_.weights + at) : 1; }
 
@@ -217,32 +232,32 @@ class Block {
   void fire(int index, int neuron, unsigned turns, int status, int first, int slot) {
     // The host repeats a launch whose log has overflowed, so it may as well end soon.
     if (is_overflowed_) return;
-    const Event event = event_of(index, neuron, turns, status & kSilenced);
-    if (const unsigned place = queued_.next(); place < kBlock) {
-      queue_[place] = event;
+    const Event event = event_of(index, neuron, turns, slot, status & kSilenced);
+    if (const unsigned place = kept_ + queued_.next(); place < kBlock) {
+      queued(place) = event;
       return;
     }
     record(job_, index, neuron, first, turns);  // so many fire that each thread has its own
 #pragma unroll 1
     for (int at = 0; at < event.synapses; ++at) {
       const long long synapse = event.first_synapse + at;
-      add(event, slot, job_.synapses[synapse], weight_of(synapse));
+      add(event, job_.synapses[synapse], weight_of(synapse));
     }
   }
 
-  void add(const Event& event, int slot, unsigned word, int weight) const {
+  void add(const Event& event, unsigned word, int weight) const {
     const Synapse synapse(job_, word);
     unsigned turns = kWindow > 1 ? event.turns : 1;
 #pragma unroll 1
     do {
-      const int turn = 31 - __clz(turns), due = slot + turn + synapse.delay + 1;
+      const int turn = 31 - __clz(turns), due = event.slot + turn + synapse.delay + 1;
       ring_.add(due < job_.slots ? due : due - job_.slots, event.trial, synapse.line, weight);
       turns ^= 1u << turn;
     } while (turns);
   }
 
   // Each event starts at the warp where the last one ended, so several travel side by side.
-  void send_together(int events, int slot) const {
+  void send_together(int events) const {
     int own_chunk = threadIdx.x / kWarp;
 #pragma unroll 1
     for (int at = 0; at < events; ++at) {
@@ -250,29 +265,47 @@ class Block {
       const int chunks = unsigned(event.synapses + kChunk - 1) / kChunk;
 #pragma unroll 1
       for (int chunk = own_chunk; chunk < chunks; chunk += kWarps)
-        send_chunk(event, slot, chunk * kChunk + threadIdx.x % kWarp);
+        send_some(event, chunk * kChunk + threadIdx.x % kWarp, event.synapses, kWarp);
       own_chunk = unsigned(own_chunk + kWarps - unsigned(chunks) % kWarps) % kWarps;
     }
   }
 
-  void send_chunk(const Event event, int slot, int first) const {
+  // The oldest events are sent to their end if that is needed to keep half of the queue free.
+  void send_stages(int slot) const {
+    constexpr int kLanes = 8;
+#pragma unroll 1
+    for (int at = threadIdx.x / kLanes; at < kept_; at += kBlock / kLanes) {
+      const Event event = queued(at);
+      const int stage = unsigned(wrapped(slot + job_.slots - event.slot, job_.slots)) / kWindow;
+      const int next = kept_ - at > kBlock / 2 ? int(job_.stages) : stage + 1;
+      const unsigned* const cuts = stages_of(job_, event.neuron);
+      const int lane = threadIdx.x % kLanes, end = min(int(__ldg(cuts + next)), event.synapses);
+      if (next == job_.stages && !lane) ended_.next();
+#pragma unroll 1
+      for (int from = __ldg(cuts + stage) + lane; from < end; from += kLoads * kLanes)
+        send_some(event, from, end, kLanes);
+    }
+  }
+
+  void send_some(const Event event, int first, int end, int lanes) const {
     unsigned words[kLoads];
     int weights[kLoads];
 #pragma unroll
-    for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
-      if (at < event.synapses) {
+    for (int load = 0, at = first; load < kLoads; ++load, at += lanes)
+      if (at < end) {
         words[load] = __ldg(job_.synapses + event.first_synapse + at);
         weights[load] = weight_of(event.first_synapse + at);
       }
 #pragma unroll
-    for (int load = 0, at = first; load < kLoads; ++load, at += kWarp)
-      if (at < event.synapses) add(event, slot, words[load], weights[load]);
+    for (int load = 0, at = first; load < kLoads; ++load, at += lanes)
+      if (at < end) add(event, words[load], weights[load]);
   }
 
   const Job& job_;
   Event* const queue_;
   const Segment* const normals_;
-  Counter queued_;
+  Counter queued_, ended_;
+  unsigned oldest_ = 0, kept_ = 0;  // of the events from earlier windows, in a circular queue
   unsigned& overflowed_;
   bool is_overflowed_ = false;
   const int first_cell_ = held(int(interleaved(threadIdx.x) * kGroup));
@@ -285,7 +318,7 @@ class Block {
 extern "C" __global__ void __launch_bounds__(BLOCK, 1) advance(const UNCOPIED engine::Job job) {
   __shared__ engine::Event queue[BLOCK];
   __shared__ Segment normals[engine::kNormals ? kSegments : 1];
-  __shared__ unsigned counts[2];
+  __shared__ unsigned counts[3];
   engine::Block(job, engine::held(queue), engine::held(normals), engine::held(counts)).run();
 }
 

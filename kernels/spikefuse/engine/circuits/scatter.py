@@ -6,12 +6,16 @@ from typing import Any
 
 from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
+from spikefuse.engine.circuits.partition import Partition
 from spikefuse.engine.layout import WARP
 from spikefuse.runtime import Gpu, Source
 from spikefuse.stepping.memory import current_stream
 
 MOST_BLOCK = 1024
 _LEAST_CELLS = 128  # of a block, since each block lengthens the barrier
+_CACHED_BYTES = 24 << 20
+_LEAST_STAGES, _LEAST_STAGE = 4, 8  # and the synapses in the mean one
+_SORTERS = 256
 
 
 class Scatter:
@@ -20,6 +24,7 @@ class Scatter:
     def __init__(self, shape: Shape, gpu: Gpu) -> None:
         self.gpu, self.source, self._shape = gpu, self.source_for(shape), shape
         self._slots = shape.window * (1 + math.ceil((shape.longest + 1) / shape.window))
+        self._partition = _partition(shape, gpu)
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
@@ -32,7 +37,9 @@ class Scatter:
         return 1
 
     def needed_bytes(self, trials: int) -> int:
-        return 8 * self.scratch_words(trials) + self._shape.wiring.needed_bytes(self.gpu)
+        wiring, staged = self._shape.wiring, self._partition
+        uploaded = staged.needed_bytes if staged else wiring.needed_bytes(self.gpu)
+        return 8 * self.scratch_words(trials) + uploaded
 
     def scratch_words(self, trials: int) -> int:
         """`Ring` of global_ring.cuh."""
@@ -44,15 +51,32 @@ class Scatter:
         return (cells + -cells % 4) // 2 * (2 * code.kicks + sums * self._slots // shape.window)
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
-        kernel = runtime.load_cuda(self.source, self.gpu.index).kernel("advance")
-        own, block = self._shape.wiring.addresses(self.gpu, arrays), _block(self._shape)
+        module, block = runtime.load_cuda(self.source, self.gpu.index), _block(self._shape)
+        kernel = module.kernel("advance")
+        own = (
+            self._partition.fields(module.kernel("partition"), _SORTERS, arrays)
+            if self._partition
+            else self._shape.wiring.addresses(self.gpu, arrays).copy
+        )
 
         def launch(job: Job) -> None:
             blocks = min(self.gpu.multiprocessors, math.ceil(job["cells"] / _LEAST_CELLS))
-            job |= own | {"slots": self._slots}
+            job |= own() | {"slots": self._slots}
             kernel.launch_cooperative(blocks, block, packed(job), current_stream(arrays))
 
         return launch
+
+
+def _partition(shape: Shape, gpu: Gpu) -> Partition | None:
+    """Into the stages of stages.cuh, if the ring outgrows L2 and a stage is worth its look-up."""
+    stages, wiring = (shape.longest + 1) // shape.window, shape.wiring
+    ring_bytes = 4 * shape.neurons * shape.code.inputs * (shape.longest + 1)
+    is_worth = stages >= _LEAST_STAGES and wiring.count >= _LEAST_STAGE * stages * shape.neurons
+    if ring_bytes <= _CACHED_BYTES or not is_worth:
+        return None
+    sizes = {"cuts": shape.neurons * (stages + 1), "synapses": wiring.count}
+    sizes["weights"] = wiring.count * wiring.is_weighted
+    return Partition(shape, gpu, sizes, {"stages": stages}, ("stages", shape.window, shape.delay))
 
 
 def _block(shape: Shape) -> int:

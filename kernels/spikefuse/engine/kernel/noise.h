@@ -27,8 +27,8 @@ constexpr int kFew = 12;
 // A Poisson count by inversion, without a branch and in float32, so that a CPU vectorises it. The
 // odds are those of the upper tail, which keep their digits at a small mean. It gives up with kFew.
 inline int few_events(float mean, unsigned word) {
-  const float rest = (float(int(word >> 1)) + 0.5f) / 2147483648.f;
-  float tail = -expm1(-mean), odds = 1 - tail;
+  const float some = -expm1(-mean);
+  float rest = (float(int(word >> 1)) + 0.5f) / 2147483648.f - some, power = 1 - some, share = 1;
   int count = 0;
 #ifdef __CUDACC__
 #pragma unroll
@@ -36,10 +36,10 @@ inline int few_events(float mean, unsigned word) {
 #pragma GCC unroll 16
 #endif
   for (int events = 1; events <= kFew; ++events) {
-    count += rest < tail;
-    odds *= mean * (1.f / events), tail -= odds;
+    count += same_bits<unsigned>(rest) >> 31;
+    power *= mean, share /= events, rest = fmaf(power, share, rest);
   }
-  // With a larger mean, `odds` starts with too few digits.
+  // With a larger mean, `power` starts with too few digits.
   return (mean >= 0) & (mean < 4) ? count : kFew;
 }
 
