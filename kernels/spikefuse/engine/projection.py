@@ -40,8 +40,8 @@ class Quantiles:
     sd: float
     low: float
     high: float
-    first: int = 0
-    span: int = 2**32
+    first: int
+    span: int
 
     @classmethod
     def of(cls, what: str, given: Any, unit: float = 1) -> "Quantiles":
@@ -55,7 +55,8 @@ class Quantiles:
             raise InputError(
                 f"of {what}, less than {_LEAST_SHARE:.2%} lies between `low` and `high`"
             )
-        wide = cls(*(x / unit for x in (given.mean, given.sd, *ends)), first, end - first)
+        mean, sd, low, high = (x / unit for x in (given.mean, given.sd, *ends))
+        wide = cls(mean, sd, low, high, first, end - first)
         # The table's extremes, so that no value can lie beyond `low` and `high`.
         low, high = wide.at(np.array([0, LOW_HALF], np.uint64)).tolist()
         return replace(wide, low=low, high=high)
@@ -63,7 +64,8 @@ class Quantiles:
     def at(self, words: NDArray[np.uint64]) -> NDArray[np.float64]:
         quantiles = (words * np.uint64(self.span) >> 32) + np.uint64(self.first)
         tails = np.where(quantiles >> 31, quantiles ^ 0x7FFFFFFF, quantiles).astype(np.uint32)
-        return np.clip(self.mean + self.sd * from_words(tails).astype(float), self.low, self.high)
+        values: NDArray[np.float64] = self.mean + self.sd * from_words(tails).astype(float)
+        return values.clip(self.low, self.high)
 
     @property
     def whole_range(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefuse.engine import program as p
+from spikefuse.stepping.events import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class SpikeLog:
     def take(self, dt_ms: float) -> Spikes:
         parts, self._parts = self._parts, []
         trial, step, neuron = (
-            np.concatenate([np.empty(0, np.int32), *(getattr(x, name) for x in parts)])
+            joined([getattr(x, name) for x in parts] or [np.empty(0, np.int32)])
             for name in ("trial", "step", "neuron")
         )
         order = np.argsort(trial, kind="stable") if trial.any() else slice(None)

@@ -1,6 +1,7 @@
 """Spikes as the kernels record them: step << 32 | neuron, which sorts by time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ Events = NDArray[np.int64]
 LOW_HALF = 2**32 - 1
 
 
-def joined(parts: Sequence[Events]) -> Events:
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """A copy of a single part would take about as long as a GPU took to find its spikes."""
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

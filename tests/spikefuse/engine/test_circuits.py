@@ -46,18 +46,19 @@ def ways(request, monkeypatch):
     def usual(parts, **options):
         return engine.Simulation(parts, device=device, workers=3, **options)
 
-    def scattered(parts, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(broadcast.Broadcast, "fitting", lambda *arguments: None)
-            return usual(parts, **options)
+    def scattered(**limits):
+        def make(parts, **options):
+            with monkeypatch.context() as patch:
+                patch.setattr(broadcast.Broadcast, "fitting", lambda *arguments: None)
+                for name, value in limits.items():
+                    patch.setattr(scatter, name, value)
+                return usual(parts, **options)
 
-    def staged(parts, **options):
-        with monkeypatch.context() as patch:
-            for name, least in {"_CACHED_BYTES": 0, "_LEAST_STAGES": 1, "_LEAST_STAGE": 0}.items():
-                patch.setattr(scatter, name, least)
-            return scattered(parts, **options)
+        return make
 
-    return [usual] if device == "cpu" else [usual, scattered, staged]
+    with_hubs = scattered(_LEAST_HUB=8, _LEAST_LARGEST_HUB=0)
+    in_stages = scattered(_CACHED_BYTES=0, _LEAST_STAGES=1, _LEAST_STAGE=0)
+    return [usual] if device == "cpu" else [usual, with_hubs, in_stages]
 
 
 def described(model, size, degree, delays, refractory_ms, seed):

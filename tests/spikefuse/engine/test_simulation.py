@@ -67,6 +67,29 @@ def noisy(size):
     return engine.Population(size, state=dict.fromkeys(["u", "z", "few", "many"], 0), update=draws)
 
 
+def test_poisson_counts_keep_their_tails_at_any_mean_on_either_path():
+    means, size, steps = np.array([0, 1e-3, 0.5, 3.99, 4.01, 29]), 10_000, 100
+    given = np.repeat(means, size)
+    cells = engine.Population(
+        len(given),
+        state={"sum": 0, "far": 0},
+        parameters={"mean": given, "limit": stats.poisson.isf(1e-3, given)},
+        update="const int n = poisson(mean); sum += n; far += n > limit;",
+        threshold="false",
+        inputs=["none"],
+        receive="sum += none;",
+    )
+    found = []
+    for more in ([], [engine.StateRecorder(cells, "sum", indices=[0])]):
+        simulation = engine.Simulation([cells, *more], device="cpu")
+        simulation.run(steps / 10_000)
+        found.append([simulation.get(cells, x).reshape(-1, size).sum(1) for x in cells.state])
+    np.testing.assert_array_equal(*found)
+    shares = means, stats.poisson.sf(stats.poisson.isf(1e-3, means), means)
+    expected = size * steps * np.array(shares)
+    assert (abs(found[0] - expected) <= 4 * np.sqrt(expected)).all()
+
+
 def test_draws_have_their_distributions_and_follow_from_the_seed_alone(kernel_device):
     def draws(steps=(3,), **options):
         simulation = engine.Simulation([cells], trials=2, precision="float64", **options)

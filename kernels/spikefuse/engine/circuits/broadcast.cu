@@ -24,11 +24,9 @@ namespace engine {
 // them speculate, or follow the synapses that could wait. The readers then draw the noise.
 constexpr int kReaders = READERS;
 constexpr int kHelpers = kSpeculates ? kBlock / 8 : kUrgent ? 2 * kWarp : kBlock;
-constexpr int kFirstHelper = kBlock - kHelpers;
-constexpr int kLastDrawer = !kUrgent ? kBlock : DRAWS ? kFirstHelper : kReaders;
-constexpr int kDrawers = DRAWS == 1 ? kFirstHelper - kReaders : kLastDrawer;
+constexpr int kFirstHelper = kBlock - kHelpers, kDrawers = kUrgent ? kReaders : kBlock;
 constexpr int kEntries = ENTRIES;  // that a reader takes before they are followed
-constexpr int kLoads = LOADS;    // synapses that a thread has in flight
+constexpr int kLoads = kSpeculates ? 1 : kUrgent > 3 ? 8 : 4;  // synapses in flight, of a thread
 constexpr int kQueued = kEntries * kReaders;
 
 struct Event {  // the synapses of one neuron's spikes that end in this block
@@ -74,7 +72,7 @@ class Block {
         if (speculates) speculate(trial, first);
         if (kUrgent) follow_all<kFirstHelper - kReaders>(waiting_, thread_ - kReaders, false);
       }
-      if (kDraws && unsigned(kLastDrawer - 1 - thread_) < kDrawers) draw_noise(trial, now);
+      if (kDraws && thread_ < kDrawers) draw_noise(trial, now);
       events = receive(slot, speculates);
       step_cells(trial, now, slot, speculates);
       __syncthreads();
@@ -166,7 +164,7 @@ class Block {
     const int quads = (owned_ + 3) / 4;
     const Segment* const table = job_.normals_fit ? cells_.normals : trial.stream(0, 0).table;
 #pragma unroll 1
-    for (int at = kLastDrawer - 1 - thread_; at < kDraws * kWindow * quads; at += kDrawers) {
+    for (int at = kDrawers - 1 - thread_; at < kDraws * kWindow * quads; at += kDrawers) {
       const int row = kDraws * kWindow > 1 ? at / quads : 0, quad = at - row * quads;
       const int four = quad * job_.workers + own_block_, step = now.first + row % kWindow;
       unsigned* const drawn = cells_.drawn + row * job_.room + 4 * quad;
@@ -230,7 +228,8 @@ class Block {
 
   // Queues the synapses that are not in its cut, and returns whether some of those are urgent.
   bool look_up(Spike spike, const Events& events) {
-    const Cut* const from = cuts_of(job_, engine::neuron_of(job_, sender_, spike.cell())) + own_block_;
+    const int neuron = engine::neuron_of(job_, sender_, spike.cell());
+    const Cut* const from = cuts_of(job_, neuron) + own_block_;
     const Cut cut = loaded(from);
     const Event event{cut.first(), end_of(from), spike.turns};
     if (kUrgent) add<kUrgent>(cut.words + 1, event.turns, events.origin);
@@ -241,7 +240,8 @@ class Block {
   // Each event gets the same power of two of threads, up to a warp, so all travel side by side.
   template <int kThreads> void follow_all(const Events& events, int rank, bool lists) {
     int spare = __clz(events.count - 1) - __clz(kThreads - 1);
-    if (kThreads & kThreads - 1) spare = clip(spare, 0, 6), spare -= events.count << spare > kThreads;
+    if (kThreads & kThreads - 1)
+      spare = clip(spare, 0, 6), spare -= events.count << spare > kThreads;
     const int shift = held(clip(spare, 0, kSpeculates ? 4 : 5)), lanes = held(1 << shift);
 #pragma unroll 1
     for (unsigned task = rank; task >> shift < events.count; task += kThreads)

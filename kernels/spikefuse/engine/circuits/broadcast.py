@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
@@ -19,6 +19,7 @@ _LEAST_SPECULATED = 4  # turns
 _WANTED_CELLS = {False: 160, True: 512}  # of a block, by whether it speculates
 _MOST_ROUNDS = 6  # of trials in a launch, so that a spike queue can count their windows
 _LINE_WORDS = 16
+_LEAST_WAITING = 8  # windows in the longest delay
 _LONG_ROW = 1024  # synapses of the mean neuron
 
 
@@ -26,11 +27,12 @@ class Broadcast:
     """Groups of blocks take the trials of a launch in turn, each wholly in shared memory."""
 
     def __init__(self, shape: Shape, gpu: Gpu, workers: int) -> None:
-        self.gpu, self.source = gpu, self.source_for(shape)
         self._shape, self._workers, self._groups = shape, workers, gpu.multiprocessors // workers
-        room = _room(shape, workers)
-        self._block, readers = _threads(shape)
-        self._shared_bytes = _fixed_bytes(shape) + room * _cell_bytes(shape)
+        room, blocks = _room(shape, workers), _blocks(shape)
+        block = blocks[-1 if max(room, 4 * workers) <= blocks[-1].readers else 0]
+        self.gpu, self.source = gpu, _source(shape, block)
+        self._block, readers = block.threads, block.readers
+        self._shared_bytes = _fixed_bytes(shape, block) + room * _cell_bytes(shape)
         normals_fit = self._shared_bytes + _NORMALS_BYTES <= gpu.shared_bytes_per_block
         self._shared_bytes += _NORMALS_BYTES * (normals_fit and shape.code.normals)
         reached = shape.wiring.count / shape.neurons / workers
@@ -48,25 +50,24 @@ class Broadcast:
         }
         pitch = _sums(shape) if _speculates(shape) else shape.code.inputs
         urgent = _urgent(shape)
-        sizes = {"cuts": shape.neurons * (workers + 1) * (1 + urgent), "synapses": shape.wiring.count}
+        sizes = {
+            "cuts": shape.neurons * (workers + 1) * (1 + urgent),
+            "synapses": shape.wiring.count,
+        }
         key = workers, room, pitch, bool(shape.code.draws), urgent and (shape.window, shape.delay)
         self._partition = Partition(shape, gpu, sizes, self._job, key)
 
     @staticmethod
-    def source_for(shape: Shape) -> Source:
-        block, readers = _threads(shape)
-        defines = {"BLOCK": block, "READERS": readers, "WINDOW": shape.window}
-        defines |= {"SPECULATES": _speculates(shape), "URGENT": _urgent(shape)}
-        defines |= {"ENTRIES": _entries(shape), "DRAWS": TUNE.get("draws", 0), "LOADS": TUNE.get("loads") or (1 if _speculates(shape) else 4)}
-        return shape.source("broadcast.cu", defines)
+    def sources_for(shape: Shape) -> list[Source]:
+        return [_source(shape, x) for x in _blocks(shape)]
 
     @staticmethod
     def most_neurons(shape: Shape, gpu: Gpu) -> int:
-        return _most_cells(shape, gpu) * min(gpu.multiprocessors, _threads(shape)[1])
+        return _most_cells(shape, gpu) * min(gpu.multiprocessors, _blocks(shape)[0].readers)
 
     @classmethod
     def fitting(cls, shape: Shape, gpu: Gpu, trials: int, workers: int) -> "Broadcast | None":
-        wiring, readers = shape.wiring, _threads(shape)[1]
+        wiring, readers = shape.wiring, _blocks(shape)[0].readers
         if (
             shape.neurons > cls.most_neurons(shape, gpu)
             or wiring.count >= 2**31
@@ -115,29 +116,34 @@ def _speculates(shape: Shape) -> bool:
     return is_plain and _LEAST_SPECULATED <= shape.window == shape.longest + 1
 
 
-TUNE: dict[str, int] = {}
-
-
 def _urgent(shape: Shape) -> int:
-    """The copies in a cut of cuts.cuh. A long window's take much room, and serve only long rows."""
-    if "urgent" in TUNE:
-        return TUNE["urgent"]
-    if shape.window == 1:
-        return 3
-    most_can_wait = shape.longest >= 8 * shape.window
-    return 15 if most_can_wait and shape.wiring.count >= _LONG_ROW * shape.neurons else 0
+    """The synapses in a cut of cuts.cuh, if most of the others can wait."""
+    if shape.longest < _LEAST_WAITING * shape.window:
+        return 0
+    # A longer window has more urgent ones, whose room only long rows make up for.
+    return 3 if shape.window == 1 else 15 * (shape.wiring.count >= _LONG_ROW * shape.neurons)
 
 
-def _threads(shape: Shape) -> tuple[int, int]:
-    """Of a block, and those of them that read. All go through each window's bookkeeping."""
-    readers = TUNE.get("readers") or max(MOST_BLOCK // 2, WARP)
-    if _urgent(shape):
-        return TUNE.get("block") or max(MOST_BLOCK, readers + 3 * WARP), readers
-    return TUNE.get("block") or (MOST_BLOCK if _speculates(shape) else readers), readers
+class _Block(NamedTuple):
+    threads: int  # all go through each window's bookkeeping, so none should be idle
+    readers: int
+    entries: int  # that each of those queues
 
 
-def _entries(shape: Shape) -> int:
-    return TUNE.get("entries") or (3 if shape.window > 1 else 1)
+def _blocks(shape: Shape) -> list[_Block]:
+    """The first suits any size, and a second is quicker for few workers with few cells."""
+    readers, entries = max(MOST_BLOCK // 2, WARP), 3 if shape.window > 1 else 1
+    if not _urgent(shape):
+        return [_Block(MOST_BLOCK if _speculates(shape) else readers, readers, entries)]
+    usual = _Block(readers + max(3 * MOST_BLOCK // 8, 3 * WARP), readers, 2)
+    few = max(readers // 2, WARP)
+    return [usual, _Block(few + 4 * WARP, few, 1)] if shape.window == 1 else [usual]
+
+
+def _source(shape: Shape, block: _Block) -> Source:
+    defines = {"BLOCK": block.threads, "READERS": block.readers, "ENTRIES": block.entries}
+    defines |= {"WINDOW": shape.window, "SPECULATES": _speculates(shape), "URGENT": _urgent(shape)}
+    return shape.source("broadcast.cu", defines)
 
 
 def _room(shape: Shape, workers: int) -> int:
@@ -146,9 +152,9 @@ def _room(shape: Shape, workers: int) -> int:
     return cells + -cells % 8
 
 
-def _fixed_bytes(shape: Shape) -> int:
+def _fixed_bytes(shape: Shape, block: _Block) -> int:
     """`Shared` of broadcast.cu."""
-    return 32 + 12 * _entries(shape) * _threads(shape)[1] * (2 if _urgent(shape) else 1)
+    return 32 + 12 * block.entries * block.readers * (2 if _urgent(shape) else 1)
 
 
 def _sums(shape: Shape) -> int:
@@ -166,6 +172,7 @@ def _cell_bytes(shape: Shape) -> int:
 
 
 def _most_cells(shape: Shape, gpu: Gpu) -> int:
-    fitting = max(gpu.shared_bytes_per_block - _fixed_bytes(shape), 0) // _cell_bytes(shape)
+    free_bytes = gpu.shared_bytes_per_block - _fixed_bytes(shape, _blocks(shape)[0])
+    fitting = max(free_bytes, 0) // _cell_bytes(shape)
     most = min(fitting, _MOST_CELLS, _MOST_SUMS // _sums(shape))
     return most - most % 8

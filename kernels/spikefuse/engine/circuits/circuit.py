@@ -56,8 +56,12 @@ class Circuit:
 
     def sources(self, on_gpu: bool) -> list[Source]:
         """All that some number of trials on some device of that kind may load."""
-        kinds = (Broadcast, Scatter) if on_gpu else (Threads,)
-        return [*(x.source_for(self.shape) for x in kinds), *self.shape.wiring.sources(on_gpu)]
+        shape = self.shape
+        if on_gpu:
+            own = [*Broadcast.sources_for(shape), Scatter.source_for(shape)]
+        else:
+            own = [Threads.source_for(shape)]
+        return own + shape.wiring.sources(on_gpu)
 
     def deliverer(
         self,

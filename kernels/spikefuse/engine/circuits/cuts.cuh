@@ -1,4 +1,4 @@
-// A circuit's synapses as broadcast.cu reads them: by their source, and then by their target's block.
+// A circuit's synapses as broadcast.cu reads them: by source, and then by the target's block.
 //
 // A cut says where those of one source and block begin. A synapse is urgent if it may arrive in the
 // window right after its spike's. With URGENT, those come first, and the cut itself holds up to so
@@ -41,8 +41,8 @@ inline unsigned end_of(const Cut* cut) { return Cut{{__ldg(cut[1].words)}}.first
 
 }  // namespace engine
 
-// Sorts the synapses of the neurons from `first` on into `sorted` and `cuts`. The job has only their
-// synapses and weights. Needs a block for each neuron, with one thread more than a group has blocks.
+// Sorts the synapses of the neurons from `first` on into `sorted` and `cuts`. The job has only
+// their synapses and weights. Needs a block for each neuron, of `workers` + 1 threads.
 extern "C" __global__ void partition(long long first, engine::Cut* cuts, unsigned* sorted,
                                      const UNCOPIED engine::Job job) {
   using namespace engine;

@@ -48,8 +48,9 @@ def circuit_of(
     wiring = (
         _drawn(cells, additions, undrawn, threads) if undrawn else _listed(cells, additions, built)
     )
-    variables = built.variables[cells]
-    return wiring and Circuit(cells, wiring, dt_ms=built.clock.dt, real=real, variables=variables)
+    if not wiring:
+        return None
+    return Circuit(cells, wiring, dt_ms=built.clock.dt, real=real, variables=built.variables[cells])
 
 
 class _Addition(NamedTuple):
@@ -138,13 +139,18 @@ class CircuitExecution:
     def run(self, steps: Sequence[int]) -> None:
         events, counts = self._trials.advance(range(self._step, steps[0]))
         step, neuron = steps_and_neurons(events)
-        trial = np.arange(len(counts), dtype=np.int32).repeat(counts)
+
+        def trials() -> NDArray[np.int32]:
+            found = np.zeros(len(events), np.int32)  # whose pages a lone trial never writes to
+            found[counts[0] :] = np.arange(1, len(counts), dtype=np.int32).repeat(counts[1:])
+            return found
+
         for table in self._counts:
-            cells = np.ravel_multi_index((trial, step - self._step), table.shape)
+            cells = np.ravel_multi_index((trials(), step - self._step), table.shape)
             table[...] = np.bincount(cells, minlength=table.size).reshape(table.shape)
         for op in self._program.operations:
             if isinstance(op, p.RecordEvents):
-                op.receive(p.Logged(step.astype(np.int64), trial, neuron, {}))
+                op.receive(p.Logged(step.astype(np.int64), trials(), neuron.copy(), {}))
         self._step = steps[0]
 
     def fetch(self, arrays: Sequence[p.Array]) -> None:

@@ -49,25 +49,35 @@ struct Group {
   }
 };
 
+struct Event {  // one cell's spikes of one window
+  long long first_synapse;
+  int synapses, trial, neuron;
+  unsigned turns;
+  int slot;  // of that window
+};
+
+constexpr unsigned kMostHubs = 64;  // events of one window that all blocks share
+
 struct Ring {
   const Job& job;
 
-  long long cells() const { return job.cells + 3 & ~3; }
-  unsigned* all_kicks() const { return reinterpret_cast<unsigned*>(job.logged + kScratch); }
-  unsigned* marks() const { return all_kicks() + 2 * kKicks * cells(); }
+  Event* hubs() const { return reinterpret_cast<Event*>(job.logged + kScratch); }
+  long long cells() const { return job.cells + 15 & ~15; }
+  unsigned* all_kicks() const { return reinterpret_cast<unsigned*>(hubs() + kMostHubs); }
+  unsigned* marks() const { return all_kicks() + 2 * kKicks * cells(); }  // a byte for each
 
   int* sums() const {
-    return reinterpret_cast<int*>(marks()) + kMarked * (job.slots / kWindow) * cells();
+    return reinterpret_cast<int*>(marks()) + kMarked * (job.slots / kWindow) * cells() / 4;
   }
 
   unsigned& kicks(int odd, int cell) const { return all_kicks()[odd * cells() + cell]; }
 
   void add(unsigned slot, int trial, unsigned line, int weight) const {
     if (!kMarked) return void(atomicAdd(row(slot) + (trial * job.pitch * kInputs + line), weight));
-    const long long place = slot / kWindow * cells() + (trial * job.pitch + line / kInputs);
+    const long long place = place_of(slot, trial * job.pitch + line / kInputs);
     const int within = slot % kWindow * kInputs + line % kInputs;
     atomicAdd(sums() + place * (4 * kQuads) + within, weight);
-    atomicOr(marks() + place, 1u << within / 4);
+    atomicOr(marks() + (place >> 2), 1u << 8 * (place & 3) + within / 4);
   }
 
   int* row(int slot) const { return sums() + slot * cells() * kInputs; }
@@ -81,11 +91,19 @@ struct Ring {
     return arrived;
   }
 
-  Taken take(unsigned slot, int cell) const {
-    const long long place = slot / kWindow * cells() + cell;
-    const unsigned marked = marks()[place];
-    if (marked) marks()[place] = 0;
-    return {reinterpret_cast<int4*>(sums()) + place * kQuads, marked};
+  long long place_of(unsigned slot, int cell) const { return slot / kWindow * cells() + cell; }
+
+  unsigned char& mark(int slot, int cell) const {
+    return reinterpret_cast<unsigned char*>(marks())[place_of(slot, cell)];
+  }
+
+  int4* quads(int slot, int cell) const {
+    return reinterpret_cast<int4*>(sums()) + place_of(slot, cell) * kQuads;
+  }
+
+  Taken take(int slot, int cell, unsigned marked) const {
+    if (marked) mark(slot, cell) = 0;
+    return {quads(slot, cell), marked};
   }
 };
 

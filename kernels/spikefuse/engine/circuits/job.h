@@ -33,7 +33,7 @@ struct Job {
   Int neurons, trials, start, stop, pause;
   Int shortest, longest, delay_bits, delay_base;  // a delay is its bits plus the base
   Int window, slots, stages;  // the last is 0 unless the synapses are as in stages.cuh
-  Int workers, groups;
+  Int workers, groups, hub_synapses;  // see scatter.cu
   Int room, queue_words, page, busy_events, normals_fit;  // see broadcast.cu
 };
 

@@ -68,9 +68,9 @@ struct GroupNoise {
       int most = 0;
       for (int lane = 0; lane < kLanes; ++lane)
         most = max(most, counts[lane] = few_events(means[lane], row[lane]));
-      for (int lane = 0; most == kFew && lane < size; ++lane)
+      for (int lane = 0, step = now.first + turn; most == kFew && lane < size; ++lane)
         if (counts[lane] == kFew)
-          counts[lane] = count_of(state.get(lane), trial, first + lane, now.first + turn, row[lane]);
+          counts[lane] = count_of(state.get(lane), trial, first + lane, step, row[lane]);
       std::copy_n(counts, kLanes, row);
     }
   }

@@ -3,6 +3,7 @@
 // their spikes to a ring of integer sums in global memory, whose order is free, and the grid meets
 // once. Each spike is looked up once, so the time grows no faster than the network.
 // With `stages`, a block keeps its events, and follows a stage of each in every window.
+// With `hub_synapses`, all blocks share the events that have so many.
 // Needs a cooperative launch of BLOCK threads, `slots` a multiple of WINDOW above WINDOW + longest,
 // `pitch` a multiple of kGroup, and scratch as scatter.py counts it.
 #ifdef GENERATED
@@ -28,13 +29,6 @@ inline bool in_warp(bool holds) {
   return holds;
 #endif
 }
-
-struct Event {  // one cell's spikes of one window
-  long long first_synapse;
-  int synapses, trial, neuron;
-  unsigned turns;
-  int slot;  // of that window
-};
 
 class Block {
  public:
@@ -68,6 +62,7 @@ class Block {
         turn_to(first_cell_);
         noise = noise_of(trial, first_cell_ - index * job_.pitch, first);
       });
+      if (job_.hub_synapses) send_hubs();
       const Window now(job_, first, kWindow);
       is_overflowed_ = overflowed_;
       if (job_.stages) {
@@ -75,11 +70,18 @@ class Block {
         oldest_ = wrapped(oldest_ + ended, kBlock), kept_ -= ended;
       }
       if (kKicks && first + kWindow <= job_.stop) draw_kicks(first + kWindow, odd ^ 1);
+      const unsigned stride = gridDim.x * kBlock * kGroup;
+      Ahead ahead = look_ahead(first_cell_, slot, mark_of(first_cell_, slot), stride);
 #pragma unroll 1
-      for (unsigned cell = first_cell_; cell < job_.cells; cell += gridDim.x * kBlock * kGroup) {
+      for (unsigned cell = first_cell_; cell < job_.cells; cell += stride) {
         turn_to(cell);
-        if constexpr (kMarked) step_marked(trial, index, cell, now, slot, odd);
-        else step_group(trial, index, cell, now, slot, odd, noise);
+        if constexpr (kMarked) {
+          const Ahead own = ahead;
+          ahead = look_ahead(cell + stride, slot, own.next_marked, stride);
+          step_marked(trial, index, cell, own, now, slot, odd);
+        } else {
+          step_group(trial, index, cell, now, slot, odd, noise);
+        }
       }
       __syncthreads();
       const unsigned events = min(queued_.take(), kBlock - kept_);
@@ -147,10 +149,27 @@ class Block {
     return kicks;
   }
 
-  void step_marked(const Trial& trial, int index, int cell, Window now, int slot, int odd) {
+  struct Ahead {  // loaded while the thread's last cell is stepped
+    Neuron n;
+    unsigned marked, next_marked;
+  };
+
+  unsigned mark_of(unsigned cell, int slot) const {
+    return kMarked && cell < job_.cells ? ring_.mark(slot, cell) : 0;
+  }
+
+  Ahead look_ahead(unsigned cell, int slot, unsigned marked, unsigned stride) const {
+    if (!kMarked || cell >= job_.cells) return {};
+    const Ahead ahead{after(job_).get(cell), marked, mark_of(cell + stride, slot)};
+    if (marked) prefetch(ring_.quads(slot, cell) + __ffs(marked) - 1);
+    return ahead;
+  }
+
+  void step_marked(const Trial& trial, int index, int cell, Ahead given, Window now, int slot,
+                   int odd) {
     const int neuron = cell - index * job_.pitch;
-    Neuron n = after(job_).get(cell), calm = n;
-    const Taken taken = ring_.take(slot, cell);
+    Neuron n = given.n, calm = n;
+    const Taken taken = ring_.take(slot, cell, given.marked);
     const unsigned kicks = take_kicks(n, cell, odd);
     if (kMayGuess && !kicks && is_whole(now)) {
       const auto nothing = [](int) { return Arrived(); };
@@ -232,7 +251,10 @@ class Block {
   void fire(int index, int neuron, unsigned turns, int status, int first, int slot) {
     // The host repeats a launch whose log has overflowed, so it may as well end soon.
     if (is_overflowed_) return;
-    const Event event = event_of(index, neuron, turns, slot, status & kSilenced);
+    Event event = event_of(index, neuron, turns, slot, status & kSilenced);
+    if (job_.hub_synapses && event.synapses >= job_.hub_synapses)
+      if (const unsigned place = atomicAdd(hub_count_, 1u) - hubs_sent_[0]; place < kMostHubs)
+        ring_.hubs()[place] = event, event.synapses = 0;
     if (const unsigned place = kept_ + queued_.next(); place < kBlock) {
       queued(place) = event;
       return;
@@ -268,6 +290,23 @@ class Block {
         send_some(event, chunk * kChunk + threadIdx.x % kWarp, event.synapses, kWarp);
       own_chunk = unsigned(own_chunk + kWarps - unsigned(chunks) % kWarps) % kWarps;
     }
+  }
+
+  // One block would take long over the last window's hubs, so all share them, and meet again.
+  void send_hubs() {
+    const unsigned posted = peek(hub_count_), hubs = min(posted - hubs_sent_[0], kMostHubs);
+    hubs_sent_[0] = hubs_sent_[1], hubs_sent_[1] = posted;
+    hub_count_ = reinterpret_cast<unsigned*>(reinterpret_cast<Word>(hub_count_) ^ sizeof(unsigned));
+    if (!hubs) return;
+#pragma unroll 1
+    for (int hub = threadIdx.x / kChunk; hub < hubs; hub += (kBlock + kChunk - 1) / kChunk) {
+      const Event event = ring_.hubs()[hub];
+      const int lanes = min(kChunk, kBlock) * gridDim.x;
+#pragma unroll 1
+      for (int at = interleaved(threadIdx.x % kChunk); at < event.synapses; at += kLoads * lanes)
+        send_some(event, at, event.synapses, lanes);
+    }
+    barrier_.meet([] {});
   }
 
   // The oldest events are sent to their end if that is needed to keep half of the queue free.
@@ -307,6 +346,9 @@ class Block {
   Counter queued_, ended_;
   unsigned oldest_ = 0, kept_ = 0;  // of the events from earlier windows, in a circular queue
   unsigned& overflowed_;
+  // Windows take turns with two counts, so that none changes before all blocks have read it.
+  unsigned* hub_count_ = reinterpret_cast<unsigned*>(job_.logged + kScratch / 4);
+  unsigned hubs_sent_[2] = {};  // by this window's count, and by the other
   bool is_overflowed_ = false;
   const int first_cell_ = held(int(interleaved(threadIdx.x) * kGroup));
   const Ring ring_{job_};

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from spikefuse import runtime
 from spikefuse.engine.circuits.delivery import Job, Shape, packed
 from spikefuse.engine.circuits.partition import Partition
@@ -16,6 +18,8 @@ _LEAST_CELLS = 128  # of a block, since each block lengthens the barrier
 _CACHED_BYTES = 24 << 20
 _LEAST_STAGES, _LEAST_STAGE = 4, 8  # and the synapses in the mean one
 _SORTERS = 256
+_LEAST_HUB, _LEAST_LARGEST_HUB = 2048, 16_384  # without a large one, their barrier does not pay
+_HUB_WORDS = 256  # as in global_ring.cuh
 
 
 class Scatter:
@@ -25,6 +29,8 @@ class Scatter:
         self.gpu, self.source, self._shape = gpu, self.source_for(shape), shape
         self._slots = shape.window * (1 + math.ceil((shape.longest + 1) / shape.window))
         self._partition = _partition(shape, gpu)
+        has_hubs = not self._partition and np.diff(shape.wiring.starts).max() >= _LEAST_LARGEST_HUB
+        self._hub = _LEAST_HUB if has_hubs else 0
 
     @staticmethod
     def source_for(shape: Shape) -> Source:
@@ -44,11 +50,10 @@ class Scatter:
     def scratch_words(self, trials: int) -> int:
         """`Ring` of global_ring.cuh."""
         shape, code = self._shape, self._shape.code
-        sums = shape.window * code.inputs
-        if shape.is_marked:
-            sums += -sums % 4 + 1
-        cells = trials * shape.pitch
-        return (cells + -cells % 4) // 2 * (2 * code.kicks + sums * self._slots // shape.window)
+        sums, cells = shape.window * code.inputs, trials * shape.pitch
+        window_bytes = 4 * (sums + -sums % 4) + 1 if shape.is_marked else 4 * sums
+        cell_bytes = 8 * code.kicks + window_bytes * self._slots // shape.window
+        return _HUB_WORDS + (cells + -cells % 16) * cell_bytes // 8
 
     def prepare(self, arrays: Any) -> Callable[[Job], None]:
         module, block = runtime.load_cuda(self.source, self.gpu.index), _block(self._shape)
@@ -61,7 +66,7 @@ class Scatter:
 
         def launch(job: Job) -> None:
             blocks = min(self.gpu.multiprocessors, math.ceil(job["cells"] / _LEAST_CELLS))
-            job |= own() | {"slots": self._slots}
+            job |= own() | {"slots": self._slots, "hub_synapses": self._hub}
             kernel.launch_cooperative(blocks, block, packed(job), current_stream(arrays))
 
         return launch

@@ -1,6 +1,6 @@
 // A circuit's synapses in stages: by their source, and then by the window in which they arrive.
-// Stage k of a spike can wait until k windows after the spike's own. If scatter.cu lets it, the sums
-// that it adds to are always the next ones to be taken, and stay in L2 however long the ring is.
+// Stage k of a spike can wait until k windows after the spike's own. If it does, the sums that it
+// adds to are always the next ones to be taken, and stay in L2 however long the ring is.
 #pragma once
 
 #include "whole_window.cuh"

@@ -37,6 +37,13 @@ inline void prefetch(const void* from, const void* to) {
 #endif
 }
 
+// Into L1.
+inline void prefetch(const void* value) {
+#ifdef __CUDACC_RTC__
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(value));
+#endif
+}
+
 // Of `count` blocks. Their arrivals add up to 2^63, so the last one flips the top bit.
 struct Barrier {
   unsigned long long* arrivals;

@@ -32,8 +32,7 @@ struct Tile {  // a thread's element; a warp has 32 in a row, which may go past 
   // Where the state has left shared memory, a pass would otherwise wait for it in each tile.
   template <class T> void prefetch_next(const T* own_value, int pitch = 1) const {
 #ifdef __CUDACC_RTC__
-    if (spills && __isGlobal(own_value))
-      asm volatile("prefetch.global.L1 [%0];" ::"l"(own_value + kBlock * pitch));
+    if (spills && __isGlobal(own_value)) prefetch(own_value + kBlock * pitch);
 #endif
   }
 };
