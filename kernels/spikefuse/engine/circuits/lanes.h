@@ -11,7 +11,7 @@
 
 namespace engine {
 
-constexpr int kLanes = 64, kMostTurns = 31;
+constexpr int kLanes = 64;
 constexpr int kPart = kLanes / 2;  // lanes this far apart share a flag, which saves registers
 constexpr unsigned kLines = kLanes * kInputs;  // of a group
 

@@ -46,6 +46,8 @@ namespace engine {
 // GCC would not vectorise a test of the lowest bit.
 constexpr int kSilenced = 1, kFired = 2, kDriven = 4, kKicked = 8, kFlags = kSilenced | kDriven;
 
+constexpr int kMostTurns = 31;  // of a window
+
 inline bool is_eventful(int status) { return status & ~kFlags; }
 
 struct Arrived {

@@ -33,7 +33,6 @@ struct Steering {
   Int first, port_count;
 };
 
-constexpr int kTurns = 31;
 
 inline int* sums_of(const Steering& s, unsigned slot) {
   return s.ring + wrapped(slot, s.job.slots) * (long long)s.job.pitch;
@@ -68,9 +67,9 @@ inline unsigned step_neuron(const Steering& s, const Trial& trial, Window now, i
   const unsigned slot = now.first % job.slots;
   Neuron n = after(job).get(neuron);
   const int index = s.port_of[neuron];
-  Arrived due[kTurns];  // all loads come first, so that their latencies overlap
+  Arrived due[kMostTurns];  // all loads come first, so that their latencies overlap
 #pragma unroll
-  for (int turn = 0; turn < kTurns; ++turn)
+  for (int turn = 0; turn < kMostTurns; ++turn)
     if (turn < now.turns) due[turn].of[0] = sums_of(s, slot + turn)[neuron];
   Port port;
   unsigned kicks = 0;
@@ -82,7 +81,7 @@ inline unsigned step_neuron(const Steering& s, const Trial& trial, Window now, i
   }
   Walk walk{n, trial, neuron, now.first};
 #pragma unroll
-  for (int turn = 0; turn < kTurns; ++turn) {
+  for (int turn = 0; turn < kMostTurns; ++turn) {
     if (turn == now.turns) break;
     if (due[turn].of[0]) sums_of(s, slot + turn)[neuron] = 0;
     if (now.finishes(turn)) walk.finish_step(turn, due[turn], kicks >> turn & 1);
