@@ -15,6 +15,7 @@ from spikefuse.engine.variables import Variable
 _MOST_DRAWN = 4
 _SHORT_COST = 60  # up to which a window's loop is unrolled
 _LOOP = re.compile(r"\b(?:for|while|goto)\b")
+_REPEAT = re.compile(rf"{_LOOP.pattern}|[\[#]")  # or a lambda, or a macro
 _INTEGER = re.compile(r"\b(?:u?int\w*|long|short|unsigned|poisson)\b")
 _POISSON = re.compile(r"_noise\.poisson\(\s*(?:(?P<name>[A-Za-z]\w*)|(?P<number>[\d.]+f?))\s*\)")
 _SIGNATURES = {
@@ -54,7 +55,10 @@ class NeuronCode:
         ahead = snippets[self._ahead].code if self._ahead else ""
         self.draws = min(ahead.count("_noise."), _MOST_DRAWN)
         self.normals = bool(ahead) and ahead.count("_noise.") == ahead.count("_noise.normal(")
-        self._mean = _fixed_mean(ahead, variables) if ahead.count("_noise.") == 1 else ""
+        draws_once = ahead.count("_noise.") == 1 and not _REPEAT.search(
+            getattr(population, self._ahead)
+        )
+        self._mean = _fixed_mean(ahead, variables) if draws_once else ""
         self._variables = variables
         self.cost = sum(cost_of(snippets[x]) for x in ("update", "threshold"))
         # Stepped on past its threshold, a neuron may reach values that end no loop, or divide by 0.
@@ -153,7 +157,7 @@ def _fixed_mean(code: str, variables: Mapping[str, Variable]) -> str:
 
     Its result can then be worked out before the step, like a normal draw.
     """
-    if not (found := _POISSON.search(code)) or _LOOP.search(code):
+    if not (found := _POISSON.search(code)):
         return ""
     if found["number"]:
         return found["number"]
