@@ -57,6 +57,8 @@ class Builder:
             size,
             variables_of(self._listed.get(part, part), size, self._trials, self._real),
         )
+        for x in self.variables[part].values():
+            d.require_rates(part, x.array.values, self.clock.dt)
         return {name: (x, p.ELEMENT) for name, x in self.variables[part].items()}
 
     def _known(self, part: Any, user: str) -> Any:
@@ -161,7 +163,10 @@ class Builder:
         sources = d.indices(f"`sources` of {name}", listed.sources, self.sizes[source])
         targets = d.indices(f"`targets` of {name}", listed.targets, self.sizes[target])
         if len(sources) != len(targets):
-            raise InputError(f"{name} has {len(sources):,} sources but {len(targets):,} targets")
+            raise InputError(
+                f"{name} has {len(sources):,} sources but {len(targets):,} targets; "
+                "to draw synapses between two ranges, give a `count`"
+            )
         names = self._declare(part, len(sources))
         names |= {f"{key}_pre": (x, "_pre") for key, x in self.variables[source].items()}
         names |= {f"{key}_post": (x, p.HOME) for key, x in self.variables[target].items()}

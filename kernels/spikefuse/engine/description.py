@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spikefuse.arguments import require_integer, require_real
 from spikefuse.errors import InputError
-from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, whole_steps
+from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, whole_steps
 
 MOST_NEURONS = 2**30
 MOST_DELAY_STEPS = 1_000_000
@@ -93,9 +93,23 @@ def refractory_steps(part: Population, dt_ms: float) -> int:
     return whole_steps("refractory_ms", part.refractory_ms, dt_ms, 0, MAX_REFRACTORY_STEPS)
 
 
+class _Poisson(Population):
+    pass
+
+
 def poisson(size: int, rate_hz: ArrayLike | PerTrial | Timed, name: str = "poisson") -> Population:
     threshold = "uniform() < rate_hz * dt / 1000"
-    return Population(size, parameters={"rate_hz": rate_hz}, threshold=threshold, name=name)
+    return _Poisson(size, parameters={"rate_hz": rate_hz}, threshold=threshold, name=name)
+
+
+def require_rates(part: Any, values: NDArray[Any], dt_ms: float) -> None:
+    """If the part is from `poisson`, whose only variable is its rate."""
+    most_hz = 1 / (dt_ms * MILLI)
+    if isinstance(part, _Poisson) and not 0 <= values.min() <= values.max() <= most_hz * (1 + 1e-6):
+        raise InputError(
+            f"`rate_hz` of `{part.name}` is from 0 to {most_hz:g}, which is a spike in each step; "
+            "for more, add `poisson(mean)` in the target's code"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +175,9 @@ Part = Source | Synapses | Recorder
 
 def numbers(what: str, values: Any) -> NDArray[Any]:
     if isinstance(values, Normal):
-        raise InputError(f"{what} cannot be a Normal, which describes Synapses with a `count`")
+        raise InputError(
+            f"{what} needs numbers; a Normal only describes new Synapses with a `count`"
+        )
     try:
         array = np.asarray(values)
     except ValueError:

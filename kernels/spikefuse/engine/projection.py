@@ -53,7 +53,7 @@ class Quantiles:
         first, end = (round(2**32 * _share_below(given, x)) for x in ends) if given.sd else (0, 0)
         if given.sd and end - first < 2**32 * _LEAST_SHARE:
             raise InputError(
-                f"of {what}, less than {_LEAST_SHARE:.2%} lies between `low` and `high`"
+                f"{what} is {given}, of which less than {_LEAST_SHARE:.2%} lies within the bounds"
             )
         mean, sd, low, high = (x / unit for x in (given.mean, given.sd, *ends))
         wide = cls(mean, sd, low, high, first, end - first)
@@ -79,6 +79,8 @@ def _share_below(normal: d.Normal, value: float) -> float:
 class Projection:
     def __init__(self, part: d.Synapses, number: int, seed: int, dt_ms: float) -> None:
         name = f"`{part.name}`"
+        if isinstance(part.count, float):
+            raise InputError(f"`count` of {name} is an int, so write round({part.count:g})")
         self.count = require_integer("count", part.count, 0, MOST_SYNAPSES)
         self.stream, self.seed, self._part, self._dt_ms = _STREAM | number, seed, part, dt_ms
         self.sources = _neurons(f"`sources` of {name}", part.sources, part.source)
@@ -97,7 +99,7 @@ class Projection:
             if isinstance(value, d.Normal):
                 self.values[key] = Quantiles.of(what, value)
                 if key in part.integers:
-                    converted(what, np.array(self.values[key].whole_range, float), np.int32)
+                    _require_whole(what, value, self.values[key])
             elif d.numbers(what, getattr(value, "values", None) if varies else value).ndim > varies:
                 raise InputError(_NOT_LISTED.format(what))
 
@@ -158,13 +160,22 @@ def projections_of(parts: Sequence[Any], seed: int, dt_ms: float) -> dict[d.Syna
     return {part: Projection(part, number, seed, dt_ms) for number, part in enumerate(drawn)}
 
 
+def _require_whole(what: str, given: d.Normal, quantiles: Quantiles) -> None:
+    converted(what, np.array(quantiles.whole_range, float), np.int32)
+    if given.sd < 0.5 and abs(round(given.mean) - given.mean) > 0.01 * abs(given.mean):
+        raise InputError(
+            f"{what} is among the `integers`, and rounding would move its mean from {given.mean:g} "
+            f"towards {round(given.mean)}; give it in a smaller unit, and scale it where it is used"
+        )
+
+
 def _neurons(what: str, given: Any, population: Any) -> range:
     if not isinstance(population, d.Source):
         raise InputError(f"{what} need a population, not {population!r:.60}")
     is_run = isinstance(given, range) and given.step == 1
     if not is_run or not 0 <= given.start < given.stop <= population.size:
         raise InputError(
-            f"with `count`, {what} is a range of adjacent neurons within "
-            f"range({population.size}), not {given!r:.60}"
+            f"with `count`, {what} is a range of one or more adjacent neurons within "
+            f"range({population.size}), not {given if isinstance(given, range) else type(given)}"
         )
     return range(given.start, given.stop)

@@ -132,7 +132,7 @@ class Simulation:
     def edges(self, part: d.Synapses) -> Edges:
         """In the order of `get`, and with the delays rounded to steps."""
         if not isinstance(part, d.Synapses) or part not in self._built.edges:
-            raise InputError(f"{getattr(part, 'name', part)!r:.60} is no synapses of this model")
+            raise InputError(f"`edges` takes a Synapses object of this model, not {part!r:.40}")
         undrawn = self._undrawn.get(part)
         sources, targets, delays = undrawn.edges() if undrawn else self._built.edges[part]
         delays_ms = np.broadcast_to(delays, len(sources)) * self.dt_ms
@@ -152,7 +152,11 @@ class Simulation:
         else:
             new = shaped(what, values, size, self.trials, old.dtype)
         if new.ndim > old.ndim or new.shape[-1] not in (1, old.shape[-1]):
-            raise InputError(f"{what} cannot get more values than it was described with")
+            raise InputError(
+                f"{what} cannot get more values than it was described with; "
+                "describe it with one for each element, or as PerTrial"
+            )
+        d.require_rates(part, new, self.dt_ms)
         execution = self._whole()
         old[...] = new
         execution.send([variable.array])

@@ -67,6 +67,18 @@ def noisy(size):
     return engine.Population(size, state=dict.fromkeys(["u", "z", "few", "many"], 0), update=draws)
 
 
+@pytest.mark.parametrize("rate_hz", [-1, 10_001, engine.PerTrial([20_000])])
+def test_a_rate_that_a_poisson_population_cannot_fire_at_is_refused(rate_hz):
+    message = "`rate_hz` of `poisson` is from 0 to 10000"
+    with pytest.raises(InputError, match=message):
+        engine.Simulation([engine.poisson(2, rate_hz)], device="cpu")
+    inputs = engine.poisson(2, engine.PerTrial([10_000]))
+    simulation = engine.Simulation([inputs], device="cpu")
+    with pytest.raises(InputError, match=message):
+        simulation.set(inputs, "rate_hz", rate_hz)
+    assert (simulation.get(inputs, "rate_hz") == 10_000).all()
+
+
 def test_poisson_counts_keep_their_tails_at_any_mean_on_either_path():
     means, size, steps = np.array([0, 1e-3, 0.5, 3.99, 4.01, 29]), 10_000, 100
     given = np.repeat(means, size)
