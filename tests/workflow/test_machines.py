@@ -1,5 +1,7 @@
 """GPUs that we do not have, against stand-ins for the driver and NVML."""
 
+import math
+
 import pytest
 from tests.support import stand_in_gpu
 from tests.support.project import QUICK, Project, finished
@@ -72,3 +74,25 @@ def test_a_whole_run_loses_only_the_floor_and_the_kernels_that_need_sm_80(tmp_pa
     assert set(samples.gpu_uuid) == {uuid} and set(samples.device) == {name}
     assert project.provenance()["comparisons"][0]["device"]["uuid"] == uuid
     assert uuid in project.text("index.html")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("gpu", "watts", "reason"),
+    [(GB10, "200", ""), (GB10, "", "no energy counter"), (A100_SLICE, "200", "a slice shares")],
+)
+def test_the_report_has_the_energy_or_says_why_not(tmp_path, libraries, gpu, watts, reason):
+    project = Project(tmp_path)
+    stand_in_gpu.install(project, libraries, *gpu)
+    project.variables["STAND_IN_WATTS"] = watts
+    project.write("square.py", WORKLOAD.replace("operations=", "synaptic_events="))
+    section = {"file": "square.py", "arms": ["own"], "energy_seconds": 1}
+    done = project.fusebench(QUICK | {"device": "cuda", "square": section})
+    assert done.returncode == 0, done.stdout
+    (row,) = project.table("summary").itertuples()
+    if reason:
+        assert reason in row.no_energy and math.isnan(row.joules)
+    else:
+        assert row.joules_per_event == pytest.approx(row.joules / 33) and row.joules > 0
+    for page in ("index.html", "summary.md"):
+        assert (reason or "Energy per synaptic event") in project.text(page)

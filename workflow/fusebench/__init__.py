@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fusebench.api.figures import Boxes, Raster
 from fusebench.api.workload import Arm, Deferred, Gate, Needs, SelfTimed, Tolerance, Workload
 from fusebench.errors import InputError
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from fusebench.direct.calls import bench, check
 
 __all__ = ["Arm", "Deferred", "Gate", "InputError", "Needs", "SelfTimed", "Tolerance", "Workload"]
-__all__ += ["bench", "check"]
+__all__ += ["Boxes", "Raster", "bench", "check"]
 
 
 def __getattr__(name: str) -> Any:

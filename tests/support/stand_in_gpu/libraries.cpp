@@ -13,6 +13,10 @@ constexpr int kNoMemory = 2, kNoDevice = 100;                 // of CUDA
 
 std::string variable(const char* name) { return getenv(name) ? getenv(name) : ""; }
 bool is_slice() { return variable("STAND_IN_UUID")[0] == 'M'; }
+double now_ms() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::milli>(now).count();
+}
 template <class T, class Value> int give(T* to, Value value) { return *to = value, 0; }
 }  // namespace
 
@@ -35,10 +39,7 @@ int cuLaunchHostFunc() { return 0; }
 int cuMemAlloc_v2() { return kNoMemory; }
 int cuMemAllocHost_v2() { return kNoMemory; }
 int cuEventCreate(double** event, int) { return give(event, new double); }
-int cuEventRecord(double* event, long) {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return give(event, std::chrono::duration<double, std::milli>(now).count());
-}
+int cuEventRecord(double* event, long) { return give(event, now_ms()); }
 int cuEventElapsedTime(float* ms, double* first, double* last) { return give(ms, *last - *first); }
 
 int nvmlInitWithFlags(int) { return 0; }
@@ -57,6 +58,10 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Handle, unsigned* count, void*) {
 }
 int nvmlDeviceGetMemoryInfo(Handle, size_t* total_free_used) {
   return give(total_free_used + 1, 1ul << 35);
+}
+int nvmlDeviceGetTotalEnergyConsumption(Handle handle, unsigned long long* millijoules) {
+  if (handle != kCard || variable("STAND_IN_WATTS").empty()) return kUnsupported;
+  return give(millijoules, std::stod(variable("STAND_IN_WATTS")) * now_ms());
 }
 int nvmlDeviceGetUtilizationRates(Handle, unsigned* rates) {
   return is_slice() ? kUnsupported : give(rates, 0);

@@ -121,6 +121,7 @@ def _figures(done: pd.DataFrame) -> Row:
     # In an added round a case may be the only one, and then always comes first in its process.
     early = done.head(FIRST_LOOK) if first.sequential else done
     compile_seconds, setup_seconds = one_off_seconds(early)
+    joules = done.joules.dropna().median()
     return {
         "median_seconds": median,
         "median_wall_seconds": done.seconds.median(),
@@ -131,6 +132,9 @@ def _figures(done: pd.DataFrame) -> Row:
         "process_seconds": done.process_seconds.median(),
         "ceiling_share": first.floor_seconds / median,
         "real_time_factor": first.simulated_seconds / median,
+        "joules": joules,
+        "joules_per_event": joules / first.synaptic_events,
+        "no_energy": first.no_energy if pd.isna(joules) else None,
         "checked_calls": done.checked_calls.max(),
         "l2": first.l2,
         "code_digest": first.code_digest,

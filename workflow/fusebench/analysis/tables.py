@@ -104,6 +104,7 @@ def _row(
         "device": device.name,
         "gpu_uuid": device.uuid,
         "simulated_seconds": measurement.fixtures[sample.case].simulated_seconds or None,
+        "synaptic_events": measurement.fixtures[sample.case].synaptic_events or None,
         "redraw_shows": criteria.redraw_shows,
         "floor_seconds": floor_seconds,
         "ceiling": ceiling,
@@ -121,6 +122,9 @@ def _timed(timed: Timed) -> Row:
         "checked_calls": timed.conduct.repeats.calls if timed.conduct.repeats else None,
         "thread_pools": json.dumps(timed.confinement.thread_pools),
         "phases": json.dumps(timed.phases),
+        "joules": timed.energy.joules,
+        "no_energy": timed.energy.missing,
+        "figures": json.dumps(timed.figures) if timed.figures else None,
     }
 
 

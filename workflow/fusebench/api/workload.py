@@ -175,7 +175,9 @@ class Workload:
     bytes_moved: float | Function | None = None  # short for needs=Needs(bytes_moved=...)
     operations: float | Function | None = None  # likewise
     simulated_seconds: float | Function | None = None  # by one call, for the real-time factor
-    size_parameter: str | None = None  # what that is drawn against; by default neurons or size
+    synaptic_events: float | Function | Deferred | None = None  # in one call, for their energy
+    figures: Function | Deferred | None = None  # outputs -> a Raster or Boxes by title
+    size_parameter: str | None = None  # of the plots of real time; by default neurons or size
     parameters: type[Any] | None = None  # a Settings class, instead of the fixture's signature
     file_parameters: Sequence[str] = ()
     check: Function | None = None  # raises InputError for a case that cannot run
@@ -189,6 +191,8 @@ class Workload:
         _require_mapping("dtypes", self.dtypes, '{"x": "float16"}')
         if not (self.gate.kind == "statistical" and self.gate.limits):
             _require_function("`reference`", self.reference)
+        if self.figures is not None:
+            _require_function("`figures`", self.figures)
         for key in ("constant", "in_place", "file_parameters", "backward"):
             _require_list(key, getattr(self, key))
         _require_valid_ranges(self.domain, self.multiples)

@@ -31,10 +31,11 @@ _CASE_AND_ARM = _typed(
 )
 SAMPLES = _CASE_AND_ARM | _typed(
     string="status error use code_digest gate_kind clock l2 ceiling thread_pools throttle_reasons "
-    "measurement_id",
+    "measurement_id no_energy figures",
     int64="round position warmups calls pid origin",
     float64="seconds device_seconds build_seconds setup_seconds first_call_seconds "
-    "process_seconds floor_seconds simulated_seconds margin required_speedup",
+    "process_seconds floor_seconds simulated_seconds margin required_speedup joules "
+    "synaptic_events",
     Int64="peak_bytes memory_limit_bytes visible_gpus sm_clock_mhz memory_clock_mhz "
     "other_processes checked_calls",
     boolean="huge_pages_disabled mps",
@@ -45,11 +46,11 @@ SAMPLES["measured_at"] = "datetime64[ns, UTC]"
 CHECKS = _typed(string="measurement_id field check problem finding", float64="rtol atol worst")
 SUMMARY = _CASE_AND_ARM | _typed(
     string="gate_kind gate failed_check problem warning clock l2 baseline verdict requirement "
-    "ceiling code_digest findings",
+    "ceiling code_digest findings no_energy",
     int64="rounds",
     float64="median_seconds median_wall_seconds median_device_seconds speedup speedup_low "
     "speedup_high required_speedup compile_seconds setup_seconds process_seconds ceiling_share "
-    "real_time_factor",
+    "real_time_factor joules joules_per_event",
     Int64="peak_bytes break_even_calls break_even_calls_compiled checked_calls",
     bool="noisy reused",
 )

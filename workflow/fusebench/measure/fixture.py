@@ -32,6 +32,8 @@ def draw_fixture(spec: FixtureSpec, workload: Workload, folder: Path) -> Fixture
         scope = Scope(workload, parameters, copies, files=spec.files, inputs=copies)
         with users_code("`simulated_seconds`"):
             simulated_seconds = float(scope.evaluate(workload.simulated_seconds) or 0)
+        with users_code("`synaptic_events`"):
+            synaptic_events = float(scope.evaluate(workload.synaptic_events) or 0)
     files = {key: file_digest(path) for key, path in spec.files.items()}
     if spec.referred_files:
         files["referred files"] = data_digest(list(map(file_digest, spec.referred_files)))
@@ -42,6 +44,7 @@ def draw_fixture(spec: FixtureSpec, workload: Workload, folder: Path) -> Fixture
         gradients={name: x.dtype for name, x in inputs.layouts.items() if x.requires_grad},
         files=files,
         simulated_seconds=simulated_seconds,
+        synaptic_events=synaptic_events,
     )
     return Fixture(folder, facts)
 

@@ -19,12 +19,14 @@ from spikefuse.runtime import KernelError, compiler_version
 _COMPUTING = re.compile(
     r"(numpy|scipy|torch|triton|cupy|cuda-tile|nvidia-cuda-nvrtc|nvidia-cusparse)(-cu\w+)?"
 )
+_PACKAGE_OF = {"nest": "nest-simulator"}  # where it is installed under another name
 
 
 def describe_machine(device: Device, workload: WorkloadSource, arms: Collection[str]) -> Machine:
     """A peer's name starts with its package's, so `arms` tells which versions to record."""
     names = [arm.split("_") for arm in arms]
     packages = {"-".join(words[: end + 1]) for words in names for end in range(len(words))}
+    packages = {_PACKAGE_OF.get(name, name) for name in packages}
     commit, dirty = git.state_of(workload_file(workload.name, workload.file))
     return Machine(
         device=device,

@@ -59,6 +59,16 @@ class GpuMonitor:
             mps=None if clients is None else bool(clients),
         )
 
+    def energy_joules(self) -> float | None:
+        """Of the whole card, since the driver was loaded."""
+        millijoules = self._ask(self._card, "GetTotalEnergyConsumption")
+        return None if millijoules is None else float(millijoules) / 1000
+
+    def why_no_energy(self) -> str:
+        if self._uuid.startswith("MIG-"):
+            return "a slice shares its card's counter with the other slices"
+        return "NVML has no energy counter for this GPU" if self.energy_joules() is None else ""
+
     def shareable_bytes(self) -> int:
         """The free memory. It is 0 if unknown, or if the GPU is in use or admits one process."""
         if self._why_busy_now(by_load=False) or self._ask(self._card, "GetComputeMode"):

@@ -19,6 +19,7 @@ class FixtureFacts:
     gradients: Mapping[str, str]  # the dtype of each input that requires one
     files: Mapping[str, str]  # the hash of each file that it read
     simulated_seconds: float
+    synaptic_events: float = 0
 
 
 @dataclass(frozen=True)

@@ -227,6 +227,7 @@ class Sampler:
             warmups=case.arm_warmups[turn.arm],
             calls=1 if part == "profile" else case.calls,
             min_sample_seconds=0 if part == "profile" else case.min_sample_seconds,
+            energy_seconds=case.energy_seconds if part == "rounds" and not arm.copy_of else 0,
             l2=case.l2,
             probed=turn.round == 0 and arm.probes,
             fused=arm.fused,
@@ -239,5 +240,6 @@ class Sampler:
             forcing=str(given.forcing) if forced else None,
             outputs=str(self.folder / f"{key}-{names.index(turn.arm)}-{suffix}"),
             earlier=str(earlier) if earlier.exists() else None,
+            drawn=suffix == 0 and not arm.copy_of,
             explained=self._spec.explain and suffix == 0 and not arm.copy_of,
         )

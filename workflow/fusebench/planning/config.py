@@ -37,7 +37,7 @@ NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,59}"  # of a workload, which names folders
 SOURCES = ("file", "script")  # the keys that make a section the user's own
 # The options that a case, or a workload's section, may set for itself.
 CASE_OVERRIDES = (
-    *("warmups", "calls", "min_sample_seconds", "l2", "clock"),
+    *("warmups", "calls", "min_sample_seconds", "energy_seconds", "l2", "clock"),
     *("rtol", "atol", "margin", "control", "require_speedup", "slice"),
 )
 SECTION_OVERRIDES = (
@@ -52,6 +52,12 @@ def _distinct(items: list[T]) -> list[T]:
         if name in names[:position]:
             raise ValueError(f"`{name}` is listed twice")
     return items
+
+
+def _countable(seconds: float) -> float:
+    if 0 < seconds < 1:
+        raise ValueError("it is 0 or at least 1, since NVML may count only ten times a second")
+    return seconds
 
 
 def _one_or_more(value: object) -> object:
@@ -108,6 +114,7 @@ class Options(Settings):
     warmups: Warmups
     calls: Annotated[PositiveCount, Field(le=1_000_000)]
     min_sample_seconds: Annotated[Amount, Field(le=60)]
+    energy_seconds: Annotated[Amount, Field(le=60), AfterValidator(_countable)] = 0
     l2: Literal["warm", "flushed"]
     clock: Literal["wall", "device"]
     threads: PositiveCount

@@ -170,6 +170,7 @@ class TimedCase:
     arm_warmups: Mapping[str, int]  # names all the arms of the case
     calls: int
     min_sample_seconds: float
+    energy_seconds: float
     l2: str
     profiles: Sequence[str]
     builders: Mapping[str, str]  # for each arm with a `build`, the arm whose program it runs

@@ -133,6 +133,7 @@ class WorkloadPlan:
             arm_warmups=case.arm_warmups,
             calls=case.options.calls,
             min_sample_seconds=case.options.min_sample_seconds,
+            energy_seconds=case.options.energy_seconds,
             l2=case.options.l2,
             profiles=[arm for arm in case.arm_warmups if self.arms[arm].profile],
             builders=self._builders(case),

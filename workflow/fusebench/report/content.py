@@ -75,6 +75,10 @@ class Comparison:
         timed = [row for row in self.rows if row["rounds"] and not row["problem"]]
         return [r for r in timed if r["role"] == "fused" or (r["case"], r["arm"]) in rivals]
 
+    def energies(self) -> list[Row]:
+        """The rows of the arms that passed, in the cases that asked for their energy."""
+        return [x for x in self.rows if (x["joules"] or x["no_energy"]) and not x["problem"]]
+
     def has(self, column: str) -> bool:
         return bool(self.summary[column].notna().any())
 

@@ -46,6 +46,18 @@ def size(count_bytes: float | None) -> str:
     return _scaled(count_bytes, [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")])
 
 
+def energy(joules: float | None) -> str:
+    return _scaled(joules, [(1e3, "kJ"), (1, "J"), (1e-3, "mJ"), (1e-6, "µJ"), (1e-9, "nJ")])
+
+
+def power(row: Mapping[str, Any]) -> str:
+    return _scaled(row["joules"] and row["joules"] / row["median_wall_seconds"], [(1, "W")])
+
+
+def per_simulated_second(row: Mapping[str, Any]) -> str:
+    return duration(1 / row["real_time_factor"]) if row["real_time_factor"] else ABSENT
+
+
 def factor(ratio: float | None) -> str:
     return ABSENT if ratio is None or pd.isna(ratio) else f"{_ratio(ratio)}x"
 

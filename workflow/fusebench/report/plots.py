@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib import dates, ticker
@@ -154,6 +155,47 @@ def memory(summary: pd.DataFrame, arms: Sequence[str]) -> str:
         return _image(axes, palette, rows.arm)
 
 
+def raster(figure: Row) -> str:
+    """The first neuron is at the top, and neighbouring groups differ in colour."""
+    edges = np.cumsum([0, *figure["sizes"]])
+    group = np.searchsorted(edges, figure["neuron"], side="right") - 1
+    colours = np.array(["#39527b", "#b3261e"])[group % 2]
+    with _axes(4.2) as axes:
+        dots: dict[str, Any] = {"s": 2, "linewidths": 0, "rasterized": True}
+        axes.scatter(figure["t_ms"], figure["neuron"], c=colours, **dots)
+        axes.set_yticks((edges[:-1] + edges[1:]) / 2, _wrapped(figure["groups"]), size=8)
+        axes.set(xlabel="time (ms)", ylim=(max(1, edges[-1]), 0))
+        axes.margins(x=0)
+        axes.grid(False)
+        return _image(axes)
+
+
+def boxes(by_arm: Mapping[str, Row], label: str, arms: Sequence[str]) -> str:
+    groups = list(dict.fromkeys(group for x in by_arm.values() for group in x["groups"]))
+    palette, width = _palette(arms), 0.8 / len(by_arm)
+    keys = ("whislo", "q1", "med", "q3", "whishi", "mean")
+    with _axes(max(2, 0.8 + 0.4 * len(groups))) as axes:
+        for place, (arm, x) in enumerate(by_arm.items()):
+            pairs = zip(x["percentiles"], x["means"], strict=True)
+            axes.bxp(
+                [dict(zip(keys, [*five, mean], strict=True)) for five, mean in pairs],
+                [groups.index(group) + (place + 0.5) * width - 0.4 for group in x["groups"]],
+                widths=0.8 * width,
+                orientation="horizontal",
+                patch_artist=True,
+                showfliers=False,
+                showmeans=True,
+                manage_ticks=False,
+                boxprops={"facecolor": palette[arm], "linewidth": 0.6},
+                medianprops={"color": "0.1"},
+                meanprops={"marker": "o", "ms": 3.5, "mfc": "white", "mec": "0.1", "mew": 0.6},
+            )
+        axes.set_yticks(range(len(groups)), _wrapped(groups))
+        axes.set(xlabel=_wrapped([label], 50)[0], ylim=(len(groups) - 0.5, -0.5))
+        axes.yaxis.grid(False)
+        return _image(axes, palette, by_arm)
+
+
 def history(rows: pd.DataFrame) -> str:
     """Speedups by `measured_at`, with a colour for each `series` and a line for each card."""
     names, rows = list(rows.series.unique()), rows.fillna({"gpu_uuid": ""})
@@ -231,5 +273,5 @@ def _image(axes: Axes, palette: Mapping[str, str] | None = None, shown: Iterable
             handles, labels, loc="outside upper right", ncols=columns, frameon=False, **spacing
         )
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

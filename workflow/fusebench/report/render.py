@@ -7,6 +7,7 @@ from fusebench.archive.reading import Run, read_run
 from fusebench.report import plots
 from fusebench.report.content import comparisons
 from fusebench.report.findings import lacks_baseline, misses, problems, warnings
+from fusebench.report.outputs import pictures
 from fusebench.report.scaling import line_names, scalings
 from fusebench.report.single_runs import phases, screens
 from fusebench.report.templates import filled
@@ -32,6 +33,7 @@ def render(folder: Path, out: Path) -> None:
         "plots": plots,
         "screens": screens,
         "phases": phases,
+        "pictures": pictures,
         "scalings": scalings,
         "line_names": line_names,
         "whys": whys,

@@ -5,7 +5,7 @@ Paths are text, because a pickled Path does not load under every other version o
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from fusebench.planning.specs import ArmOnCase, Parameters
 
@@ -58,6 +58,8 @@ class SampleTask:
     outputs: str
     earlier: str | None = None  # the outputs of its first sample, which it may well repeat
     explained: bool = False  # an ExplainTask follows
+    energy_seconds: float = 0  # of further calls, whose energy is measured
+    drawn: bool = False  # the workload's figures are made of its outputs
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,12 @@ class GpuState:
 
 
 @dataclass(frozen=True)
+class Energy:
+    joules: float | None = None  # of one call
+    missing: str | None = None  # why there are none, though they were asked for
+
+
+@dataclass(frozen=True)
 class Repeats:
     """The untimed calls whose outputs were compared with the timed ones."""
 
@@ -196,6 +204,8 @@ class Timed:
     confinement: Confinement
     gpu: GpuState | None
     conduct: Conduct = Conduct()
+    energy: Energy = Energy()
+    figures: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

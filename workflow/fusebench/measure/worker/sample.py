@@ -22,6 +22,8 @@ from fusebench.measure.loaded_code import loaded_files, watching_code
 from fusebench.measure.nvml import GpuMonitor
 from fusebench.measure.worker.buffers import placer
 from fusebench.measure.worker.driver import Driver
+from fusebench.measure.worker.energy import measure_energy
+from fusebench.measure.worker.figures import figures_of
 from fusebench.measure.worker.libraries import Libraries
 from fusebench.measure.worker.memory import GpuMemory, HostMemory, limit_gpu_memory
 from fusebench.measure.worker.messages import (
@@ -95,6 +97,7 @@ class LoadedArm:
         by_second_clock = _second_clock().elapsed - began[1]
         lasted = timer.now() - began[0], by_second_clock
         self_timed = timing.untimed_seconds is not None
+        untimed_seconds = timing.untimed_seconds or 0
         timed = Timed(
             gpu=self._gpu_state(),
             measured_at=time.time(),
@@ -104,7 +107,7 @@ class LoadedArm:
             l2="flushed" if flushed else "warm",
             self_timed=self_timed,
             phases=timing.phases or {},
-            setup_seconds=setup_seconds + (timing.untimed_seconds or 0),
+            setup_seconds=setup_seconds + untimed_seconds,
             first_call_seconds=first_call_seconds,
             peak_bytes=None if self_timed else memory.peak_bytes(),  # it may lie in a subprocess
             options=arm.options,
@@ -128,12 +131,19 @@ class LoadedArm:
         if task.probed and in_place:
             save_arrays(folder / STATE, arm.inputs.arrays(in_place))
         conduct = replace(conduct, mutated=arm.inputs.changes(in_place) | mutated)
+        if task.energy_seconds:
+            seconds = timed.seconds + untimed_seconds, task.energy_seconds
+            energy = measure_energy(self._monitor, timer, call, steps, *seconds)
+            timed = replace(timed, energy=energy)
         if task.forcing:
             self._forced_call(Path(task.forcing), arm, folder)
         if task.probed:
             stock = {x: y.call for x, y in self._workload.arms.items() if y.role != "fused"}
             with self._untimed():
                 conduct = probe(task, call, arm.inputs, timer, stock, conduct, timed.seconds)
+        if task.drawn:
+            figures = figures_of(self._workload, task.target.parameters, Stored(folder / "timed"))
+            timed = replace(timed, figures=figures)
         if task.explained:
             save_call(folder, planned)
             self._last = (task, arm, call) if planned.is_due else None
