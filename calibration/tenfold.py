@@ -33,6 +33,7 @@ TENFOLD: dict[str, Changes] = {
     "connectome": {"neurons": 1_386_390},
     "brunel": {"neurons": 100_000},
     "stdp": {"input_count": 1_000_000},
+    "microcircuit": {"scale": 10},
     "brian": {"neurons": 40_000},
     "training": {"neurons": 666_580},
     "dipole": {"batch": 2560},

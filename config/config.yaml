@@ -10,6 +10,7 @@ compile_time: false  # true: start with the compilers' caches empty, so that it 
 warmups: 3  # untimed calls before each sample
 calls: 3  # timed calls in each sample, at least
 min_sample_seconds: 0.05  # calls are repeated until a sample lasts this long; 0 turns that off
+energy_seconds: 0  # 2 or more: call each arm for that much longer, and read the GPU's energy counter
 l2: warm  # flushed: empty the GPU's L2 cache before each call, as when other work runs between
 clock: wall  # device: judge by CUDA events, which leave out the final wait for the GPU
 threads: 4  # CPUs for a timed process, or as many as are allowed if that is fewer
@@ -51,6 +52,14 @@ stdp:
   arms: [fused]
   cases:
     - {label: n1e5, input_count: 1e5}
+
+microcircuit:
+  warmups: 0  # an arm's set-up ends with the recipe's warm-up
+  calls: 1
+  arms: [fused]  # microcircuit.yaml has NEST
+  cases:
+    - {label: full, device: cuda, energy_seconds: 2}
+    - {label: tenth, device: cpu, scale: 0.1, in_degree_scale: 0.1, record: true}
 
 # A section with a `script` starts from these settings too, apart from the cases.
 brian:

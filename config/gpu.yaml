@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome, brunel, stdp, training, dipole, lif, plasticity, similarity, sat, ternary]
+workloads: [currents, connectome, brunel, stdp, microcircuit, training, dipole, lif, plasticity, similarity, sat, ternary]
 device: cuda
 rounds: 6
 compile_time: true
@@ -106,6 +106,20 @@ stdp:
     - {label: n1e4, input_count: 1e4, arms: [fused]}
     - {label: n1e5, input_count: 1e5}
     - {label: n1e6, input_count: 1e6, arms: [fused]}
+
+# The gate's limits were measured beforehand, so no reference runs.
+microcircuit:
+  rounds: 4
+  warmups: 1
+  calls: 1
+  control: false
+  energy_seconds: 2
+  arms: [fused]
+  cases:
+    - {label: full}
+    - {label: full-recorded, record: true}
+    - {label: full-10s, duration_s: 10, warmups: 0}
+    - {label: full-constant, background: constant}
 
 # The size of the V1 model, for 500 steps at batch 8.
 training:

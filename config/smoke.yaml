@@ -22,6 +22,10 @@ stdp:
   cases:
     - {label: tiny, input_count: 3000, duration_s: 0.05}
 
+microcircuit:
+  cases:
+    - {label: tenth, scale: 0.1, in_degree_scale: 0.1, record: true}
+
 training:
   arms: [eager, fused]
   cases:

@@ -50,6 +50,9 @@ PYTHON = {
     "brunel-stdp#brunel-hakim-and-stdp-networks": lambda spikes, second, **_: (
         2 < spikes.rate_hz < 8 and second.steps == range(4000, 10_000)
     ),
+    "microcircuit#the-cortical-microcircuit": lambda spikes, **_: (
+        spikes.steps == range(1000, 3000) and 4 < spikes.rates_hz[3] < 6
+    ),
     "engine#simulating-your-own-model": lambda counts, result, trace, **_: (
         0 < counts[0] < counts[1] < counts[2] and result[trace]["w"].shape == (3, 200, 2)
     ),
