@@ -2,7 +2,7 @@
 
     python calibration/microcircuit.py
 
-It needs NEST, and takes about half an hour without a GPU. Each run's statistics are kept in
+It needs NEST, and takes most of an hour without a GPU. Each run's statistics are kept in
 results/, so it can be interrupted, and a line that is added to SETTINGS costs only its own runs.
 """
 
