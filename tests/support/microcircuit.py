@@ -18,7 +18,7 @@ EXPLOSIVE = Model(
     background_hz=0,
     threshold_mv=-60,
     psp_mv=100,
-    inhibitory_gain=1e-6,
+    inhibitory_gain=0.01,
     delay_relative_sd=1e-6,
 )
 FIRST_STEPS = [0, 16]  # 15 steps of delay until the current jumps, and one for the voltage
