@@ -11,6 +11,7 @@ connectome:
     - eager
     - {name: brian2, warmups: 0}  # each call is a fresh process anyway
     - {name: brian2_openmp, use: brian2, options: {openmp: true}, warmups: 0}
+    - {name: genn, warmups: 0, probes: false}  # each call loads the network anew
     - fused
   cases:
     - {label: brain}

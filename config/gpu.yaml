@@ -36,13 +36,28 @@ connectome:
     - {name: graph, warmups: 1}
     - {name: compiled, warmups: 1}
     # Each call of this is a fresh process, which loads the whole network. connectome.yaml has Brian2.
-    - {name: brian2cuda, warmups: 0, probes: false}
+    - &swept
+      name: brian2cuda
+      screen: true
+      options: {partitions: [1, 16, 64, 0]}
+      warmups: 0
+      probes: false
+    # Each variant needs a build of its own, and each call loads the network anew.
+    - &genn
+      name: genn
+      screen: true
+      options: {threads_per_spike: [0, 8, 32]}
+      warmups: 0
+      probes: false
     - fused
   cases:
     - {label: brain}
-    - {label: brain-30, call: simulate, trials: 30, arms: [compiled, fused], control: false}
+    - {label: brain-30, call: simulate, trials: 30, arms: [compiled, genn, fused], control: false}
     - {label: brain-30-states, trials: 30, arms: [compiled, fused], control: false}
-    - {label: busy, scattered: 3000, arms: [compiled, fused], control: false}
+    - {label: busy, scattered: 3000, arms: [compiled, genn, fused], control: false}
+    # Every neuron is activated, and the synapses raise its rate to 5 Hz. The rate is steady within
+    # 20 ms, and the references for a whole second would take ten minutes.
+    - {label: brain-5hz, scattered: 138639, rate_hz: 4.7, duration_s: 0.2, arms: [compiled, genn, fused], control: false}
     - &screen {label: silence-200, call: silence-each, top: 200, trials: 30, arms: [fused], warmups: 1, control: false}
     - {<<: *screen, label: activate-all, call: activate-each, top: null, warmups: 0}
     - &loop {label: closed-loop, call: closed-loop, arms: [fused], control: false}
@@ -80,19 +95,15 @@ brunel:
   calls: 1
   arms:
     # `atomics` and `bundles` can be swept too, at a build for each variant.
-    - &swept
-      name: brian2cuda
-      screen: true
-      options: {partitions: [1, 16, 64, 0]}
-      warmups: 0
-      probes: false
+    - *swept
     - &phases {name: brian2cuda_phases, use: brian2cuda, profile: true, warmups: 0}
+    - *genn
     - fused
     - {name: fused_scatter, use: fused, options: {delivery: scatter}}
   cases:
     - {label: n1e4, neurons: 1e4}
     # Brian2CUDA takes minutes to set up 1e8 synapses, in every round.
-    - {label: n1e5, neurons: 1e5, arms: [fused, fused_scatter]}
+    - {label: n1e5, neurons: 1e5, arms: [genn, fused, fused_scatter]}
     - {label: n1e6-short, neurons: 1e6, duration_s: 0.1, arms: [fused], control: false}
     - {label: "n1e4-{delays}", neurons: 1e4, delays: [homogeneous, narrow], arms: [fused]}
 
@@ -101,11 +112,11 @@ stdp:
   timeout_seconds: 1200
   warmups: 2
   calls: 1
-  arms: [*swept, *phases, fused]
+  arms: [*swept, *phases, {name: genn, warmups: 0, probes: false}, fused]
   cases:
-    - {label: n1e4, input_count: 1e4, arms: [fused]}
+    - {label: n1e4, input_count: 1e4, arms: [genn, fused]}
     - {label: n1e5, input_count: 1e5}
-    - {label: n1e6, input_count: 1e6, arms: [fused]}
+    - {label: n1e6, input_count: 1e6, arms: [genn, fused]}
 
 # The gate's limits were measured beforehand, so no reference runs.
 microcircuit:
@@ -114,7 +125,7 @@ microcircuit:
   calls: 1
   control: false
   energy_seconds: 2
-  arms: [fused]
+  arms: [{name: genn, probes: false}, fused]
   cases:
     - {label: full}
     - {label: full-recorded, record: true}

@@ -59,6 +59,9 @@ PYTHON = {
     "engine#whole-number-inputs": lambda simulation, result, spikes, **_: (
         simulation.is_circuit and 3 < len(result[spikes]) / 4000 / 0.2 < 9
     ),
+    "engine#random-synapses": lambda simulation, inhibition, **_: (
+        simulation.is_circuit and 9.9 < simulation.get(inhibition, "w").std() < 10.1
+    ),
     "brian#running-brian2-scripts": lambda spikes, **_: spikes.count[:].tolist() == [0, 4, 9],
     "dipole#fitting-dipoles": lambda fits, truth, **_: (
         fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)

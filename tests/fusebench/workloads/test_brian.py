@@ -29,12 +29,15 @@ int main() {
 """
 SET_UP = """
 int main() {
-  char device[] = "..........", *d_ptr_unique_delays = device + 7;
+  char device[] = "............", *d_ptr_unique_delays = device + 7;
   for (char letter = 'a', *d_this_bundle = device; letter < 'f'; ++letter, ++d_this_bundle)
     cudaMemcpy(d_this_bundle, &letter, 1, cudaMemcpyHostToDevice);
   cudaMemcpy(device + 5, "-", 1, cudaMemcpyHostToDevice);
   cudaMemcpy(d_ptr_unique_delays, "xy", 2, cudaMemcpyHostToDevice);
   cudaMemcpy(d_ptr_unique_delays + 2, "z", 1, cudaMemcpyHostToDevice);
+  char* h_ptr_d_ptr_synapse_ids_by_pre[] = {device + 10, device + 11, device + 11};
+  for (int i = 0; i < 3; ++i)  // the second partition is empty
+    cudaMemcpy(h_ptr_d_ptr_synapse_ids_by_pre[i], "p-q" + i, i != 1, cudaMemcpyHostToDevice);
   cudaMemcpyToSymbol(device);
 }
 """
@@ -44,7 +47,7 @@ def test_joined_uploads_leave_the_same_bytes_in_fewer_copies(tmp_path):
     (tmp_path / "cuda_runtime.h").write_text(FAKE_RUNTIME)
     (tmp_path / "set_up.cpp").write_text(with_joined_copies(SET_UP))
     subprocess.run(["c++", "-I.", "set_up.cpp", "-o", "set_up"], cwd=tmp_path, check=True)
-    assert subprocess.check_output(tmp_path / "set_up", text=True) == "1 5 3 abcde-.xyz\n"
+    assert subprocess.check_output(tmp_path / "set_up", text=True) == "1 5 5 abcde-.xyzpq\n"
 
 
 def test_the_partitions_follow_the_environment_at_the_start(tmp_path):

@@ -93,7 +93,7 @@ def test_each_call_of_the_fused_arm_equals_its_reference(case):
     assert all(np.allclose(found[name], expected[name], 0, 1e-12) for name in expected)
 
 
-@pytest.mark.parametrize(("name", "counts"), [("connectome", (5, 4)), ("gpu", (7, 0))])
+@pytest.mark.parametrize(("name", "counts"), [("connectome", (5, 6)), ("gpu", (8, 12))])
 def test_the_shipped_configs_are_valid(tmp_path, name, counts):
     config = read_config(ROOT / f"config/{name}.yaml") | {"workloads": ["connectome"]}
     plan = make_plan(default_config(**config | {"device": "cpu"}), [tmp_path])
@@ -104,7 +104,7 @@ def test_the_shipped_configs_are_valid(tmp_path, name, counts):
 
 
 def test_brian_is_skipped_where_there_are_several_trials():
-    section = {"cases": [{"trials": [1, 2]}]}
+    section = {"arms": ["brian2", "fused"], "cases": [{"trials": [1, 2]}]}
     plan = make_plan(default_config(device="cpu", workloads=["connectome"], connectome=section))
     assert "arm brian2 of connectome/trials=2: it runs one trial only" in plan.skipped
     assert len(plan.workloads["connectome"].program_specs(CPU)) == 1

@@ -19,7 +19,7 @@ from spikefuse.runtime import KernelError, compiler_version
 _COMPUTING = re.compile(
     r"(numpy|scipy|torch|triton|cupy|cuda-tile|nvidia-cuda-nvrtc|nvidia-cusparse)(-cu\w+)?"
 )
-_PACKAGE_OF = {"nest": "nest-simulator"}  # where it is installed under another name
+_PACKAGE_OF = {"genn": "pygenn", "nest": "nest-simulator"}  # installed under other names
 
 
 def describe_machine(device: Device, workload: WorkloadSource, arms: Collection[str]) -> Machine:

@@ -1,4 +1,4 @@
-"""The network of Brunel and Hakim: Brian2 and Brian2CUDA against `spikefuse.brunel`."""
+"""The network of Brunel and Hakim: Brian2, Brian2CUDA and GeNN against `spikefuse.brunel`."""
 
 from fusebench import Deferred, Workload
 from fusebench.workloads.brunel.parameters import STATES, Parameters, check

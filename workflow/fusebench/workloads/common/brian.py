@@ -19,7 +19,9 @@ _MANIFEST = "result-files.json"
 _JOINED_COPIES = Path(__file__).with_name("joined_copies.h")
 _PARTITIONS = "FUSEBENCH_PARTITIONS"
 _FIXED_PARTITIONS = re.compile(r"^ *num_parallel_blocks = .*;$", re.MULTILINE)
-_SMALL_COPY = re.compile(r"\bcudaMemcpy(?=\((d_this_bundle|d_ptr_unique_delays)\b)")
+_SMALL_COPY = re.compile(
+    r"\bcudaMemcpy(?=\((d_this_bundle|d_ptr_unique_delays|h_ptr_d_ptr_synapse_ids_by_pre)\b)"
+)
 
 
 def use_host(cpus: int, openmp: bool) -> None:
@@ -138,7 +140,8 @@ def with_partitions_at_start(objects_code: str) -> str:
 def with_joined_copies(set_up_code: str) -> str:
     """Brian2CUDA uploads each bundle of synapses alone: millions of copies, with many partitions.
 
-    This changes only the time of that set-up, and neither the uploaded data nor the timed loop.
+    With equal delays, it does so for each pair of a neuron and a partition. Joining them changes
+    only the time of that set-up, and neither the uploaded data nor the timed loop.
     """
     return _JOINED_COPIES.read_text() + _SMALL_COPY.sub("joined_copy", set_up_code)
 

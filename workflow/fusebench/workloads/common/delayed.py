@@ -13,6 +13,7 @@ from fusebench.workloads.common.simulators import (
     as_bad_config,
     brian2_arm,
     brian2cuda_arm,
+    genn_arm,
     replicate_seed,
     require_reference_memory,
     state_tolerances,
@@ -87,18 +88,18 @@ def gate(package: str, states: Sequence[str]) -> Gate:
     )
 
 
-def arms(package: str, **fused_options: str) -> dict[str, Arm]:
+def arms(package: str, threads_per_spike: int = 0, **fused_options: str) -> dict[str, Arm]:
     run_program = Deferred("fusebench.workloads.common.brian", "prepare")
     return {
         "brian2": brian2_arm(package, run_program, profile=False),
         "brian2cuda": brian2cuda_arm(
             package,
             run_program,
-            remark="Its set-up is shorter than usual, because its many small uploads are joined.",
             atomics=True,
             bundles=True,
             profile=False,
         ),
+        "genn": genn_arm(package, threads_per_spike=threads_per_spike),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{package}.fused", "prepare_fused"),

@@ -61,9 +61,8 @@ def brian2_arm(
 
 
 def brian2cuda_arm(
-    package: str, prepare: Deferred, skip: Function | None = None, remark: str = "", **options: bool
+    package: str, prepare: Deferred, skip: Function | None = None, **options: bool
 ) -> Arm:
-    description = "Brian2CUDA with its default flags. Only its simulation loop is timed."
     return Arm(
         "peer",
         prepare=prepare,
@@ -73,5 +72,19 @@ def brian2cuda_arm(
         after_build=["partitions"],
         skip=skip,
         own_noise=True,
-        description=f"{description} {remark}".strip(),
+        description="Brian2CUDA with its default flags. Only its simulation loop is timed. Its "
+        "set-up is shorter than usual, because its many small uploads are joined.",
+    )
+
+
+def genn_arm(package: str, skip: Function | None = None, threads_per_spike: int = 0) -> Arm:
+    return Arm(
+        "peer",
+        prepare=Deferred(f"{package}.genn", "prepare"),
+        build=Deferred(f"{package}.genn", "build"),
+        options={"threads_per_spike": threads_per_spike, "narrow_indices": True},
+        skip=skip,
+        own_noise=True,
+        description="GeNN with optimised code, on a GPU or on one thread of the CPU. It records "
+        "spikes on its device. Only its simulation loop is timed.",
     )

@@ -1,8 +1,13 @@
-"""The fly brain of Shiu et al.: torch and Brian2 against `spikefuse.connectome`."""
+"""The fly brain of Shiu et al.: torch, Brian2 and GeNN against `spikefuse.connectome`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads.common.networks import NETWORK_FILES
-from fusebench.workloads.common.simulators import brian2_arm, brian2cuda_arm, state_tolerances
+from fusebench.workloads.common.simulators import (
+    brian2_arm,
+    brian2cuda_arm,
+    genn_arm,
+    state_tolerances,
+)
 from fusebench.workloads.connectome.parameters import DT_S, LOOP_STEPS, Parameters, check
 
 _RUN_PROGRAM = Deferred(f"{__name__}.brian", "prepare")
@@ -83,6 +88,7 @@ WORKLOAD = Workload(
         ),
         "brian2": brian2_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
         "brian2cuda": brian2cuda_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
+        "genn": genn_arm(__name__, skip=_beyond_torch),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare_fused"),

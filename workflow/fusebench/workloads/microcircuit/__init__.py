@@ -1,6 +1,7 @@
-"""The cortical microcircuit: NEST against `spikefuse.microcircuit`."""
+"""The cortical microcircuit: NEST and GeNN against `spikefuse.microcircuit`."""
 
 from fusebench import Arm, Deferred, Gate, Workload
+from fusebench.workloads.common.simulators import genn_arm
 from fusebench.workloads.microcircuit.limits import check, limits_of
 from fusebench.workloads.microcircuit.parameters import Parameters
 
@@ -31,6 +32,7 @@ WORKLOAD = Workload(
             description="NEST on all of the process's CPUs, with its compact synapses and in "
             "float64. Only its simulation is timed. It counts spikes by recording them.",
         ),
+        "genn": genn_arm(__name__),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare"),

@@ -1,4 +1,4 @@
-"""Plastic synapses with delays: Brian2 and Brian2CUDA against `spikefuse.stdp`."""
+"""Plastic synapses with delays: Brian2, Brian2CUDA and GeNN against `spikefuse.stdp`."""
 
 from fusebench import Deferred, Workload
 from fusebench.workloads.common import delayed
@@ -20,5 +20,5 @@ WORKLOAD = Workload(
     needs=Deferred(f"{__name__}.needs", "needs"),
     simulated_seconds=lambda duration_s: duration_s,
     size_parameter="input_count",
-    arms=delayed.arms(__name__),
+    arms=delayed.arms(__name__, threads_per_spike=1),  # GeNN's rows have one synapse each
 )
