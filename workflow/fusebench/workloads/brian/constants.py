@@ -11,7 +11,8 @@ from fusebench.api.brian_scripts import parsed
 # These already mean something in a case of the config, or to a workload's functions.
 RESERVED = {
     *("label", "note", "device", "arms", "optional", "warmups", "calls", "min_sample_seconds"),
-    *("l2", "clock", "rtol", "atol", "margin", "control", "require_speedup", "slice"),
+    *("energy_seconds", "l2", "clock", "rtol", "atol", "margin", "control"),
+    *("require_speedup", "slice"),
     *("precision", "seed", "replicates", "family", "parameters", "built", "cpus", "outputs"),
     *("expected", "profile", "openmp", "partitions", "atomics", "bundles", "runs", "randomness"),
     "simulated_s",
