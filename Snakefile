@@ -45,6 +45,7 @@ include: "workflow/rules/report.smk"
 
 lifecycle.own_jobs()
 if workflow.is_main_process and not workflow.output_settings.dryrun:
+    lifecycle.spare_users_files(plainly_named_outputs())
     lifecycle.begin(each_comparison(rules.rounds.output.measurement), first_outputs())
 lifecycle.forget_deleted_run(Path(rules.archive.output.run))
 

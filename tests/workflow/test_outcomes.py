@@ -104,6 +104,18 @@ def test_a_case_that_cannot_be_gated_is_refused_before_any_timing(project, case,
     assert done.returncode == 2 and message in line and not project.runs()
 
 
+@pytest.mark.parametrize(
+    "name", ["tables/summary.parquet", "logs/tables.log", "passed", "rounds/toy/cpu/notes.txt"]
+)
+def test_a_first_run_replaces_no_file_of_the_users(project, name):
+    project.write(f"results/{name}", "mine")
+    for _ in range(1 + (name == "passed")):  # a refusal must not pass for an earlier run
+        done = project.fusebench(toy(["right"]))
+        assert done.returncode == 2
+        assert f"a run would replace results/{name.removesuffix('/notes.txt')}," in done.stdout
+    assert (project.folder / "results" / name).read_text() == "mine"
+
+
 def test_only_a_stage_that_breaks_shows_snakemakes_log(project):
     """What a workload prints, even in Snakemake's or our own words, decides nothing."""
     said = "fusebench: no such thing\\nError in rule outcome:"

@@ -60,6 +60,13 @@ def each_program(pattern):
     ]
 
 
+def plainly_named_outputs():
+    """Those without a hash in their name, which a file of the user's could therefore have."""
+    declared = (getattr(rules, x.name) for x in workflow.rules)
+    patterns = (str(x) for job in declared for x in (*job.output, *job.log))
+    return [name for x in patterns if "{case" not in x for name in each_comparison(x)]
+
+
 def first_outputs():
     """Without these, a workload's whole chain of jobs runs again."""
     return [

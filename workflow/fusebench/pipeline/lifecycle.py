@@ -36,6 +36,7 @@ REMEASURING = Path(".snakemake/fusebench-remeasuring")
 _OWNER_VARIABLE = "FUSEBENCH_OWNER"
 _STOP = Path(".snakemake/fusebench-stop")
 _TRACKED = Path(".snakemake/fusebench-tracked")
+_FIXTURE_LOGS = f"results/logs/fixture/*-{'[0-9a-f]' * 12}.log"  # they outlast `.snakemake/`
 _QUIET_SECONDS, _SILENT_SECONDS = 15, 30
 _ONE_NODE = ("build", "program", "rounds")  # rules whose outputs fit only their own hardware
 _held = ExitStack()  # until the process ends
@@ -81,6 +82,18 @@ def require_planned_executor(workflow: Any, planned_for_cluster: bool) -> None:
 def own_jobs() -> None:
     """Call in each Snakemake process, so that its jobs know whom not to outlive."""
     os.environ[_OWNER_VARIABLE] = str(os.getpid())
+
+
+def spare_users_files(outputs: Iterable[str]) -> None:
+    """Call before `begin`. Until a run is made in a folder, whatever it holds is the user's."""
+    if FOLDER_LOCK.exists() or any(Path().glob(_FIXTURE_LOGS)):
+        return
+    if taken := sorted(filter(os.path.lexists, outputs)):
+        exit_with(
+            BAD_INPUT,
+            f"a run would replace {taken[0]}, which no earlier run has written; move it, or run "
+            "in another folder, as with `fusebench run --out`",
+        )
 
 
 def begin(measurements: Iterable[str], first_outputs: Iterable[str]) -> None:
