@@ -4,7 +4,7 @@ import copy
 from dataclasses import astuple
 from typing import Any
 
-from brian2 import check_units, prefs, second
+from brian2 import Network, check_units, prefs, second
 from brian2.codegen.runtime.numpy_rt import NumpyCodeObject
 from brian2.core.namespace import get_local_namespace
 from brian2.devices.device import RuntimeDevice
@@ -21,6 +21,7 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._has_new_results = False
+        self._running: dict[Any, Run] = {}  # by network
         self.noise = NoiseState()
         self.compile_seconds = 0.0  # of all runs, with the time to find kernels in the cache
         self.transfer_seconds = 0.0  # of the last run's time, to fetch records and state from a GPU
@@ -86,6 +87,21 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
         namespace = get_local_namespace(level=level + 3) if namespace is None else namespace
         profile = self.build_options.get("profile", False) if profile is None else profile
         self._has_new_results = True
-        Run(self, network, duration, namespace, bool(profile)).simulate(
-            reporter(report), float(report_period)
-        )
+        self._running[network] = run = Run(self, network, duration, namespace, bool(profile))
+        try:
+            run.simulate(reporter(report), float(report_period))
+        finally:
+            self._running.pop(network, None)
+
+    def network_store(self, network: Any, *given: Any, **named: Any) -> None:
+        if run := self._running.get(network):
+            run.prepare_store()
+        Network.store.original_function(network, *given, **named)
+
+    def network_restore(self, network: Any, *given: Any, **named: Any) -> None:
+        if network in self._running:
+            raise NotImplementedError(
+                "spikefuse cannot `restore` a network during its run; "
+                "call `stop()` there, and restore before the next run."
+            )
+        Network.restore.original_function(network, *given, **named)

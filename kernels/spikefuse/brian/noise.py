@@ -1,7 +1,7 @@
 """Where a run's random numbers begin, so that `seed`, `store` and `restore` act on them too."""
 
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,10 +24,9 @@ class NoiseState:
             self.key = int(np.random.randint(2**63, dtype=np.int64))
             self.steps, self.generator = dict.fromkeys(dts, 0), _numpy_state()
 
-    def advance(self, steps: Iterable[tuple[float, int]]) -> None:
-        before: Mapping[float, int] = dict(self.steps)
-        for dt, count in steps:
-            self.steps[dt] = max(self.steps[dt], before[dt] + count)
+    def reach(self, dt: float, steps: int) -> None:
+        if dt in self.steps:  # it is not after a `seed` in a `report` function
+            self.steps[dt] = max(self.steps[dt], steps)
 
 
 def _numpy_state() -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from brian2 import BrianObject, Synapses
+from brian2 import BrianObject, Subgroup, Synapses
 from brian2.spatialneuron.spatialneuron import SpatialStateUpdater
 from brian2.stateupdaters.base import StateUpdateMethod
 from brian2.stateupdaters.GSL import GSLStateUpdater
@@ -177,6 +177,12 @@ class Converter:
     def _spikemonitor(self, obj: Any, code: Any, head: Head) -> Iterator[p.Operation]:
         # The neuron and the time are known without asking the kernel.
         names = sorted(obj.record_variables - {"i", "t"})
+        group = obj.source.source if isinstance(obj.source, Subgroup) else obj.source
+        for name in names:  # Brian's code for a monitor drops the index of a link
+            if group.variables.indices[name] != p.ELEMENT and not group.variables[name].scalar:
+                raise NotImplementedError(
+                    f"the linked variable `{name}`; record a subexpression that equals it"
+                )
         fields = {f"v__to_record_{name}": name for name in names}
         translation, places = (
             Translation(code, self._memory, ["_sub_idx"]),

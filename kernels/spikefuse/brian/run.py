@@ -71,15 +71,23 @@ class Run:
         self._noisy = {op.clock for op in operations if getattr(op, "snippet", _NO_CODE).noisy}
         self._execution = None
         if operations and any(memory.wanted_steps.values()):
-            if self._noisy:
-                device.noise.begin([clock.dt for clock in self._noisy])
-            for clock in self._noisy:
-                clock.first_draw = device.noise.steps[clock.dt]
+            self._begin_noise(dict.fromkeys(self._clocks, 0))
             program = p.Program(operations, self._clocks, seed=device.noise.key, profiled=profile)
             self._execution = _compiled(program, layout_of(program, gpu, own.threads, own.workers))
             device.compile_seconds += self._execution.load_seconds
         self._profile, self._interrupts = profile, Interrupts()
-        self._is_paused = False
+        self._is_paused = self._is_stepping = False
+
+    def _begin_noise(self, steps_done: dict[p.Clock, int]) -> None:
+        if self._noisy:
+            self._device.noise.begin([clock.dt for clock in self._noisy])
+        for clock in self._noisy:
+            clock.first_draw = self._device.noise.steps[clock.dt] - steps_done[clock]
+
+    def _count_draws(self) -> None:
+        done = self._steps_done()
+        for clock in self._noisy:
+            self._device.noise.reach(clock.dt, clock.first_draw + done[clock])
 
     def simulate(self, report: Callable[..., None] | None, period: float) -> None:
         if self._objects:
@@ -93,20 +101,19 @@ class Run:
             report(0 * second, 0.0, self._start, self._duration)
         self._began = self._reported = time.time()
         wanted = list(self._memory.wanted_steps.values())
-        Network._globally_running = True
+        Network._globally_running = self._is_stepping = True
         try:
             if execution:
                 execution.run(wanted, self._stops)
         finally:
-            Network._globally_running = False
+            Network._globally_running = self._is_stepping = False
             if execution and not self._is_paused:  # or else Python code failed, after a fetch
                 execution.fetch()
+                self._count_draws()
             self._show_state()
             device._last_run_time = time.time() - self._began
             device.transfer_seconds = execution.transfer_seconds if execution else 0.0
             self._keep_spikes_in_flight()
-            if execution:
-                device.noise.advance((x.dt, self._steps_done()[x]) for x in self._noisy)
         if self._steps_done() == self._memory.wanted_steps:
             network.t_ = float(self._end)
         done = (network.t - self._start) / self._duration if self._duration > 0 else 1.0
@@ -150,6 +157,7 @@ class Run:
 
     def _pause(self, obj: Any) -> None:
         self._show_state()
+        self._count_draws()
         self._is_paused = True
         obj.run()
         if moved := self._memory.resized():
@@ -157,10 +165,21 @@ class Run:
         if changed := [x.name for x in self._converter.generators if x._spikes_changed]:
             raise refusal(obj, f"new spikes for `{changed[0]}` during a run; set them between two")
         self._memory.events_from_brian()
+        assert self._execution
+        self._begin_noise(self._steps_done())  # anew, if the code has called `seed`
+        self._execution.reseed(self._device.noise.key)
         self._is_paused = False
 
+    def prepare_store(self) -> None:
+        if self._is_paused:
+            self._keep_spikes_in_flight()
+        elif self._is_stepping:  # the state is on the device, and the monitors have unwritten rows
+            raise NotImplementedError(
+                "spikefuse cannot `store` a network in a `report` function; "
+                "use a `network_operation`."
+            )
+
     def _keep_spikes_in_flight(self) -> None:
-        done = self._steps_done()
         for generator in self._converter.generators:
             variables = generator.variables
             step, period = (
@@ -173,4 +192,4 @@ class Run:
             variables["_lastindex"].set_value(passed)
         if self._execution:
             for op, queue in self._converter.queues.items():
-                queue.after_run(op, done[op.clock], self._execution.fired(op))
+                queue.catch_up(op, self._execution.fired(op))

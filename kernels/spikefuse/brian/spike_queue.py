@@ -41,9 +41,9 @@ class SpikeQueue:
         self._pending = lambda: pending
         return pending
 
-    def after_run(self, op: p.Deliver, steps_done: int, fired: Fired) -> None:
-        left = op.pending.steps >= steps_done
-        earlier = op.pending.steps[left] - steps_done, op.pending.synapses[left]
+    def catch_up(self, op: p.Deliver, fired: Fired) -> None:
+        left = op.pending.steps >= fired.steps_done
+        earlier = op.pending.steps[left] - fired.steps_done, op.pending.synapses[left]
         # A copy, since `connect` may move Brian's array before the next run.
         sources, delays = op.sources[: None if len(fired.neurons) else 0].copy(), op.delays
 

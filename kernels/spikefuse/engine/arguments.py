@@ -75,6 +75,11 @@ class Arguments:
 
         return self._field(f"alignas(8) {c_type(dtype)}", packed, live)
 
+    def changing(self, dtype: Any, value: Callable[[], int]) -> str:
+        """A number that the host may change, as it may a `scalar`."""
+        self._scalars.append(len(self._packers))
+        return self.number(dtype, value)
+
     def scalar(self, values: NDArray[Any]) -> str:
         """The first of `values`, which the host may change; see `renew_scalars`."""
         self._scalars.append(len(self._packers))

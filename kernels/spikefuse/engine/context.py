@@ -68,7 +68,7 @@ class Buffer:
 
 class Context:
     def __init__(self, program: p.Program, layout: Layout) -> None:
-        self.program, self.layout = program, layout
+        self.program, self.layout, self.seed = program, layout, program.seed
         self.memory, self.arguments = Memory(layout.gpu), Arguments()
         self.written = program.written()
         self.buffers: list[Buffer] = []
@@ -177,8 +177,9 @@ class Context:
             buffer.is_constant = True
             self._spelled["normals"] = f"reinterpret_cast<const Segment*>({buffer.mine})"
         self._streams += 1
-        seed = self.arguments.number(np.uint64, self.program.seed)
-        step = f"{self.arguments.number(np.int64, clock.first_draw)} + {self.steps_done(clock)}"
+        seed = self.arguments.changing(np.uint64, lambda: self.seed)
+        first = self.arguments.changing(np.int64, lambda: clock.first_draw)
+        step = f"{first} + {self.steps_done(clock)}"
         table = self._spelled["normals"] if normals else "nullptr"
         return f"{table}, {seed}, _w.trial, {self._streams - 1}, {step}"
 

@@ -30,6 +30,7 @@ _BARRIER_WORDS = 32  # as in arguments.h
 class Fired:
     """Spikes so many steps ago, counted from the next one."""
 
+    steps_done: int  # by the pathway
     ages: NDArray[np.int64]
     neurons: NDArray[np.int64]
 
@@ -235,19 +236,22 @@ class Execution:
             words = np.packbits(bits, bitorder="little").view(np.uint32)
             self._memory.write(flags.block.device[0], words)
 
+    def reseed(self, seed: int) -> None:
+        """In a pause, in which a clock's `first_draw` may change too."""
+        self._context.seed = seed
+
     def fired(self, op: p.Deliver) -> Fired:
         """The spikes that some of the pathway's synapses may still be waiting for, oldest first."""
-        channel, done = (
-            self._lowered.channels[op],
-            self.steps_done[self.program.clocks.index(op.clock)],
-        )
+        channel, done = self._lowered.channels[op], self._times_run(op, self._position)
         with self._memory.current():
             steps, numbers = channel.recent(done)
+        # In a pause, the channel may be a step ahead, for another pathway.
+        steps, numbers = steps[steps < done], numbers[steps < done]
         own = channel.numbering.numbers(channel.events.index(op.events))
         neurons = np.minimum(np.searchsorted(own, numbers), len(own) - 1)
         steps, neurons = steps[own[neurons] == numbers], neurons[own[neurons] == numbers]
         order = np.lexsort((neurons, steps))
-        return Fired(done - steps[order], neurons[order])
+        return Fired(done, done - steps[order], neurons[order])
 
     def profile(self) -> dict[str, float]:
         """Seconds by label."""

@@ -56,6 +56,68 @@ run(12 * ms)
 {RESULTS}""")
 
 
+@pytest.mark.parametrize("when", ["start", "synapses", "end"])
+def test_a_checkpoint_within_a_run_has_the_spikes_in_flight_then(agrees, when):
+    agrees(f"""{PLASTIC}
+fixed.slow.order = 1  # so that a checkpoint can lie between two pathways
+@network_operation(dt=3.5 * ms, when={when!r})
+def checkpoint(t):
+    if 7 * ms <= t + 0.01 * ms < 8 * ms:
+        store()
+
+run(5 * ms)
+run(5 * ms)
+restore()
+checkpoint.active = False
+run(5 * ms)
+{RESULTS}""")
+
+
+def test_noise_follows_a_seed_and_a_checkpoint_within_a_run(brian):
+    def steer(t):
+        if t > 0.9 * brian.ms:
+            brian.seed(1)
+        if 1.9 * brian.ms < t < 2.1 * brian.ms:
+            network.store("seeded")
+
+    cells = brian.NeuronGroup(3, "x : 1")
+    cells.run_regularly("x = rand()")
+    trace = brian.StateMonitor(cells, "x", record=True, when="end")
+    steering = brian.NetworkOperation(steer, dt=brian.ms, order=-2)
+    storing = brian.NetworkOperation(lambda: network.store(), dt=0.7 * brian.ms, order=-1)
+    network = brian.Network(cells, trace, steering, storing)
+    network.run(3 * brian.ms, namespace={})
+    whole = trace.x[:].copy()
+    assert len(np.unique(whole)) == 60 and np.array_equal(whole[:, 10:20], whole[:, 20:])
+    steering.active = storing.active = False
+    for name in ("default", "seeded"):
+        network.restore(name, restore_random_state=True)
+        network.run(3 * brian.ms - network.t, namespace={})
+        assert np.array_equal(trace.x, whole)
+
+
+def test_what_would_go_wrong_within_a_run_is_refused(brian):
+    def report(_, done, *rest):
+        if done:
+            network.store()
+
+    one = brian.NeuronGroup(1, "z : 1")
+    cells = brian.NeuronGroup(4, "z : 1 (linked)\nsame = z : 1", threshold="True", reset="")
+    one.z, cells.z = 7, brian.linked_var(one, "z")
+    linked, spikes = (brian.SpikeMonitor(cells, name) for name in ("z", "same"))
+    network = brian.Network(cells, linked, spikes, brian.NetworkOperation(lambda: None))
+    with pytest.raises(NotImplementedError, match="the linked variable `z`; record a subexp"):
+        network.run(brian.ms, namespace={})
+    linked.active = False
+    network.run(0.1 * brian.ms, namespace={}, report=report)
+    assert spikes.same[:].tolist() == [7] * 4
+    with pytest.raises(NotImplementedError, match="`store` a network in a `report`"):
+        network.run(brian.ms, namespace={}, report=report, report_period=0 * brian.ms)
+    network.add(brian.NetworkOperation(lambda: network.restore()))
+    with pytest.raises(NotImplementedError, match="`restore` a network during its run"):
+        network.run(brian.ms, namespace={})
+
+
 def test_python_code_sees_and_changes_each_step_in_the_schedule_s_order(agrees):
     agrees("""
 cells = NeuronGroup(40, 'dv/dt = rate : 1\\nrate : Hz\\ntotal : 1 (shared)\\nheard : integer',
