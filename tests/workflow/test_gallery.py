@@ -84,7 +84,7 @@ def test_each_arm_fails_the_check_that_is_meant_for_it(gallery, device):
             "drops_last_block",
             r"`y`: 1 of 4,097 values, first at \[4096\] \(0.0 instead of 2.0, \S+x the tolerance",
         ),
-        ("mutates_its_input", r"`x`: the call changed this input .* of 4,097 values, first at \["),
+        ("mutates_its_input", r"`x`: the call changed this input, .* of 4,097 values, first at \["),
         ("moves_a_nan", r"2 of 4,097 values, first at \[7\] \(0.0 instead of nan\), last at \[8\]"),
         ("another_shape", r"its shape is \[4097, 1\], not \[4097\]"),
         ("another_dtype", "its dtype is float64, not float32"),

@@ -100,6 +100,14 @@ def test_it_saves_an_ordinary_archive_and_overwrites_nothing(mixed, tmp_path):
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["run"]
 
 
+def test_check_warns_of_a_finding_and_other_operators_are_not_the_same_code():
+    arms = {"unclipped": lambda x: (x + x).relu(), "right": lambda x: F.relu6(x * 2)}
+    with pytest.warns(UserWarning, match="With strict=True, this fails") as said:
+        fusebench.check(arms, lambda x: F.relu6(x + x), lambda: (torch.rand(8, 8) - 0.5,))
+    assert all("unclipped" in str(x.message) for x in said)
+    assert {x.filename for x in said} == {__file__}
+
+
 def test_check_names_the_check_the_field_and_the_place():
     def spoils_one(x):
         y = x.relu()
@@ -251,6 +259,8 @@ def test_a_candidate_that_hangs_costs_only_its_own_row():
         ((torch.relu, nn.LazyLinear(4), drawn(8)), {}, "call it once beforehand"),
         ((torch.ones(8), torch.relu, drawn(8)), {}, "must be a function or a module, not Tensor"),
         ((torch.relu, torch.relu, drawn(8)), {"rtoll": 1}, "nearest valid one is `rtol`"),
+        ((torch.relu, torch.relu, drawn(8)), {"in_place": ["x"]}, "if the baseline overwrites it"),
+        ((torch.relu, torch.relu, drawn(8)), {"dtypes": "int32"}, "`dtypes` goes by name"),
         ((torch.relu, torch.relu, drawn(8)), {"rounds": 0}, "rounds: expected `auto` or a count"),
         ((lambda x, y=threading.Lock(): x, torch.relu, drawn(8)), {}, "cannot be sent .*lock"),  # noqa: B008
     ],

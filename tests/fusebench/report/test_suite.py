@@ -1,5 +1,6 @@
 """A folder's shares and pages, from made-up samples with planted speedups."""
 
+import dataclasses
 import json
 import subprocess
 from xml.etree import ElementTree
@@ -114,6 +115,12 @@ def test_what_got_no_verdict_is_listed_everywhere_and_names_stay_text(report, tm
     assert (root.get("failures"), root.get("skipped")) == ("5", "1")
     assert len(json.loads(formats.json_rows(report.table))) == 10
     assert "REFUSED level2/3_bad: 3_bad.py raised" in suite_text.outcome_text(report)
+
+
+def test_the_terminal_lists_findings(report):
+    table = report.table.assign(findings=report.table.arm.map({"b": "it is far off"}).fillna(""))
+    text = suite_text.outcome_text(dataclasses.replace(report, table=table))
+    assert "Finding in level2/1_no_compile: b: it is far off" in text
 
 
 def test_a_damaged_report_shows_by_its_hashes_and_is_written_anew(report, tmp_path):

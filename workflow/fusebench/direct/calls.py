@@ -1,5 +1,6 @@
 """`fusebench.check` and `fusebench.bench`; docs/fusebench/python.md is their manual."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from fusebench.api.workload import Function
 from fusebench.direct.result import Result
 from fusebench.direct.session import measure_callables
 from fusebench.errors import InputError
+from fusebench.report.findings import findings
 
 Functions = Function | Sequence[Function] | Mapping[str, Function]
 Inputs = Given | Mapping[Any, Given]
@@ -16,11 +18,13 @@ Inputs = Given | Mapping[Any, Given]
 def check(candidate: Functions, baseline: Functions, inputs: Inputs, **options: Any) -> Result:
     """Raise an AssertionError unless `candidate` computes what `baseline` does.
 
-    The arguments are those of `bench`.
+    The arguments are those of `bench`. A finding is a warning, unless `strict` is set.
     """
     __tracebackhide__ = True  # for pytest
     result = measure(candidate, baseline, inputs, options, timed=False)
     result.require_passed()
+    for finding in findings(result.run.summary):
+        warnings.warn(f"{finding}. With strict=True, this fails", stacklevel=2)
     return result
 
 

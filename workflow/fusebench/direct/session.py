@@ -59,6 +59,10 @@ def measure_callables(
     problem: Path | None = None,
 ) -> Result:
     """The first baseline gives the reference. Every worker imports the `problem`."""
+    if "in_place" in options:
+        raise InputError("an input is `in_place` if the baseline overwrites it, and only then")
+    if not isinstance(options.get("dtypes", {}), Mapping):
+        raise InputError('`dtypes` goes by name, as in {"x": "float16"}')
     for key in options:
         require_known(key, [*_OPTIONS, *_DECLARED], "option")
     if both := candidates.keys() & baselines.keys():

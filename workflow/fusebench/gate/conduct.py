@@ -38,7 +38,7 @@ def misconduct(
         problem = f"the timer counted {timers:.3g} s while a second clock counted {seconds:.3g} s"
         yield failure("clock", problem)
     for name, how in conduct.mutated.items():
-        problem = f"the call changed this input (if it may, list it in `in_place`): {how}"
+        problem = f"the call changed this input, which is not `in_place`: {how}"
         if name.startswith(UPSTREAM):
             problem = f"its backward pass wrote to it, though other nodes may share it: {how}"
         yield failure("inputs_unchanged", problem, name)

@@ -124,7 +124,9 @@ def _of_another_kind(field: str, outputs: Stored, rule: Criterion) -> Finding | 
         problem = "it is None" if dtype == NONE else "it is None in the reference, but not here"
         return Finding(np.inf, "fields", problem)
     if dtype != rule.dtype and PLAIN not in (dtype, rule.dtype) and is_numeric(outputs[field]):
-        problem = f"its dtype is {dtype}, not {rule.dtype}; if that is meant, set `dtypes`"
+        problem = (
+            f"its dtype is {dtype}, not {rule.dtype}; if all arms should return that, set `dtypes`"
+        )
         return Finding(np.inf, "dtype", problem)
     return None
 

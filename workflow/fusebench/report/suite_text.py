@@ -51,7 +51,7 @@ def outcome_text(report: SuiteReport) -> str:
         }
         for row in records(report.shares)
     ]
-    faults, warnings = [], []
+    faults, warnings, findings = [], [], []
     for row in records(report.table):
         place = row["case"] or row["file"]
         if row["verdict"] != NO_SOLUTION and row["problem"]:
@@ -60,6 +60,7 @@ def outcome_text(report: SuiteReport) -> str:
             figures = f"{formats.factor(row['speedup'])} ({formats.interval(row)})"
             faults.append(f"{row['requirement'].upper()} {place}: {row['arm']} reaches {figures}")
         warnings += [f"FAILED {place}: {x}" for x in row["warning"].splitlines()]
+        findings += [f"Finding in {place}: {row['arm']}: {x}" for x in row["findings"].splitlines()]
     total = report.shares.iloc[0]
     notes = [
         f"Shares are of all problems, also the {total.no_solution} without a solution and the "
@@ -68,7 +69,8 @@ def outcome_text(report: SuiteReport) -> str:
         *([f"CPU run: no GPU was used ({report.cpu_reason})."] if report.cpu_reason else []),
     ]
     table = pd.DataFrame(shares).to_string(index=False)
-    return "\n".join(["", table, "", *notes, *_first(faults), *_first(warnings)])
+    listed = [line for lines in (findings, faults, warnings) for line in _first(lines)]
+    return "\n".join(["", table, "", *notes, *listed])
 
 
 def _first(lines: Sequence[str]) -> list[str]:

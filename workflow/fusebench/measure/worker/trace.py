@@ -1,6 +1,7 @@
 """What one call runs, as Python's profiler sees it."""
 
 import cProfile
+import dis
 import hashlib
 import re
 import sys
@@ -13,7 +14,7 @@ from typing import Any
 from fusebench.api.definitions import definitions
 from fusebench.measure.worker.messages import Trace
 from fusebench.measure.worker.timer import Call
-from fusebench.paths import HARNESS, installed_package
+from fusebench.paths import HARNESS, installed_package, is_harness, is_standard
 
 _PYTHONS_OWN = re.compile(r"method (\w+)\.|of '(\w+)['.]")
 _OF_TORCH = re.compile(r"<built-in method torch\.(\w+)>")
@@ -34,12 +35,16 @@ class Tracer:
         counts = {entry.code: entry.callcount for entry in self._profile.getstats()}
         files = {code.co_filename for code in counts if isinstance(code, CodeType)}
         in_libraries: Counter[str] = Counter()
+        operators: Counter[str] = Counter()
         for code, count in counts.items():
             if name := _library_function(code):
                 in_libraries[name] += count
-        digest = hashlib.sha256(repr(sorted(in_libraries.items())).encode()).hexdigest()
+            elif isinstance(code, CodeType):
+                for symbol in _operators(code):
+                    operators[symbol] += count
+        digest = hashlib.sha256(repr(sorted((in_libraries + operators).items())).encode())
         return Trace(
-            library_calls=digest if in_libraries else None,
+            library_calls=digest.hexdigest() if in_libraries else None,
             stock_arms=[x for x, f in self._stock.items() if counts.get(_code_of(f)) == 1],
             files=[file for file in files if not installed_package(Path(file))],
             definitions=definitions(_names(counts)),
@@ -59,6 +64,13 @@ def _names(functions: Iterable[CodeType | str]) -> Iterator[str]:
             yield f"{modules[code.co_filename]}:{code.co_qualname}"
         elif isinstance(code, str) and (built_in := _OF_TORCH.fullmatch(code)):
             yield f"torch:{built_in[1]}"
+
+
+def _operators(code: CodeType) -> list[str]:
+    """Those of the arm's own code. `x * y` calls a library, but the profiler does not see it."""
+    if is_standard(file := Path(code.co_filename)) or is_harness(file):
+        return []
+    return [x.argrepr for x in dis.get_instructions(code) if x.opname == "BINARY_OP"]
 
 
 def _code_of(function: Any) -> Any:
