@@ -13,6 +13,8 @@ constexpr bool kOneDelay = ONE_DELAY, kWeighted = WEIGHTED;
 constexpr bool kMayBeSparse = kOneDelay && kMayGuess && !kDraws;
 constexpr int kRegion = 16384 / kLines * kLanes;  // neurons whose sums stay in a cache together
 constexpr int kSparse = 8;  // a sparse window has that many neurons for each synapse that is due
+constexpr size_t kCached = 65536;  // sums of a ring that needs no prefetching
+constexpr int kAhead = 64;         // synapses from a sum's prefetch to its addition
 
 struct Fired {
   int neuron, step;
@@ -30,7 +32,7 @@ class Sums {
     pitch_ = (last_ - first_ + kLanes - 1) / kLanes * kLines + 16;  // rows share no cache sets
     slot_ = 0;
     memory_.clear();
-    if (!kOneDelay) make_room(pitch_ * job_.slots);
+    if (!kOneDelay) make_ring();
     waiting.clear();
   }
 
@@ -99,33 +101,33 @@ class Sums {
     }
   }
 
-  void add_varied(Window now) {
-    constexpr int kAhead = 64;  // synapses from a sum's prefetch to its addition
+  // Inlined, it would lack registers.
+  __attribute__((noinline)) void add_varied(Window now) {
     const unsigned* const words = job_.synapses;
     const int* const weights = job_.weights;
     const Word beyond = word_of(last_);
-    const int bits = job_.delay_bits, slots = job_.slots, slot = slot_;
+    const unsigned bits = job_.delay_bits, mask = (1u << bits) - 1;
     const int spread = job_.longest - job_.shortest;
     // Any other turn belongs to an earlier or a later launch.
     const int earliest = now.is_first;
     const unsigned turns = job_.stop + 1 - now.first - earliest;
-    const size_t pitch = pitch_, first_line = first_ * kInputs;
-    int* const ring = sums_;
+    const bool is_large = memory_.size() > kCached;
     for (const Due due : due_) {
       const int origin = due.turn + job_.delay_base - job_.shortest;
-      const auto turn_of = [=](unsigned word) { return origin + int(word & (1 << bits) - 1); };
-      const auto is_due = [=](unsigned word) { return unsigned(turn_of(word) - earliest) < turns; };
-      const auto sum_of = [=](unsigned word) {
-        const int own = slot + turn_of(word);
-        return ring + ((own < slots ? own : own - slots) * pitch + (word >> bits) - first_line);
+      const auto sum_of = [=, rows = rows_.data() + slot_ + origin](unsigned word) {
+        return rows[word & mask] + (word >> bits);
       };
-      const bool is_whole = due.turn >= earliest && due.turn + spread < earliest + int(turns);
-      for (long long next = due.next; next < due.end && words[next] < beyond; ++next) {
-        // A large ring outgrows L2. Another thread's sums are left in that thread's cache.
-        if (is_whole && due.end - next > kAhead && words[next + kAhead] < beyond)
-          __builtin_prefetch(sum_of(words[next + kAhead]), 1);
-        if (is_whole || is_due(words[next])) *sum_of(words[next]) += kWeighted ? weights[next] : 1;
+      const auto add = [=](long long at) { *sum_of(words[at]) += kWeighted ? weights[at] : 1; };
+      long long next = due.next;
+      if (due.turn < earliest || due.turn + spread >= earliest + int(turns)) {
+        for (; next < due.end && words[next] < beyond; ++next)
+          if (unsigned(origin + int(words[next] & mask) - earliest) < turns) add(next);
+        continue;
       }
+      // Another thread's sums are left in that thread's cache.
+      for (; is_large && next + kAhead < due.end && words[next + kAhead] < beyond; ++next)
+        __builtin_prefetch(sum_of(words[next + kAhead]), 1), add(next);
+      for (; next < due.end && words[next] < beyond; ++next) add(next);
     }
   }
 
@@ -157,6 +159,13 @@ class Sums {
     sums_ = memory_.data() + -reinterpret_cast<uintptr_t>(memory_.data()) % 64 / 4;
   }
 
+  void make_ring() {
+    make_room(pitch_ * job_.slots);
+    rows_.resize(2 * job_.slots);
+    for (size_t slot = 0; slot < rows_.size(); ++slot)
+      rows_[slot] = sums_ + slot % job_.slots * pitch_ - size_t(first_) * kInputs;
+  }
+
   Word word_of(int neuron) const { return Word(neuron) * kInputs << job_.delay_bits; }
 
   const Job& job_;
@@ -165,6 +174,7 @@ class Sums {
   size_t pitch_ = 0;
   std::vector<int> memory_;
   int* sums_ = nullptr;  // in that, at the start of a cache line
+  std::vector<int*> rows_;  // of the ring, twice over, and indexed by the network's lines
   std::vector<Due> due_;
 };
 
