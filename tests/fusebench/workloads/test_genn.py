@@ -21,7 +21,14 @@ def run_genn(*arguments):
     call = prepared(*arguments)
     first, second = call().outputs, call().outputs
     assert np.array_equal(first["spikes"], second["spikes"])  # each call starts afresh
+    assert first["spikes"].flags.c_contiguous
     return first
+
+
+def test_the_library_returns_spikes_in_the_same_layout():
+    parameters = brunel.WORKLOAD.parameters(neurons=300, in_degree=100, duration_s=0.05)
+    spikes = brunel.WORKLOAD.reference.load()(parameters, [0], 1)["spikes"]
+    assert len(spikes) > 2 and spikes.flags.c_contiguous
 
 
 @pytest.mark.slow

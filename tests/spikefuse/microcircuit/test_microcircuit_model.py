@@ -90,3 +90,19 @@ def test_spikes_know_their_population_and_its_rate():
     assert spikes.population.tolist() == [0, 0, 1, 7]
     assert spikes.t_ms == approx([500, 500.1, 600, 999.9])
     assert spikes.rates_hz == approx([4 / 20_683, 2 / 5834, 0, 0, 0, 0, 0, 2 / 2948])
+
+
+def test_an_edit_of_a_derived_array_is_refused():
+    model = Model(scale=0.1)
+    values = [getattr(model, name) for name in dir(model) if not name.startswith("_")]
+    arrays = [value for value in values if isinstance(value, np.ndarray)]
+    assert len(arrays) == 12
+    for array in arrays:
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
+
+
+@pytest.mark.parametrize("scale", [0, -1, 1e-4])
+def test_too_small_a_scale_is_told_the_real_limit(scale):
+    with pytest.raises(InputError, match=r"from 0\.001 to 100"):
+        Model(scale=scale)

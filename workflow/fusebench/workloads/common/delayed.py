@@ -61,7 +61,7 @@ def simulator(
     def run(duration_s: float = parameters.duration_s, **options: Any) -> Arrays:
         running = simulation(network, model, precision=parameters.precision, **options)
         spikes = running.run(duration_s)
-        events = np.stack([spikes.step, spikes.neuron]).T
+        events = np.stack([spikes.step, spikes.neuron], axis=1)
         return {"spikes": events, **{name: getattr(running, name) for name in states}}
 
     return run

@@ -259,7 +259,7 @@ class Simulator:
                 for trial, (steps, places) in enumerate(population.spike_recording_data)
             ]
         )
-        return events[np.lexsort(events.T[::-1]), 0 if self._trials else 1 :]
+        return np.ascontiguousarray(events[np.lexsort(events.T[::-1]), 0 if self._trials else 1 :])
 
     def _last_values(self) -> Arrays:
         for synapses, variable in self._results.values():
