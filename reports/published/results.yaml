@@ -8,6 +8,7 @@ headlines:
   connectome: [brain, brain-30, busy, silence-200, activate-all, closed-loop]
   brunel: [n1e4, n1e5]
   stdp: [n1e5, n1e6]
+  microcircuit: [full, full-constant]
   brian: [cuba, cobahh, cobahh-uncoupled, brunel, stdp, mushroom, delays, monitor]
   training: [v1-fp32, v1-fp16]
   dipole: [b16, b256, b4096]

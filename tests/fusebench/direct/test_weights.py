@@ -89,7 +89,8 @@ def test_a_closure_has_weights_too(device, dtype):
         candidates, lambda x: normalised(x) * weight, inputs, backward=True, **QUICK
     )
     found = result.table.set_index("arm")
-    assert found.gate["right"] == "pass" and "wrong" not in found.findings["right"]
+    assert found.gate["right"] == "pass", found.problem["right"]
+    assert "wrong" not in found.findings["right"]
     assert "`grad_weight_1`" in found.problem["detached"]
     assert "wrong with other values in the weights" in found.findings["squared"]
     assert weight.grad is None and weight.dtype == dtype and (weight == 1).all()
