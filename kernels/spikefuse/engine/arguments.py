@@ -75,19 +75,14 @@ class Arguments:
 
         return self._field(f"alignas(8) {c_type(dtype)}", packed, live)
 
-    def changing(self, dtype: Any, value: Callable[[], int]) -> str:
-        """A number that the host may change, as it may a `scalar`."""
+    def changing(self, dtype: Any, value: Callable[[], Any]) -> str:
+        """A number that the host may change; see `renew_scalars`."""
         self._scalars.append(len(self._packers))
         return self.number(dtype, value)
 
     def scalar(self, values: NDArray[Any]) -> str:
-        """The first of `values`, which the host may change; see `renew_scalars`."""
-        self._scalars.append(len(self._packers))
-        return self._field(
-            f"alignas(8) {c_type(values.dtype)}",
-            lambda: values[:1].tobytes().ljust(8, b"\0"),
-            False,
-        )
+        """The first of `values`, which the host may change."""
+        return self.changing(values.dtype, lambda: values[:1])
 
     def renew_scalars(self) -> None:
         for at in self._scalars:

@@ -6,7 +6,7 @@ and a matrix is [target, source].
 
 import math
 from dataclasses import asdict, dataclass
-from typing import ClassVar, Literal, NamedTuple, TypeVar, get_args
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from spikefuse.arguments import require_choice, require_positive, require_real
 from spikefuse.errors import InputError
 from spikefuse.stepping.clock import MAX_REFRACTORY_STEPS, MILLI, whole_steps
+from spikefuse.stepping.memory import read_only
 
 Background = Literal["poisson", "constant"]
 Reals = NDArray[np.float64]
-_Number = TypeVar("_Number", bound=np.generic)
 
 POPULATIONS = ("L23E", "L23I", "L4E", "L4I", "L5E", "L5I", "L6E", "L6I")
 _FULL_SIZES = (20683, 5834, 21915, 5479, 4850, 1065, 14395, 2948)
@@ -105,12 +105,12 @@ class Model:
 
     @property
     def sizes(self) -> NDArray[np.int64]:
-        return _read_only(np.asarray(np.rint(np.multiply(_FULL_SIZES, self.scale)), np.int64))
+        return read_only(np.asarray(np.rint(np.multiply(_FULL_SIZES, self.scale)), np.int64))
 
     @property
     def starts(self) -> NDArray[np.int64]:
         """Population p has the neurons from starts[p] up to starts[p + 1]."""
-        return _read_only(np.concatenate([[0], self.sizes.cumsum()]))
+        return read_only(np.concatenate([[0], self.sizes.cumsum()]))
 
     @property
     def neurons(self) -> int:
@@ -120,7 +120,7 @@ class Model:
     def synapse_counts(self) -> NDArray[np.int64]:
         """Each synapse draws its source and its target uniformly, with replacement."""
         counts = _full_synapse_counts() * self.scale * self.in_degree_scale
-        return _read_only(np.asarray(np.rint(counts), np.int64))
+        return read_only(np.asarray(np.rint(counts), np.int64))
 
     @property
     def synapses(self) -> int:
@@ -129,27 +129,27 @@ class Model:
     @property
     def weight_mean_pa(self) -> Reals:
         """Of a normal distribution. A weight of the other sign is drawn again."""
-        return _read_only(self._full_weights_pa / math.sqrt(self.in_degree_scale))
+        return read_only(self._full_weights_pa / math.sqrt(self.in_degree_scale))
 
     @property
     def weight_sd_pa(self) -> Reals:
-        return _read_only(abs(self.weight_mean_pa) * self.weight_relative_sd)
+        return read_only(abs(self.weight_mean_pa) * self.weight_relative_sd)
 
     @property
     def delay_mean_ms(self) -> Reals:
         """Of a normal distribution. A delay below half a step is drawn again, and all rounded."""
         delays = np.where(_FROM_EXCITATORY, self.excitatory_delay_ms, self.inhibitory_delay_ms)
-        return _read_only(delays)
+        return read_only(delays)
 
     @property
     def delay_sd_ms(self) -> Reals:
-        return _read_only(self.delay_mean_ms * self.delay_relative_sd)
+        return read_only(self.delay_mean_ms * self.delay_relative_sd)
 
     @property
     def background_rates_hz(self) -> Reals:
         """Of the Poisson spikes that one neuron receives. They are 0 for constant input."""
         in_degrees = np.rint(np.multiply(_EXTERNAL_IN_DEGREES, self.in_degree_scale))
-        return _read_only(in_degrees * self.background_hz * (self.background == "poisson"))
+        return read_only(in_degrees * self.background_hz * (self.background == "poisson"))
 
     @property
     def background_weight_pa(self) -> float:
@@ -163,21 +163,21 @@ class Model:
         recurrent = (in_degrees * self._full_weights_pa) @ self.published_rates_hz
         external = np.multiply(_EXTERNAL_IN_DEGREES, self.background_hz * self._psc_pa)
         share = lost if self.background == "poisson" else 1
-        return _read_only(np.asarray(seconds * (lost * recurrent + share * external)))
+        return read_only(seconds * (lost * recurrent + share * external))
 
     @property
     def initial_mean_mv(self) -> Reals:
         """Of normal distributions that are close to the stationary ones."""
-        return _read_only(np.array(_INITIAL_MEAN_MV))
+        return read_only(np.array(_INITIAL_MEAN_MV))
 
     @property
     def initial_sd_mv(self) -> Reals:
-        return _read_only(np.array(_INITIAL_SD_MV))
+        return read_only(np.array(_INITIAL_SD_MV))
 
     @property
     def published_rates_hz(self) -> Reals:
         """Of one run of NEST at full scale, with the default constants."""
-        return _read_only(np.array(_PUBLISHED_RATES_HZ))
+        return read_only(np.array(_PUBLISHED_RATES_HZ))
 
     @property
     def refractory_steps(self) -> int:
@@ -212,12 +212,6 @@ class Model:
         weights: Reals = np.where(_FROM_EXCITATORY, 1, -self.inhibitory_gain) * self._psc_pa
         weights[POPULATIONS.index("L23E"), POPULATIONS.index("L4E")] *= 2
         return weights
-
-
-def _read_only(array: NDArray[_Number]) -> NDArray[_Number]:
-    """Each access derives the array anew, so an edit would be lost without a word."""
-    array.flags.writeable = False
-    return array
 
 
 def _full_synapse_counts() -> Reals:

@@ -27,7 +27,7 @@ def host_copy(values: Any) -> NDArray[Any]:
 
 
 def read_only(copy: NDArray[Any]) -> NDArray[Any]:
-    """For a copy of a simulation's state, since a write to it would change nothing."""
+    """For a copy of a state or of a model's values, since a write to it would change nothing."""
     copy.flags.writeable = False
     return copy
 
