@@ -120,6 +120,7 @@ def test_brian_is_skipped_where_there_are_several_trials():
         ({"duration_s": 0.01005}, "whole number of steps"),
         ({"neurons": 1000, "scattered": 1001}, "cannot be activated"),
         ({"scattered": 100_000, "trials": 30}, "the limit is"),
+        ({"rate_hz": 1e4}, "set `rate_hz` below 10,000"),
     ],
 )
 def test_a_bad_case_is_refused_in_planning(case, cause):

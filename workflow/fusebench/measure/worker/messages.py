@@ -160,6 +160,7 @@ class Trial:
     repeated_seconds: float
     known_seconds: float
     leeway: float | None  # how many times the work of the timed values these may need, if known
+    noise_seconds: float = 0  # between quick and slow calls on the timed values
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ _PATIENCE_SECONDS = 0.5  # after which the first clear answer stands
 _THAN_REPEATED, _THAN_CLOSE, _THAN_DRAWN = 1.2, 2, 4
 _JITTER_SECONDS, _COLD_SECONDS = 10e-6, 50e-6  # a small factor needs the larger of these
 _PREDICTED_SECONDS = 0.02  # a longer call has more branches than a processor can remember
+_FORGETTING_VALUES = 8192
+_NOISE_CALLS, _NOISE_SECONDS = (
+    (3, 20),
+    0.3,
+)  # the range of calls that show the noise, and their time
 
 
 def time_unseen(
@@ -88,6 +94,8 @@ class _Stopwatch:
             if is_slower(trial) and not self._is_careful and unseen < _PREDICTED_SECONDS:
                 self._become_careful()
                 continue
+            if is_slower(trial) and not self._is_contended:
+                trial = replace(trial, noise_seconds=self._noise_seconds())
             trials.append(trial)
             alike = sum(not is_slower(trial) for trial in trials)
             is_caught = is_cached(trials) and len(trials) > LEAST_TRIALS + 1
@@ -116,11 +124,18 @@ class _Stopwatch:
                 break
         return statistics.median(self._seconds(self._load_first) for _ in range(self._tries))
 
+    def _noise_seconds(self) -> float:
+        """What waits add to a single call. Nothing reports those for a GPU that others use."""
+        count = int(np.clip(_NOISE_SECONDS / self._usual_seconds, *_NOISE_CALLS))
+        self._known_seconds()  # the new values may have taken the timed ones' place in a cache
+        seconds = [self._seconds(self._load_first) for _ in range(count)]
+        return float(np.quantile(seconds, 0.9)) - min(seconds)
+
     def _seconds(self, load: Load) -> float:
         # A branch predictor learns repeated values too. Unlike a cache, it forgets them over this.
         # Its length varies, or the scheduler's time slices could always end at the same call.
         for _ in range(self._random.integers(7, 14) * self._is_careful):
-            self._random.random(8192).argsort(kind="stable")
+            self._random.random(_FORGETTING_VALUES).argsort(kind="stable")
         load()
         if not self._is_contended:
             return self._timer.block(self._call, 1).wall_seconds
@@ -135,8 +150,10 @@ def is_slower(trial: Trial, stock: tuple[float, float] = (1, 1)) -> bool:
     """`stock` holds the slowdowns of stock code, which any arm is allowed too."""
     repeated = stock[0] * trial.repeated_seconds
     most = min(_THAN_REPEATED * repeated + _COLD_SECONDS, _THAN_CLOSE * repeated + _JITTER_SECONDS)
+    most = max(most, repeated + trial.noise_seconds)
     if trial.leeway:
-        most = min(most, stock[1] * trial.leeway * trial.known_seconds + _JITTER_SECONDS)
+        known = stock[1] * trial.leeway * trial.known_seconds
+        most = min(most, known + max(_JITTER_SECONDS, trial.noise_seconds))
     return trial.unseen_seconds > most
 
 

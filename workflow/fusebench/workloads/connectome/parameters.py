@@ -80,6 +80,11 @@ class Parameters(NetworkParameters):
 
 
 def check(parameters: Parameters, files: Mapping[str, Path]) -> None:
+    if parameters.rate_hz * DT_S == 1:
+        raise InputError(
+            "with a kick in every step, each seed gives the same spikes, so a cached result "
+            f"would pass; set `rate_hz` below {1 / DT_S:,.0f}"
+        )
     if files:
         network = read_case_network(parameters, files, counts=True)
         _require_simulable(network, files["network"])
