@@ -8,6 +8,7 @@ compile_time: true
 warmups: 1
 calls: 1
 min_sample_seconds: 0.05
+energy_seconds: 0.0
 l2: warm
 clock: wall
 threads: 4
@@ -33,11 +34,12 @@ brunel:
     warmups: 0
     screen: true
   - {name: brian2_phases, use: brian2, warmups: 0, profile: true}
+  - {name: genn, probes: false, warmups: 0}
   - {name: fused}
   cases:
   - label: n3e3
     neurons: 3e3
-    arms: [brian2, fused]
+    arms: [brian2, genn, fused]
   - {label: n1e4, neurons: 1e4}
   - label: n1e5
     neurons: 1e5
@@ -51,11 +53,12 @@ stdp:
     warmups: 0
     screen: true
   - {name: brian2_phases, use: brian2, warmups: 0, profile: true}
+  - {name: genn, probes: false, warmups: 0}
   - {name: fused}
   cases:
   - label: n1e4
     input_count: 1e4
-    arms: [brian2, fused]
+    arms: [brian2, genn, fused]
   - {label: n1e5, input_count: 1e5}
   - label: n1e6
     input_count: 1e6
