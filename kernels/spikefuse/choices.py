@@ -7,7 +7,7 @@ import numpy as np
 
 from spikefuse import runtime
 from spikefuse.errors import InputError
-from spikefuse.runtime.fallback import Backend, attempt, attempt_cuda
+from spikefuse.runtime.fallback import Backend, attempt, attempt_cpu, attempt_cuda
 
 Fused = bool | Literal["auto"]
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def fallback_from(
 def _loads(source: runtime.Source, gpu_index: int, backend: Backend) -> bool:
     if source.is_cuda:
         return attempt_cuda(source, gpu_index, backend) is not None
-    return attempt(lambda: runtime.load_cpu(source), source.name, backend) is not None
+    return attempt_cpu(source) is not None
 
 
 def _first_gpu() -> runtime.Gpu:

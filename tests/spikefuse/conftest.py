@@ -37,6 +37,16 @@ def torch_kernels(request):
 @pytest.fixture(params=["plain", *GPUS])
 def placed(request):
     """For the catalogue's functions: the `device` of their tensors, and their `fused`."""
+    yield from _placed(request)
+
+
+@pytest.fixture(params=["plain", "cpu", *GPUS])
+def anywhere(request):
+    """As `placed`, for those that also have a C++ kernel."""
+    yield from _placed(request)
+
+
+def _placed(request):
     if request.param == "emulated":
         from tests.support.emulator.tensors import emulated
 
@@ -44,4 +54,4 @@ def placed(request):
             yield SimpleNamespace(device="cpu", fused=True)
     else:
         on_gpu = request.param == "cuda"
-        yield SimpleNamespace(device="cuda" if on_gpu else "cpu", fused=on_gpu)
+        yield SimpleNamespace(device="cuda" if on_gpu else "cpu", fused=request.param != "plain")

@@ -13,6 +13,7 @@ from spikefuse.runtime.source import Source
 
 Backend = Literal["cpu", "plain"]
 T = TypeVar("T")
+_NO_GPU = -1  # in place of an index
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,18 @@ def attempt_cuda(source: Source, gpu_index: int, backend: Backend) -> modules.Cu
     except KernelError as error:
         _failed.add((source, gpu_index))
         _record(error, source.name, backend)
+        return None
+
+
+def attempt_cpu(source: Source) -> modules.CpuModule | None:
+    """As `attempt_cuda`, for a C++ module whose reference is to run instead."""
+    if (source, _NO_GPU) in _failed:
+        return None
+    try:
+        return modules.load_cpu(source)
+    except KernelError as error:
+        _failed.add((source, _NO_GPU))
+        _record(error, source.name, "plain")
         return None
 
 

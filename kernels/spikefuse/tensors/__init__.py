@@ -2,7 +2,7 @@
 
 from spikefuse.choices import Fused
 from spikefuse.tensors.checks import require_tensor, require_writable
-from spikefuse.tensors.launching import Kernels, kernels_for
+from spikefuse.tensors.launching import Kernels, cpu_kernels_for, kernels_for, on_cpu
 from spikefuse.tensors.operands import C_TYPES, FLOAT32, FLOATS, apart, dense, updated
 
 __all__ = [
@@ -12,8 +12,10 @@ __all__ = [
     "Fused",
     "Kernels",
     "apart",
+    "cpu_kernels_for",
     "dense",
     "kernels_for",
+    "on_cpu",
     "require_tensor",
     "require_writable",
     "updated",

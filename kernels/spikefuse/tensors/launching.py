@@ -1,4 +1,4 @@
-"""Choose between a CUDA module and the plain reference, and launch on torch's current stream."""
+"""Choose between a module and the plain reference, and launch on torch's current stream."""
 
 import functools
 import struct
@@ -9,7 +9,7 @@ from torch import Tensor
 from spikefuse import runtime
 from spikefuse.choices import Fused, parse_fused
 from spikefuse.errors import InputError
-from spikefuse.runtime.fallback import attempt_cuda
+from spikefuse.runtime.fallback import attempt_cpu, attempt_cuda
 from spikefuse.runtime.modules import Arguments
 
 Argument = Tensor | int | float | None
@@ -69,6 +69,18 @@ def kernels_for(source: runtime.Source, device: torch.device, fused: Fused) -> K
         return _kernels(runtime.load_cuda(source, index))
     module = attempt_cuda(source, index, "plain")
     return None if module is None else _kernels(module)
+
+
+def on_cpu(device: torch.device) -> bool:
+    """Whether a function that has both kinds of module takes its C++ one."""
+    return _gpu_index(device) is None and device.type == "cpu"
+
+
+def cpu_kernels_for(source: runtime.Source, fused: Fused) -> runtime.CpuModule | None:
+    """As `kernels_for`, for tensors that are `on_cpu`."""
+    if (fused := parse_fused(fused)) == "auto":
+        return attempt_cpu(source)
+    return runtime.load_cpu(source) if fused else None
 
 
 _kernels = functools.cache(Kernels)
