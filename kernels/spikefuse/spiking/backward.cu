@@ -5,17 +5,6 @@
 // The encoder passes gradients straight through, except where its input was outside [0, 1].
 #include "run.cuh"
 
-// A `by_` pointer is the gradient that arrives for an output, and an `of_` pointer the one to write
-// for an input. Any of them may be null.
-struct Gradients {
-  const SPIKE* by_spikes;
-  const float *by_voltage, *by_rate;
-  INPUT* of_inputs;
-  float *of_voltage, *of_rate;
-  double slope;
-  Long detach_reset;
-};
-
 constexpr int kBackwardThreads = 128;  // as in sequence.py
 constexpr int kAhead = 4;              // steps whose gradients are in flight together
 

@@ -6,12 +6,6 @@
 // step. For the backward pass only every kChunk-th state is kept, as a checkpoint.
 #include "run.cuh"
 
-struct State {
-  float* voltage;  // null stands for a state of zeros
-  int* refractory;
-  float* rate;
-};
-
 // A thread's neurons, and how far they have come.
 struct Progress {
   Long first, count;

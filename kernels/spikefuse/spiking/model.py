@@ -16,7 +16,7 @@ SPIKES = tuple(C_TYPES)
 INT32 = (torch.int32,)
 MOST_STEPS = 2**31 - 1
 
-_Neurons = struct_packer(FOLDER / "neuron.cuh", "Neurons")
+_Neurons = struct_packer(FOLDER / "run.h", "Neurons")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Lif:
         return [x for x in vars(self).values() if isinstance(x, Tensor)]
 
     def packed(self) -> bytes:
-        """As `Neurons` in neuron.cuh, once `spread` has been applied."""
+        """As `Neurons` in run.h, once `spread` has been applied."""
         decays, decay = _each_or_all(self.decay)
         thresholds, threshold = _each_or_all(self.threshold)
         resets, reset = _each_or_all(self.reset)

@@ -8,19 +8,9 @@
 #define SPIKE Byte
 #endif
 
-constexpr int kThreads = 256;  // as in sources.py
+#include "run.h"
 
-// Each setting is an array with a value for each neuron or, where that is null, one value for all.
-struct Neurons {
-  const float* decays;
-  double decay;
-  const float* thresholds;
-  double threshold;
-  const float* resets;
-  double reset;
-  const int* periods;  // the refractory period, in steps
-  Long period;
-};
+constexpr int kThreads = 256;  // as in sources.py
 
 template <class T, class Wide> __device__ T setting(const T* each, Wide all, Long neuron) {
   return each ? each[neuron] : T(all);

@@ -1,4 +1,4 @@
-"""The neurons in stock torch: the reference, and the path for tensors on the CPU."""
+"""The neurons in stock torch: the reference, and the path where there is no kernel."""
 
 from typing import Any
 

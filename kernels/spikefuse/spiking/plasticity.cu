@@ -10,25 +10,16 @@
 #define SPIKE Byte
 #endif
 
+#include "plasticity.h"
+
 constexpr int kThreads = 256, kRows = kThreads / 32, kSpan = 4096;  // as in plasticity.py
 constexpr int kQuads = kSpan / (4 * kThreads), kInFlight = 6;
 
-struct Side {
-  const SPIKE* spikes;
-  const float* trace;
-  float* next_trace;
-  Long size;
-
-  __device__ void advance(float decay) const {
+__device__ void advance_traces(const Side& side, float decay) {
 #pragma unroll 1
-    for (Long at = thread_in_grid(); at < size; at += Long(gridDim.x) * kThreads)
-      next_trace[at] = fmaf(decay, trace[at], float(spikes[at]));
-  }
-};
-
-struct Rule {
-  double decay, potentiation, depression, lowest, highest;
-};
+  for (Long at = thread_in_grid(); at < side.size; at += Long(gridDim.x) * kThreads)
+    side.next_trace[at] = fmaf(decay, side.trace[at], float(side.spikes[at]));
+}
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     stdp_step(float* weights, Side pre, Side post, Rule rule, Long spans) {
@@ -115,6 +106,6 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
     }
   }
 
-  pre.advance(decay);
-  post.advance(decay);
+  advance_traces(pre, decay);
+  advance_traces(post, decay);
 }

@@ -12,13 +12,15 @@ from spikefuse.errors import InputError
 from spikefuse.runtime import struct_packer
 from spikefuse.spiking.model import SPIKES, require_float32
 from spikefuse.spiking.plain import fma
-from spikefuse.spiking.sources import FOLDER, THREADS, kernel_source
+from spikefuse.spiking.sources import CPU_PLASTICITY, FOLDER, THREADS, kernel_source
 from spikefuse.tensors import (
     FLOAT32,
     Fused,
     apart,
+    cpu_kernels_for,
     dense,
     kernels_for,
+    on_cpu,
     require_tensor,
     require_writable,
     updated,
@@ -26,8 +28,8 @@ from spikefuse.tensors import (
 
 _ROWS, _SPAN = 8, 4096  # as in plasticity.cu
 
-_Side = struct_packer(FOLDER / "plasticity.cu", "Side")
-_Rule = struct_packer(FOLDER / "plasticity.cu", "Rule")
+_Side = struct_packer(FOLDER / "plasticity.h", "Side")
+_Rule = struct_packer(FOLDER / "plasticity.h", "Rule")
 _StdpStep = struct_packer(FOLDER / "plasticity.cu", "stdp_step")
 
 
@@ -81,8 +83,14 @@ def stdp_step(
     pre_spikes, post_spikes = apart(pre_spikes, weights), apart(post_spikes, weights)
     traces = Traces(apart(traces.pre, weights), apart(traces.post, weights))
 
-    source = kernel_source("plasticity", columns, spikes=pre_spikes.dtype)
-    if not (kernels := kernels_for(source, device, fused)):
+    module, kernels = None, None
+    if on_cpu(device):
+        module = cpu_kernels_for(CPU_PLASTICITY, fused)
+        pre_spikes, post_spikes = pre_spikes.float(), post_spikes.float()
+    else:
+        source = kernel_source("plasticity", columns, spikes=pre_spikes.dtype)
+        kernels = kernels_for(source, device, fused)
+    if not (module or kernels):
         return _plain(weights, pre_spikes.float(), post_spikes.float(), traces, decay, rule)
     new = Traces(weights.new_empty(columns), weights.new_empty(rows))
     spans = -(-columns // _SPAN) or 1
@@ -102,7 +110,10 @@ def stdp_step(
             ),
             spans=spans,
         )
-        kernels.launch("stdp_step", spans * (-(-rows // _ROWS) or 1), THREADS, step)
+        if kernels:
+            kernels.launch("stdp_step", spans * (-(-rows // _ROWS) or 1), THREADS, step)
+        elif module:
+            module.kernel("stdp_step")(step, torch.get_num_threads())
     return new
 
 

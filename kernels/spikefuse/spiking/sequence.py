@@ -1,5 +1,6 @@
 """Encoder, neurons and rate over many steps in one launch, with a surrogate gradient."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,18 +22,29 @@ from spikefuse.spiking.model import (
     require_spike_dtype,
     spread,
 )
-from spikefuse.spiking.sources import FOLDER, THREADS, blocks_for_quads, kernel_source
-from spikefuse.tensors import FLOAT32, FLOATS, Fused, Kernels, dense, kernels_for, require_tensor
+from spikefuse.spiking.sources import FOLDER, THREADS, blocks_for_quads, cpu_run, kernel_source
+from spikefuse.tensors import (
+    FLOAT32,
+    FLOATS,
+    Fused,
+    cpu_kernels_for,
+    dense,
+    kernels_for,
+    on_cpu,
+    require_tensor,
+)
 
-_CHUNK = 16  # as in run.cuh
-_BACKWARD_THREADS = 128  # as in backward.cu
+_CHUNK = 16  # as in run.h
+_THREADS = {"forward": THREADS, "backward": 128}  # as in backward.cu
 _LIF, _SURROGATE, _NO_ENCODER = Lif(), Surrogate(), Poisson(first_step=0)
 
-_Run = struct_packer(FOLDER / "run.cuh", "Run")
-_State = struct_packer(FOLDER / "forward.cu", "State")
+_Run = struct_packer(FOLDER / "run.h", "Run")
+_State = struct_packer(FOLDER / "run.h", "State")
 _Forward = struct_packer(FOLDER / "forward.cu", "lif_forward")
-_Gradients = struct_packer(FOLDER / "backward.cu", "Gradients")
+_Gradients = struct_packer(FOLDER / "run.h", "Gradients")
 _Backward = struct_packer(FOLDER / "backward.cu", "lif_backward")
+
+_Launch = Callable[[bytes], None]
 
 
 def lif_run(
@@ -73,13 +85,10 @@ def lif_run(
     require_spike_dtype(spike_dtype := inputs.dtype if spike_dtype is None else spike_dtype)
     rule = (spread(neuron, shape, device), encoder, require_smoothing(smoothing), surrogate)
 
-    def kernels(name: str) -> Kernels | None:
-        source = kernel_source(name, shape.numel(), inputs.dtype, spike_dtype, bool(encoder))
-        return kernels_for(source, device, fused)
-
-    forward = kernels("forward")
+    kind = (inputs, spike_dtype, bool(encoder), fused)
+    forward = _launcher("forward", *kind)
     tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *(state or ())))
-    backward = kernels("backward") if tracked else None
+    backward = _launcher("backward", *kind) if tracked else None
     if not (forward and len(inputs)) or (tracked and not backward):
         zeros = torch.zeros(shape, dtype=torch.float32, device=device)
         state = state or State(zeros, zeros.int(), zeros.clone())
@@ -87,18 +96,39 @@ def lif_run(
             return inputs.to(spike_dtype, copy=True), State(*(x.clone() for x in state)).at(end)
         spikes, state = plain.run(inputs, state, *rule, spike_dtype)
         return spikes, state.at(end)
-    run = _FusedRun(forward, backward, *rule, spike_dtype)
+    written = spike_dtype
+    if on_cpu(device):  # its kernel has no 16-bit numbers
+        inputs = inputs.float()
+        if spike_dtype.itemsize > 1:
+            written = torch.float32 if spike_dtype.is_floating_point else torch.bool
+    run = _FusedRun(forward, backward, *rule, written)
     before = state or (None, None, None)
     if tracked:
         spikes, *after = _Tracked.apply(run, inputs, *before)
     else:
         spikes, *after = run.advance(_stepped(inputs), before, (None, None))
-    return spikes, State(*after).at(end)
+    return spikes if written is spike_dtype else spikes.to(spike_dtype), State(*after).at(end)
+
+
+def _launcher(
+    name: str, inputs: Tensor, spike_dtype: torch.dtype, encoded: bool, fused: Fused
+) -> _Launch | None:
+    """None stands for the plain reference."""
+    if on_cpu(inputs.device):
+        if module := cpu_kernels_for(cpu_run(spike_dtype.is_floating_point, encoded), fused):
+            return lambda job: module.kernel(f"lif_{name}")(job, torch.get_num_threads())
+        return None
+    neurons, threads = inputs.shape[1:].numel(), _THREADS[name]
+    source = kernel_source(name, neurons, inputs.dtype, spike_dtype, encoded)
+    if kernels := kernels_for(source, inputs.device, fused):
+        blocks = blocks_for_quads(neurons, threads)
+        return lambda job: kernels.launch(f"lif_{name}", blocks, threads, job)
+    return None
 
 
 class _FusedRun(NamedTuple):
-    forward: Kernels
-    backward: Kernels | None
+    forward: _Launch
+    backward: _Launch | None
     neuron: Lif
     encoder: Poisson | None
     smoothing: float
@@ -132,7 +162,7 @@ class _FusedRun(NamedTuple):
             after=_packed_state(*after),
             spikes=spikes,
         )
-        self.forward.launch("lif_forward", blocks_for_quads(after[0].numel()), THREADS, forward)
+        self.forward(forward)
         return spikes, *after
 
 
@@ -174,9 +204,7 @@ class _Tracked(torch.autograd.Function):
             slope=run.surrogate.slope,
             detach_reset=run.surrogate.detach_reset,
         )
-        backward = _Backward(run=run.packed(inputs, kept), gradients=gradients)
-        blocks = blocks_for_quads(inputs.numel() // len(inputs), _BACKWARD_THREADS)
-        run.backward.launch("lif_backward", blocks, _BACKWARD_THREADS, backward)
+        run.backward(_Backward(run=run.packed(inputs, kept), gradients=gradients))
         return None, of_inputs, of_voltage, None, of_rate
 
 

@@ -43,6 +43,13 @@ def test_an_overlapping_input_acts_as_its_copy(placed, name):
     assert_same(found, expected)
 
 
+def test_the_cpu_kernel_of_stdp_reads_an_overlapping_input_as_its_copy():
+    found, expected = (drawn(N + 4, uniform=True) for _ in range(2))
+    plastic(found, found, True)
+    plastic(expected, expected.clone(), False)
+    assert_same(found, expected)
+
+
 def test_a_threshold_that_changes_before_the_backward_pass_is_an_error(placed):
     currents, threshold = (torch.ones(x, device=placed.device) for x in ((3, 8), 8))
     neuron = spiking.Lif(threshold=threshold)

@@ -1,11 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from tests.support.catalogue import assert_close, assert_same, drawn, scattered
 
 from spikefuse import spiking
 from spikefuse.spiking import Lif, Poisson, State, Surrogate, lif_run
+from spikefuse.stepping.philox import philox
 
 ENCODER = Poisson(seed=7, gain=0.6, first_step=3)
 
@@ -18,12 +20,12 @@ def moved(state, device):
     return State(*(x.to(device) for x in state))
 
 
-@pytest.mark.parametrize(("steps", "size"), [(0, 4), (3, 0), (1, 1), (7, 33), (21, 1028)])
-def test_a_run_equals_its_single_steps_to_the_bit(placed, steps, size):
+@pytest.mark.parametrize(("steps", "size"), [(0, 4), (3, 0), (1, 1), (7, 33), (37, 1028)])
+def test_a_run_equals_its_single_steps_to_the_bit(anywhere, steps, size):
     inputs, state = drawn(steps, size, uniform=True), stirred(size)
-    given = moved(stirred(size), placed.device)
+    given = moved(stirred(size), anywhere.device)
     spikes, after = lif_run(
-        scattered(inputs.to(placed.device)), given, encoder=ENCODER, fused=placed.fused
+        scattered(inputs.to(anywhere.device)), given, encoder=ENCODER, fused=anywhere.fused
     )
     for untouched, original in zip(given, state, strict=True):
         assert_same(untouched, original)
@@ -37,9 +39,9 @@ def test_a_run_equals_its_single_steps_to_the_bit(placed, steps, size):
         assert_same(found, expected)
 
 
-def test_a_run_goes_on_where_another_ended(placed):
-    stimulus = drawn(3, 4, uniform=True).to(placed.device).expand(12, 3, 4)
-    options = {"fused": placed.fused}
+def test_a_run_goes_on_where_another_ended(anywhere):
+    stimulus = drawn(3, 4, uniform=True).to(anywhere.device).expand(12, 3, 4)
+    options = {"fused": anywhere.fused}
     whole, end = lif_run(stimulus.contiguous(), encoder=Poisson(1), **options)
     first, state = lif_run(stimulus[:5], encoder=Poisson(1), **options)
     second, state = lif_run(stimulus[5:], state, encoder=Poisson(1, first_step=5), **options)
@@ -47,9 +49,9 @@ def test_a_run_goes_on_where_another_ended(placed):
     assert whole.any() and all(map(torch.equal, state, end))
 
 
-def test_the_gradient_of_two_steps_is_the_formula(placed):
-    inputs = torch.tensor([[0.5], [0.75]], device=placed.device, requires_grad=True)
-    spikes, _ = lif_run(inputs, neuron=Lif(decay=0.5), fused=placed.fused)
+def test_the_gradient_of_two_steps_is_the_formula(anywhere):
+    inputs = torch.tensor([[0.5], [0.75]], device=anywhere.device, requires_grad=True)
+    spikes, _ = lif_run(inputs, neuron=Lif(decay=0.5), fused=anywhere.fused)
     spikes[1].backward()
     first_slope = 4 / (2 + math.exp(2) + math.exp(-2))  # the second step sits on the threshold
     assert spikes.tolist() == [[0], [1]]
@@ -74,9 +76,9 @@ def smooth_stand_in(inputs, state, neuron, surrogate):
     ("steps", "size", "detach"), [(1, 1, False), (16, 33, True), (37, 516, False)]
 )
 @pytest.mark.parametrize("used", ["spikes voltage rate", "rate"])
-def test_gradients_equal_autograd_of_the_smooth_stand_in(placed, steps, size, detach, used):
+def test_gradients_equal_autograd_of_the_smooth_stand_in(anywhere, steps, size, detach, used):
     surrogate, results = Surrogate(3, detach), []
-    for device, dtype in ((placed.device, torch.float32), ("cpu", torch.float64)):
+    for device, dtype in ((anywhere.device, torch.float32), ("cpu", torch.float64)):
         voltage, refractory, rate = moved(stirred(size), device)
         leaves = [
             x.to(device, dtype).requires_grad_() for x in (drawn(steps, size) + 0.2, voltage, rate)
@@ -87,7 +89,7 @@ def test_gradients_equal_autograd_of_the_smooth_stand_in(placed, steps, size, de
             spikes, after = smooth_stand_in(leaves[0], state, neuron, surrogate)
         else:
             spikes, after = lif_run(
-                leaves[0], state, neuron=neuron, surrogate=surrogate, fused=placed.fused
+                leaves[0], state, neuron=neuron, surrogate=surrogate, fused=anywhere.fused
             )
         outputs = [{"spikes": spikes, **after._asdict()}[name] for name in used.split()]
         loss = sum((x * drawn(*x.shape, seed=5).to(device)).sum() for x in outputs)
@@ -96,37 +98,54 @@ def test_gradients_equal_autograd_of_the_smooth_stand_in(placed, steps, size, de
         assert_close(found, expected, atol=1e-5)
 
 
-def test_the_encoder_passes_gradients_straight_through_unless_it_clamps(placed):
-    stimulus = (1.4 * drawn(36, uniform=True) - 0.2).to(placed.device).requires_grad_()
-    lif_run(stimulus.expand(20, 36), encoder=ENCODER, fused=placed.fused)[0].sum().backward()
+def test_the_encoder_passes_gradients_straight_through_unless_it_clamps(anywhere):
+    stimulus = (1.4 * drawn(36, uniform=True) - 0.2).to(anywhere.device).requires_grad_()
+    lif_run(stimulus.expand(20, 36), encoder=ENCODER, fused=anywhere.fused)[0].sum().backward()
     values = stimulus.detach().cpu()
     currents = torch.stack([0.6 * spiking.poisson_encode(values, 7, 3 + n) for n in range(20)])
-    lif_run(currents.requires_grad_())[0].sum().backward()
+    lif_run(currents.requires_grad_(), fused=False)[0].sum().backward()
     assert_close(stimulus.grad, 0.6 * currents.grad.sum(0) * ((values >= 0) & (values <= 1)))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_narrow_inputs_keep_a_float32_state(placed, dtype):
-    narrow = drawn(5, 8).to(placed.device, dtype).requires_grad_()
+def test_narrow_inputs_keep_a_float32_state(anywhere, dtype):
+    narrow = drawn(5, 8).to(anywhere.device, dtype).requires_grad_()
     wide = narrow.detach().cpu().float().requires_grad_()
-    (spikes, state), (expected, expected_state) = lif_run(narrow, fused=placed.fused), lif_run(wide)
+    spikes, state = lif_run(narrow, fused=anywhere.fused)
+    expected, expected_state = lif_run(wide, fused=False)
     assert_same(spikes, expected.to(dtype))
     assert_same(state.voltage, expected_state.voltage)
-    (spikes.sum() + expected.sum().to(placed.device)).backward()
+    (spikes.sum() + expected.sum().to(anywhere.device)).backward()
     assert_close(narrow.grad, wide.grad, rtol=torch.finfo(dtype).eps)
 
 
-def test_nan_stays_in_its_neuron_and_never_fires(placed):
-    inputs = torch.ones(6, 4, device=placed.device)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32])
+def test_spikes_may_be_whole_numbers(anywhere, dtype):
+    inputs = drawn(9, 5)
+    spikes, _ = lif_run(inputs.to(anywhere.device), spike_dtype=dtype, fused=anywhere.fused)
+    assert_same(spikes, lif_run(inputs, fused=False)[0].to(dtype))
+
+
+def test_the_encoder_tells_a_draw_from_the_floats_beside_it(anywhere):
+    draws = torch.from_numpy(philox((np.arange(4096), 0, 0, 0), 7).T.ravel() * 2.0**-32)
+    nearest = draws.float()
+    for probability in (nearest, *(nearest.nextafter(torch.tensor(x)) for x in (0.0, 2.0))):
+        given = probability[None].to(anywhere.device)
+        spikes, _ = lif_run(given, encoder=Poisson(7), fused=anywhere.fused)
+        assert_same(spikes[0], (draws < probability).float())
+
+
+def test_nan_stays_in_its_neuron_and_never_fires(anywhere):
+    inputs = torch.ones(6, 4, device=anywhere.device)
     inputs[0, 1] = math.nan
-    spikes, state = lif_run(inputs, spike_dtype=torch.bool, fused=placed.fused)
+    spikes, state = lif_run(inputs, spike_dtype=torch.bool, fused=anywhere.fused)
     assert spikes.sum(0).tolist() == [2, 0, 2, 2]
     assert state.voltage.isnan().tolist() == [False, True, False, False]
 
 
-def test_a_run_that_goes_on_from_a_state_draws_new_spikes(placed):
-    inputs = drawn(12, 40, uniform=True).to(placed.device)
-    options = {"encoder": Poisson(seed=1), "fused": placed.fused}
+def test_a_run_that_goes_on_from_a_state_draws_new_spikes(anywhere):
+    inputs = drawn(12, 40, uniform=True).to(anywhere.device)
+    options = {"encoder": Poisson(seed=1), "fused": anywhere.fused}
     first, state = lif_run(inputs[:5], **options)
     second, state = lif_run(inputs[5:8], state, **options)
     third, _ = lif_run(inputs[8:], state.detach()._replace(rate=state.rate), **options)
