@@ -1,5 +1,6 @@
 """Spiking primitives on torch tensors; docs/spikefuse/catalogue.md is their manual."""
 
+from spikefuse.spiking.layer.module import LifLayer
 from spikefuse.spiking.model import Lif, Poisson, State, Surrogate
 from spikefuse.spiking.plasticity import Stdp, Traces, stdp_step
 from spikefuse.spiking.reductions import Summary, membrane_speed, routing_entropy
@@ -16,6 +17,7 @@ from spikefuse.spiking.steps import (
 
 __all__ = [
     "Lif",
+    "LifLayer",
     "Poisson",
     "State",
     "Stdp",

@@ -1,0 +1,67 @@
+// The LIF layer of neuron.h over all steps, in float32. Currents and spikes are [steps, neurons].
+// As in lif.cu, the backward pass recomputes each chunk from its checkpoint.
+#include "../tiles.h"
+#include "neuron.h"
+
+struct Neurons {
+  float decay[kTile], threshold[kTile];
+  const float reset, slope;
+
+  Neurons(const Layer& layer, Long first, int count) : reset(layer.reset), slope(layer.slope) {
+    layer.decay.spread(first, count, decay);
+    layer.threshold.spread(first, count, threshold);
+  }
+
+  INLINED Neuron operator[](int i) const { return {decay[i], threshold[i], reset, slope}; }
+};
+
+extern "C" void layer_forward(const Forward* job, Long threads) {
+  const Layer& layer = job->layer;
+  for_each_tile(layer.steps, layer.neurons, threads, [&](Long first, int count) {
+    const Neurons own(layer, first, count);
+    float v[kTile];
+    load_row(layer.voltage, first, count, v);
+    for (Long step = 0; step < layer.steps; ++step) {
+      if (step && step % kChunk == 0)
+        store_row(layer.checkpoints, (step / kChunk - 1) * layer.neurons + first, count, v);
+      const float* currents = layer.currents + step * layer.neurons + first;
+      float* spikes = job->spikes + step * layer.neurons + first;
+      EACH_NEURON(i, count) {
+        const float u = own[i].charged(v[i], currents[i]);
+        spikes[i] = u >= own.threshold[i] ? 1.f : 0.f;
+        v[i] = own[i].after(u);
+      }
+    }
+    store_row(job->voltage, first, count, v);
+  });
+}
+
+extern "C" void layer_backward(const Backward* job, Long threads) {
+  const Layer& layer = job->layer;
+  for_each_tile(layer.steps, layer.neurons, threads, [&](Long first, int count) {
+    const Neurons own(layer, first, count);
+    float v[kChunk][kTile], by_v[kTile], unwanted[kTile];
+    float of_decay[kTile] = {}, of_threshold[kTile] = {};
+    load_row(job->by_voltage, first, count, by_v);
+    for (Long start = (layer.steps - 1) / kChunk * kChunk; start >= 0; start -= kChunk) {
+      const int length = std::min<Long>(layer.steps - start, kChunk);
+      load_row(layer.before_chunk(start / kChunk), first, count, v[0]);
+      for (int k = 0; k + 1 < length; ++k) {
+        const float* currents = layer.currents + (start + k) * layer.neurons + first;
+        EACH_NEURON(i, count) v[k + 1][i] = own[i].after(own[i].charged(v[k][i], currents[i]));
+      }
+      for (int k = length - 1; k >= 0; --k) {
+        const Long row = (start + k) * layer.neurons + first;
+        const float *currents = layer.currents + row, *by_spikes = row_of(job->by_spikes, row);
+        float* of_currents = job->of_currents ? job->of_currents + row : unwanted;
+        EACH_NEURON(i, count) {
+          of_currents[i] = own[i].back(v[k][i], own[i].charged(v[k][i], currents[i]), by_spikes[i],
+                                       by_v[i], of_decay[i], of_threshold[i]);
+        }
+      }
+    }
+    store_row(job->of_voltage, first, count, by_v);
+    store_row(job->of_decay, first, count, of_decay);
+    store_row(job->of_threshold, first, count, of_threshold);
+  });
+}
