@@ -38,6 +38,7 @@ TENFOLD: dict[str, Changes] = {
     "training": {"neurons": 666_580},
     "dipole": {"batch": 2560},
     "lif": {"neurons": 640 * 65536},
+    "layer": {"batch": 640},
     "plasticity": {"pre": 12_952, "post": 12_952},
     "similarity": {"keys": 10**7},
     "sat": {"walkers": 40_960},

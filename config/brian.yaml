@@ -3,7 +3,6 @@
 workloads: [brian]
 device: cuda
 compile_time: true
-control: false
 
 brian:
   rounds: 2  # every sample starts a process and builds its network; 4 gives far narrower intervals

@@ -92,17 +92,23 @@ dipole:
     - {label: b256, device: cuda, warmups: 1, calls: 1}
     - {label: noisy-b16, batch: 16, noise: 0.2, warmups: 1, calls: 1}
 
-# On the CPU, the fused arms of lif, plasticity, similarity and ternary run their plain references.
 lif:
   cases:
     - {label: headline, device: cuda, arms: [steps, compiled, fused]}
     - {label: small, device: cpu, neurons: 65536, arms: [eager, fused]}
 
+layer:
+  warmups: 1
+  calls: 1
+  arms: [eager, spikingjelly, snntorch, fused]  # `compiled` takes minutes to build
+  cases:
+    - {label: headline}
+
 plasticity:
   clock: device
   cases:
-    - {label: headline, device: cuda, arms: [compiled, fused]}
-    - {label: small, device: cpu, pre: 1024, post: 1024, arms: [eager, fused]}
+    - {label: headline, device: cuda, arms: [compiled, compiled_events, fused]}
+    - {label: small, device: cpu, pre: 1024, post: 1024, arms: [eager, events, fused]}
 
 similarity:
   cases:

@@ -1,5 +1,5 @@
 # The full sweeps. To run one workload, add --config "workloads=[connectome]".
-workloads: [currents, connectome, brunel, stdp, microcircuit, training, dipole, lif, plasticity, similarity, sat, ternary]
+workloads: [currents, connectome, brunel, stdp, microcircuit, training, dipole, lif, layer, plasticity, similarity, sat, ternary]
 device: cuda
 rounds: 6
 compile_time: true
@@ -52,15 +52,15 @@ connectome:
     - fused
   cases:
     - {label: brain}
-    - {label: brain-30, call: simulate, trials: 30, arms: [compiled, genn, fused], control: false}
+    - {label: brain-30, call: simulate, trials: 30, arms: [compiled, genn, fused]}
     - {label: brain-30-states, trials: 30, arms: [compiled, fused], control: false}
-    - {label: busy, scattered: 3000, arms: [compiled, genn, fused], control: false}
+    - {label: busy, scattered: 3000, arms: [compiled, genn, fused]}
     # Every neuron is activated, and the synapses raise its rate to 5 Hz. The rate is steady within
     # 20 ms, and the references for a whole second would take ten minutes.
     - {label: brain-5hz, scattered: 138639, rate_hz: 4.7, duration_s: 0.2, arms: [compiled, genn, fused], control: false}
-    - &screen {label: silence-200, call: silence-each, top: 200, trials: 30, arms: [fused], warmups: 1, control: false}
+    - &screen {label: silence-200, call: silence-each, top: 200, trials: 30, arms: [fused], warmups: 1}
     - {<<: *screen, label: activate-all, call: activate-each, top: null, warmups: 0}
-    - &loop {label: closed-loop, call: closed-loop, arms: [fused], control: false}
+    - &loop {label: closed-loop, call: closed-loop, arms: [fused]}
     # These files are not ours to ship; README.md says where to get them.
     - &hemisphere
       label: flywire-left
@@ -123,13 +123,12 @@ microcircuit:
   rounds: 4
   warmups: 1
   calls: 1
-  control: false
   energy_seconds: 2
   arms: [{name: genn, probes: false}, fused]
   cases:
     - {label: full}
-    - {label: full-recorded, record: true}
-    - {label: full-10s, duration_s: 10, warmups: 0}
+    - {label: full-recorded, record: true, control: false}
+    - {label: full-10s, duration_s: 10, warmups: 0, control: false}
     - {label: full-constant, background: constant}
 
 # The size of the V1 model, for 500 steps at batch 8.
@@ -158,19 +157,27 @@ dipole:
   arms: [plain, cuphoton_cupy, cuphoton_cutile, fused, fused_jacobian]
   cases:
     - {label: "b{batch}", batch: [16, 256, 4096]}
-    - {label: noisy, noise: 0.2, arms: [cuphoton_cupy, fused], control: false}
+    - {label: noisy, noise: 0.2, arms: [plain, cuphoton_cupy, fused], control: false}
 
 lif:
   rounds: 4
-  control: false
   cases:
     - {label: headline, arms: [steps, compiled, fused]}
-    - &currents {label: currents, input: currents, decay: 0.5, refractory_steps: 0, arms: [spikingjelly, fused]}
+    - &currents {label: currents, input: currents, decay: 0.5, refractory_steps: 0, arms: [compiled_currents, spikingjelly, fused]}
     - {<<: *currents, label: currents-backward, neurons: 1048576, backward: true}
+
+layer:
+  rounds: 4
+  warmups: 2
+  timeout_seconds: 900  # to compile the unrolled steps
+  arms: [eager, compiled, spikingjelly, snntorch, fused, {name: fused_compiled, use: fused, options: {compile: true}}]
+  cases:
+    - {label: headline}
+    - {label: recurrent, recurrent: true, control: false}
 
 plasticity:
   rounds: 4
-  arms: [compiled, fused]
+  arms: [compiled, events, compiled_events, fused]
   cases:
     - {label: headline}
     - {label: one-step, steps: 1}

@@ -40,6 +40,11 @@ lif:
   cases:
     - {label: tiny, neurons: 4001, steps: 18, arms: [eager, steps, fused]}
 
+layer:
+  arms: [eager, fused]
+  cases:
+    - {label: tiny, channels: 17, hidden: 33, batch: 5, steps: 18, updates: 3}
+
 plasticity:
   cases:
     - {label: tiny, pre: 301, post: 203, steps: 3, arms: [eager, fused]}

@@ -66,6 +66,12 @@ PYTHON = {
     "dipole#fitting-dipoles": lambda fits, truth, **_: (
         fits.converged.all() and fits.parameters[:, 4:].mean(0) == approx(truth[0, 4:], abs=0.01)
     ),
+    "layer#a-lif-layer-for-training": lambda loss, network, **_: (
+        loss < 0.05 and network[1].decay.std() > 0 and network[1].threshold != 1
+    ),
+    "layer#recurrent-networks": lambda layer, feedback, **_: (
+        layer.decay_logit.grad > 0 and feedback.weight.grad.any()
+    ),
     "catalogue#spiking": lambda probability, weights, **_: (
         probability.grad.any() and (weights != 1).any()
     ),

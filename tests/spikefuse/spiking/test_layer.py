@@ -245,6 +245,13 @@ def test_it_stands_in_for_spikingjellys_neuron():
         assert_all_close(found, [*expected, -of_leak])
 
 
+def test_spikingjellys_leak_towards_its_reset_and_its_scaled_input_carry_over():
+    neuron = pytest.importorskip("spikingjelly.activation_based.neuron")
+    node, currents = neuron.LIFNode(4.0, v_reset=-0.5, step_mode="m"), 5 * drawn(20, 3, 5)
+    spikes, voltage = LifLayer(1 - 1 / 4, 1 + 0.5).run(currents / 4)
+    assert_all_close([spikes, voltage], [node(currents), node.v + 0.5])
+
+
 def test_it_stands_in_for_snntorchs_neuron():
     snntorch = pytest.importorskip("snntorch")
     currents = drawn(20, 3, 5).requires_grad_()

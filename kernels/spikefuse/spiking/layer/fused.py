@@ -137,7 +137,7 @@ def _packed(rule: Rule, checkpoints: Tensor | None, *operands: Any) -> bytes:
     currents, voltage, decay, threshold = operands
     return _Layer(
         currents=currents,
-        steps=len(currents),
+        steps=currents.shape[0],
         neurons=currents.shape[1:].numel(),
         voltage=voltage,
         checkpoints=checkpoints,

@@ -3,13 +3,21 @@
 #include "../tiles.h"
 #include "neuron.h"
 
+void spread(const Setting& setting, Long first, int count, float* to) {
+  if (setting.span == 1) return void(std::fill_n(to, count, *setting.values));
+  for (Long at = first % setting.span, length; count; at = 0, count -= length, to += length) {
+    length = std::min<Long>(count, setting.span - at);
+    std::copy_n(setting.values + at, length, to);
+  }
+}
+
 struct Neurons {
   float decay[kTile], threshold[kTile];
   const float reset, slope;
 
   Neurons(const Layer& layer, Long first, int count) : reset(layer.reset), slope(layer.slope) {
-    layer.decay.spread(first, count, decay);
-    layer.threshold.spread(first, count, threshold);
+    spread(layer.decay, first, count, decay);
+    spread(layer.threshold, first, count, threshold);
   }
 
   INLINED Neuron operator[](int i) const { return {decay[i], threshold[i], reset, slope}; }

@@ -8,17 +8,23 @@
 constexpr int kThreads = 128;  // as in fused.py
 constexpr int kAhead = 4;      // steps whose gradients are in flight together
 
+INLINED Quad<float> four_of(const Setting& setting, Long first) {
+  Quad<float> values;
+  Long at = setting.span == 1 ? 0 : first % setting.span;
+  UNROLLED for (int i = 0; i < 4; ++i, at = at + 1 == setting.span ? 0 : at + 1)
+    values.at[i] = setting.values[at];
+  return values;
+}
+
 struct Neurons {
   const Long first, count;
   Neuron at[4];
 
   INLINED explicit Neurons(const Layer& layer)
       : first(4 * thread_in_grid()), count(layer.neurons - first) {
-    float decay[4], threshold[4];
-    layer.decay.spread(first, 4, decay);
-    layer.threshold.spread(first, 4, threshold);
+    const auto decay = four_of(layer.decay, first), threshold = four_of(layer.threshold, first);
     UNROLLED for (int i = 0; i < 4; ++i)
-      at[i] = {decay[i], threshold[i], float(layer.reset), float(layer.slope)};
+      at[i] = {decay.at[i], threshold.at[i], float(layer.reset), float(layer.slope)};
   }
 
   // A null array reads as zeros, and is not written.

@@ -55,7 +55,7 @@ class LifLayer(nn.Module):
     def decay(self) -> Tensor:
         if not self.learn_decay:
             return self.fixed_decay
-        return self.decay_logit.to(_state_dtype(self.decay_logit)).sigmoid()
+        return _cast(logit := self.decay_logit, _state_dtype(logit)).sigmoid()
 
     def forward(self, currents: Tensor) -> Tensor:
         """The spikes for `currents` of shape [steps, ...], from rest."""
@@ -69,14 +69,14 @@ class LifLayer(nn.Module):
         shape, device, dtype = currents.shape[1:], currents.device, _state_dtype(currents)
         if voltage is not None:
             require_tensor("voltage", voltage, _CURRENTS, shape, device, differentiable=True)
-            voltage = voltage.to(dtype)
-        decay = _over_last_axes("decay", self.decay, shape, device).to(dtype)
-        threshold = _over_last_axes("threshold", self.threshold, shape, device).to(dtype)
+            voltage = _cast(voltage, dtype)
+        decay = _cast(_over_last_axes("decay", self.decay, shape, device), dtype)
+        threshold = _cast(_over_last_axes("threshold", self.threshold, shape, device), dtype)
         if self.fused and _suits_kernels(currents):
             # The CPU's kernel has no 16-bit numbers.
-            given = currents.float() if on_cpu(device) else currents
+            given = _cast(currents, dtype) if on_cpu(device) else currents
             if outputs := self._run_kernels((given, voltage, decay, threshold)):
-                return outputs[0].to(currents.dtype), outputs[1]
+                return _cast(outputs[0], currents.dtype), outputs[1]
         return plain.run(currents, voltage, decay, threshold, self.rule)
 
     def step(self, current: Tensor, voltage: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -125,6 +125,11 @@ def _initial(name: str, value: float | Tensor) -> Tensor:
 
 def _state_dtype(like: Tensor) -> torch.dtype:
     return torch.float64 if like.dtype is torch.float64 else torch.float32
+
+
+def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """`to` takes a microsecond to do nothing, which adds up in a loop over single steps."""
+    return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
 def _over_last_axes(name: str, value: Tensor, shape: torch.Size, device: torch.device) -> Tensor:

@@ -26,11 +26,6 @@ constexpr int kChunk = 16;  // steps between checkpoints, as in fused.py
 struct Setting {
   const float* values;
   Long span;
-
-  INLINED void spread(Long first, int count, float* to) const {
-    Long at = span == 1 ? 0 : first % span;
-    for (int i = 0; i < count; ++i, at = at + 1 == span ? 0 : at + 1) to[i] = values[at];
-  }
 };
 
 struct Layer {

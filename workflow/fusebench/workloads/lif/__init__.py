@@ -116,7 +116,7 @@ WORKLOAD = Workload(
             prepare=Deferred(_LIBRARY, "prepare_fused"),
             data="torch",
             sources=Deferred(_LIBRARY, "fused_kernels"),
-            description="spikefuse.spiking.lif_run; on the CPU, its plain reference.",
+            description="spikefuse.spiking.lif_run.",
         ),
     },
 )

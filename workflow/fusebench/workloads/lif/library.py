@@ -12,14 +12,14 @@ from spikefuse import spiking
 from spikefuse.runtime import Source
 
 
-def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
-    neuron, fused = _neuron(parameters), device == "cuda"
+def prepare_fused(inputs: Arrays, parameters: Parameters) -> Call:
+    neuron = _neuron(parameters)
     if parameters.input == "currents":
         surrogate = spiking.Surrogate(SLOPE)
 
         def forward(currents: Tensor) -> tuple[Tensor, Tensor]:
             spikes, state = spiking.lif_run(
-                currents, neuron=neuron, surrogate=surrogate, fused=fused
+                currents, neuron=neuron, surrogate=surrogate, fused=True
             )
             return spikes, state.voltage
 
@@ -34,7 +34,7 @@ def prepare_fused(inputs: Arrays, parameters: Parameters, device: str) -> Call:
             encoder=encoder,
             smoothing=SMOOTHING,
             spike_dtype=torch.bool,
-            fused=fused,
+            fused=True,
         )
         return {"spikes": spikes, **state._asdict()}
 
@@ -63,10 +63,10 @@ def prepare_steps(stimulus: Tensor, parameters: Parameters, device: str) -> Call
     return graphed(call, device)
 
 
-def fused_kernels(parameters: Parameters) -> list[Source]:
+def fused_kernels(parameters: Parameters, device: str) -> list[Source]:
     kind = (torch.float32, _spike_dtype(parameters), parameters.input != "currents")
     names = ["forward", "backward"] if parameters.backward else ["forward"]
-    return spiking.kernel_sources(names, parameters.neurons, *kind)
+    return spiking.kernel_sources(names, parameters.neurons, *kind, device)
 
 
 def step_kernels(parameters: Parameters) -> list[Source]:

@@ -1,4 +1,4 @@
-"""Pair-based STDP on a dense matrix: `torch.compile` against `spikefuse.spiking.stdp_step`."""
+"""Pair-based STDP on a dense matrix: stock torch against `spikefuse.spiking.stdp_step`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads.plasticity.parameters import HIGHEST, Parameters, check
@@ -14,8 +14,8 @@ def _tolerances(steps: int, activity: float) -> dict[str, Tolerance]:
 WORKLOAD = Workload(
     description=(
         "Steps of spike-timing-dependent plasticity on a dense matrix, which is updated in place, "
-        "and on its two traces. Each step has its own spikes. On a GPU every arm's call is one "
-        "CUDA graph."
+        "and on its two traces. Each step has its own spikes. On a GPU a call is one CUDA graph, "
+        "except in the arm `events`."
     ),
     parameters=Parameters,
     check=check,
@@ -39,12 +39,25 @@ WORKLOAD = Workload(
             data="torch",
             description="One step of that under torch.compile, as between the steps of a network.",
         ),
+        "events": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_events"),
+            data="torch",
+            description="Stock torch on only the rows and columns that spiked. On a GPU it waits "
+            "for their number in every step.",
+        ),
+        "compiled_events": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_compiled_events"),
+            data="torch",
+            description="The same under torch.compile, with padded lists that need no wait.",
+        ),
         "fused": Arm(
             "fused",
             prepare=Deferred(_ARMS, "prepare_fused"),
             data="torch",
             sources=Deferred(_ARMS, "kernels"),
-            description="spikefuse.spiking.stdp_step; on the CPU, its plain reference.",
+            description="spikefuse.spiking.stdp_step.",
         ),
     },
 )
