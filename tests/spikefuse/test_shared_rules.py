@@ -28,7 +28,8 @@ from spikefuse.errors import InputError
 from spikefuse.runtime import CompileError, NoDriverError, fallback, modules
 
 M, CELLS, PAIR = torch.eye(4), glif.Cells(2), wired(2, (0, 1, 9))
-STAMP, FORMULA = dipole.predict([[8, 1, 2, 0, 2, 0, -2, 0]], (7, 9)), sat.Formula([[1, 2], [-1]])
+STAMP = dipole.predict([[8, 1, 2, 0, 2, 0, -2, 0]], (7, 9))
+FORMULA = sat.Formula([[1, 2], [-1], [-2]])  # with a model, `solve` would never look for a GPU
 
 
 def run_currents(spikes=M, **options):
@@ -62,7 +63,7 @@ def run_dipole(images=STAMP, **options):
 
 
 def run_sat(formula=FORMULA, **options):
-    return sat.solve(formula, 2, flips=50, **options).assignment
+    return sat.solve(formula, flips=50, **options).assignment
 
 
 # Each runs a small call. Its first argument replaces the main input.

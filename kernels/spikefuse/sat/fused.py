@@ -10,20 +10,20 @@ from spikefuse import runtime
 from spikefuse.choices import is_gpu
 from spikefuse.sat.formula import Formula
 from spikefuse.sat.layout import ASSIGNMENT_AT, COUNTERS, is_wide, layout
+from spikefuse.sat.options import MOST_FLIPS
 from spikefuse.sat.rules import Rule, WalkSat, probsat_weights
 from spikefuse.stepping.memory import free_bytes, require_memory
 from spikefuse.tensors import Kernels
 
-MOST_FLIPS = 2**61
 _WARPS = 4  # as in walk.cu
 _WARPS_PER_MULTIPROCESSOR = 16
 _FEWEST_FLIPS_FOR_SHARED = 16  # fewer do not repay copying the state in and out
 
-_Job = runtime.struct_packer(Path(__file__).with_name("walk.h"), "Job")
+pack_job = runtime.struct_packer(Path(__file__).with_name("walk.h"), "Job")
 
 
 def kernel_sources(device: str, formula: Formula) -> list[runtime.Source]:
-    return [_source("walk.cu" if is_gpu(device) else "walk.cpp", is_wide(*_sizes(formula)))]
+    return [walk_source("walk.cu" if is_gpu(device) else "walk.cpp", is_wide(*_sizes(formula)))]
 
 
 def enough_walkers(formula: Formula, gpu: runtime.Gpu) -> int:
@@ -53,12 +53,9 @@ class FusedWalkers:
         shape = (count, self._layout.state_bytes)
         self._states = torch.zeros(shape, dtype=torch.uint8, device=device)
         variables, clauses = sizes
-        if isinstance(rule, WalkSat):
-            weights, noise_odds = None, rule.odds
-        else:
-            weights, noise_odds = _weights_on(formula.longest_clause, device), 0
+        weights, noise_odds = rule_fields(rule, formula.longest_clause, device)
         self._job = functools.partial(
-            _Job,
+            pack_job,
             **formula.lists(device)._asdict(),
             **self._layout._asdict(),
             variables=variables,
@@ -101,8 +98,15 @@ class FusedWalkers:
         return bits.flatten(1)[:, : self._variables].bool()
 
 
+def rule_fields(rule: Rule, longest_clause: int, device: torch.device) -> tuple[Tensor | None, int]:
+    """A job's `weights` and `noise_odds`."""
+    if isinstance(rule, WalkSat):
+        return None, rule.odds
+    return _weights_on(longest_clause, device), 0
+
+
 @functools.cache
-def _source(name: str, wide: bool) -> runtime.Source:
+def walk_source(name: str, wide: bool) -> runtime.Source:
     return runtime.Source(Path(__file__).with_name(name)).specialised(WIDE=int(wide))
 
 

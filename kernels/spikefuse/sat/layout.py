@@ -1,5 +1,6 @@
 """Where the parts of one walker's state lie, in bytes, as `State` in walk.h reads them."""
 
+import functools
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ def is_wide(variables: int, clauses: int) -> bool:
     return max(variables, clauses) >= 2**16
 
 
+@functools.lru_cache(256)
 def layout(variables: int, clauses: int) -> Layout:
     index, words = 4 if is_wide(variables, clauses) else 2, -(-variables // 32)
     sizes = (

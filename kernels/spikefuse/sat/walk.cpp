@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "host.h"
+#include "lists.h"
 #include "walk.h"
 
 struct Walker : State {
@@ -98,12 +100,12 @@ struct Walker : State {
   }
 };
 
-extern "C" void advance(const Job* given, Long threads) {
+static void walk_all(const Job& given, Long threads) {
 #pragma omp parallel num_threads(threads)
   {
-    const Job job = *given;
+    const Job job = given;
     std::vector<int> changed(job.clauses + 1);
-#pragma omp for schedule(dynamic)
+#pragma omp for schedule(dynamic) nowait
     for (Long index = 0; index < job.walkers; ++index) {
       char* memory = job.states + index * job.state_bytes;
       Walker walker = {{job, index, memory}, changed.data()};
@@ -112,3 +114,5 @@ extern "C" void advance(const Job* given, Long threads) {
     }
   }
 }
+
+extern "C" void advance(const Job* job, Long threads) { walk_all(*job, threads); }

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 
 from spikefuse import runtime
-from spikefuse.arguments import require_instance, require_integer, require_seed
+from spikefuse.arguments import require_instance, require_integer
 from spikefuse.choices import Fused, choose
 from spikefuse.errors import InputError
 from spikefuse.sat.formula import Formula
-from spikefuse.sat.fused import MOST_FLIPS, FusedWalkers, enough_walkers, kernel_sources
+from spikefuse.sat.fused import FusedWalkers, enough_walkers, kernel_sources
+from spikefuse.sat.options import MOST_FLIPS, MOST_WALKERS, PROBSAT, checked_options
 from spikefuse.sat.plain import PlainWalkers
-from spikefuse.sat.rules import ProbSat, Rule, WalkSat
+from spikefuse.sat.rules import Rule
 
-_PROBSAT, _FIRST_GPU = ProbSat(), torch.device("cuda", 0)
+_FIRST_GPU = torch.device("cuda", 0)
 
 
 def _snapshot(read: Callable[["Walkers"], Tensor]) -> Any:
@@ -42,7 +43,7 @@ class Walkers:
         count: int | None = None,
         *,
         seed: int = 0,
-        rule: Rule = _PROBSAT,
+        rule: Rule = PROBSAT,
         restart_flips: int | None = None,
         keep_going: bool = False,
         device: str = "auto",
@@ -50,22 +51,16 @@ class Walkers:
         fused: Fused = "auto",
     ) -> None:
         require_instance("formula", formula, Formula)
-        require_instance("keep_going", keep_going, bool)
-        if not isinstance(rule, ProbSat | WalkSat):
-            raise InputError(f"`rule` is ProbSat() or WalkSat(), not {rule!r:.60}")
-        seed = require_seed(seed)
-        patience = MOST_FLIPS if restart_flips is None else restart_flips
-        patience = require_integer("restart_flips", patience, 1, MOST_FLIPS)
-        threads = torch.get_num_threads() if threads is None else threads
-        self._threads = require_integer("threads", threads, 1, 1024)
+        options = checked_options(seed, rule, restart_flips, keep_going, threads)
+        self._threads = options.threads
         where = choose(lambda x: kernel_sources(x, formula), device, fused)
         self._gpu = runtime.find_gpu(0) if where == "cuda" else None
         self.formula, self.device = formula, _FIRST_GPU if self._gpu else torch.device("cpu")
         count = self.enough() if count is None else count
-        self.count = require_integer("walkers", count, 1, 2**24)
+        self.count = require_integer("walkers", count, 1, MOST_WALKERS)
         self._until, self._keep_going = 0, keep_going
 
-        search = (formula, self.count, seed, rule, patience, keep_going)
+        search = (formula, self.count, options.seed, rule, options.restart_flips, keep_going)
         self._search: PlainWalkers | FusedWalkers
         if where == "plain":
             self._search = PlainWalkers(*search)

@@ -1,22 +1,22 @@
 """python-sat's complete solvers."""
 
-import torch
+import numpy as np
 from pysat.solvers import Solver
 
 from fusebench.api.workload import Arrays
 from fusebench.workloads.common.graphs import Call
-from fusebench.workloads.sat.reference import formula_of, judged
+from fusebench.workloads.sat.formulas import clause_lists
 
 
 def prepare_python_sat(inputs: Arrays, solver: str) -> Call:
-    formula = formula_of(inputs)
-    clauses = formula.clauses()
+    formulas, variables = clause_lists(inputs), inputs["variable_count"]
 
     def call() -> Arrays:
-        with Solver(solver, bootstrap_with=clauses) as search:
-            model = search.get_model() if search.solve() else []
-        assignment = torch.zeros(formula.variables, dtype=torch.bool)
-        assignment[[literal - 1 for literal in model if literal > 0]] = True
-        return judged(formula, assignment)
+        literals = np.zeros((len(formulas), variables), np.int32)
+        for row, clauses in zip(literals, formulas, strict=True):
+            with Solver(solver, bootstrap_with=clauses) as search:
+                model = search.get_model() if search.solve() else []
+            row[: len(model)] = model  # in order, up to the last variable that it has seen
+        return {"assignments": literals > 0}
 
     return call

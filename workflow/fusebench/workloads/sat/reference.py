@@ -1,29 +1,17 @@
-"""The formula, and what every arm must return for it."""
+"""What every arm must return."""
 
-from collections.abc import Mapping
-from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fusebench.api.binding import LazyMapping
+from fusebench import InputError
 from fusebench.api.workload import Arrays
-from fusebench.workloads.sat.parameters import CLAUSES_PER_VARIABLE, Parameters
+from fusebench.workloads.sat.formulas import clause_lists, planted
+from fusebench.workloads.sat.parameters import SEARCH_SECONDS, Parameters
 from spikefuse import sat
 
 RULES: dict[str, sat.ProbSat | sat.WalkSat] = {"probsat": sat.ProbSat(), "walksat": sat.WalkSat()}
-
-
-def make_fixture(parameters: Parameters, files: Mapping[str, Path]) -> Arrays:
-    formula = sat.read_dimacs(files["formula"]) if "formula" in files else _planted(parameters)
-    return {
-        "literals": formula.literals,
-        "starts": formula.starts,
-        "variable_count": formula.variables,
-        "walk_seed": np.array([parameters.seed]),
-    }
 
 
 def redraw(parameters: Parameters, seed: int) -> Arrays:
@@ -32,21 +20,26 @@ def redraw(parameters: Parameters, seed: int) -> Arrays:
 
 
 def compute_reference(inputs: Arrays, parameters: Parameters) -> Arrays:
-    formula = formula_of(inputs)
-    if parameters.goal == "model":
-        return {"true_clauses": np.ones(len(formula), bool)}
+    if parameters.goal == "flips":
+        walkers = start_walkers(formulas_of(inputs)[0], inputs, parameters, fused=False)
+        walkers.advance(parameters.flips)
+        return walked(walkers)
+    if parameters.formula is None:
+        return {"assignments": np.array([model for _, model in planted(parameters)])}
+    return {"assignments": np.array([_any_model(x) for x in formulas_of(inputs)])}
+
+
+def formulas_of(inputs: Arrays) -> list[sat.Formula]:
+    return [sat.Formula(x, inputs["variable_count"]) for x in clause_lists(inputs)]
+
+
+def start_walkers(
+    formula: sat.Formula, inputs: Arrays, parameters: Parameters, **options: Any
+) -> sat.Walkers:
     seed, rule = int(inputs["walk_seed"][0]), RULES[parameters.rule]
-    walkers = sat.Walkers(
-        formula, parameters.walkers, seed=seed, rule=rule, keep_going=True, fused=False
+    return sat.Walkers(
+        formula, parameters.walkers, seed=seed, rule=rule, keep_going=True, **options
     )
-    walkers.advance(parameters.flips)
-    return walked(walkers)
-
-
-def formula_of(inputs: Arrays) -> sat.Formula:
-    literals = inputs["literals"].tolist()
-    clauses = (literals[start:stop] for start, stop in pairwise(inputs["starts"].tolist()))
-    return sat.Formula(clauses, inputs["variable_count"])
 
 
 def walked(walkers: sat.Walkers) -> Arrays:
@@ -55,16 +48,9 @@ def walked(walkers: sat.Walkers) -> Arrays:
     return {"assignments": walkers.assignments, "counts": torch.stack(counts, dim=1)}
 
 
-def judged(formula: sat.Formula, assignment: Tensor) -> Arrays:
-    """Solvers find different models, so the gate evaluates the clauses, after the timing."""
-    return LazyMapping({"true_clauses": None}, lambda _: sat.true_clauses(formula, assignment))
-
-
-def _planted(parameters: Parameters) -> sat.Formula:
-    """Random 3-SAT that a hidden assignment and its opposite satisfy, so no sign gives it away."""
-    random, variables = np.random.default_rng(parameters.seed), parameters.drawn_variables
-    clauses = round(CLAUSES_PER_VARIABLE * variables)
-    hidden = random.choice([-1, 1], variables)
-    chosen = np.stack([random.choice(variables, 3, replace=False) for _ in range(clauses)])
-    agrees = 2 * (random.integers(1, 7, (clauses, 1)) >> np.arange(3) & 1) - 1
-    return sat.Formula(((chosen + 1) * hidden[chosen] * agrees).tolist(), variables)
+def _any_model(formula: sat.Formula) -> Any:
+    """It only shows the gate that its check can be passed, and is checked as an arm's is."""
+    solution = sat.solve(formula, seconds=SEARCH_SECONDS, device="cpu")
+    if not solution.satisfied:
+        raise InputError("the goal `model` needs a formula that local search can satisfy")
+    return solution.assignment.numpy()
