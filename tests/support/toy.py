@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fusebench import Arm, Workload
+from fusebench.errors import UnsupportedError
 
 
 def fixture(size=33):
@@ -42,6 +43,12 @@ def hangs_while_told_to(x):
     return hangs_on_33(x) if Path("hang").exists() else x * x
 
 
+def declines_64(x):
+    if len(x) == 64:
+        raise UnsupportedError("it needs more memory")
+    return x * x
+
+
 def imports(x, module="absent_package"):
     return __import__(module).square(x)
 
@@ -56,6 +63,7 @@ WORKLOAD = Workload(
         "hangs_on_33": Arm("fused", hangs_on_33),
         "hangs_while_told_to": Arm("fused", hangs_while_told_to),
         "exhausts": Arm("fused", lambda x: np.empty(2**50)),
+        "declines_64": Arm("baseline", declines_64),
         "imports": Arm("fused", imports),
         "needs_a_gpu": Arm("fused", np.square, device="cuda"),
     },

@@ -51,6 +51,18 @@ def test_faulty_arms_cost_only_their_own_rows(project):
 
 
 @pytest.mark.slow
+def test_a_baseline_may_decline_a_case_but_may_not_lack_a_package(project):
+    done = project.fusebench(toy(["declines_64", "right"]))
+    assert done.returncode == 0, done.stdout
+    assert "declines_64 was skipped: it needs more memory" in project.text("summary.md")
+    right = project.table("summary").set_index(["arm", "label"]).loc["right"]
+    assert list(right.speedup.notna()) == [True, False]
+
+    absent = {"name": "imports", "role": "baseline"}
+    assert project.fusebench(toy([absent, "right"], {"size": 5})).returncode == 1
+
+
+@pytest.mark.slow
 def test_an_absent_peer_is_a_skip_until_it_is_installed(project):
     project.write("site/other.py", "")
     project.variables["PYTHONPATH"] += os.pathsep + "site"

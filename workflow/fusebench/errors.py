@@ -43,7 +43,7 @@ def users_code(what: str) -> Iterator[None]:
 
 
 class UnsupportedError(InputError):
-    """An arm lacks a feature that the case needs. A peer is then skipped, with this reason."""
+    """An arm cannot run the case here. A peer or a baseline is then skipped, with this reason."""
 
 
 class NotApplicableError(Exception):

@@ -129,6 +129,7 @@ def _timed(timed: Timed) -> Row:
 
 
 def _failed(failure: Failure, role: str) -> Row:
-    absent_peer = failure.searched is not None and role == "peer"
-    status = "skipped" if absent_peer else failure.status
+    # Only a peer may lack its package. An arm that declines a case has searched for none.
+    may_skip = role == "peer" or (role == "baseline" and not failure.searched)
+    status = "skipped" if may_skip and failure.searched is not None else failure.status
     return {"status": status, "error": failure.error, "thread_pools": "{}", "phases": "{}"}

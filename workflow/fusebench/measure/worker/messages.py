@@ -101,7 +101,7 @@ class Request:
 class Failure:
     status: Literal["crashed", "timeout", "out_of_memory"]
     error: str
-    searched: Sequence[str] | None = None  # set if a peer is skipped; for a package, its folders
+    searched: Sequence[str] | None = None  # set if it may be a skip; for a package, its folders
 
 
 @dataclass(frozen=True)

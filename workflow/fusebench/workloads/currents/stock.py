@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fusebench.api.workload import Arrays
+from fusebench.workloads.common.gpu_memory import require_gpu_memory
 from fusebench.workloads.common.stock_currents import (
     Edges,
     Gather,
@@ -17,6 +18,7 @@ from fusebench.workloads.common.stock_currents import (
     rounded,
 )
 from fusebench.workloads.currents.calls import Call, Operands, timed_call
+from fusebench.workloads.currents.memory import StockArm, stock_peaks
 from fusebench.workloads.currents.parameters import Parameters
 
 
@@ -34,17 +36,26 @@ class _Operation(torch.autograd.Function):
 
 
 def prepare_gather(inputs: Arrays, parameters: Parameters) -> Call:
-    return _prepare_event_driven(inputs, Operands(inputs, parameters), over_pairs)
+    return _prepare_event_driven(inputs, _operands("gather", inputs, parameters), over_pairs)
 
 
 def prepare_per_receptor(inputs: Arrays, parameters: Parameters) -> Call:
-    return _prepare_event_driven(inputs, Operands(inputs, parameters), over_receptors)
+    return _prepare_event_driven(
+        inputs, _operands("per_receptor", inputs, parameters), over_receptors
+    )
 
 
 def prepare_sparse(inputs: Arrays, parameters: Parameters) -> Call:
-    operands = Operands(inputs, parameters)
+    operands = _operands("sparse", inputs, parameters)
     wanted = (operands.spikes.requires_grad, operands.weights.requires_grad)
     return _call(operands, Sparse(_edges(inputs, operands), *wanted))
+
+
+def _operands(arm: StockArm, inputs: Arrays, parameters: Parameters) -> Operands:
+    operands = Operands(inputs, parameters)
+    peaks = stock_peaks(arm, parameters, operands.neurons, len(operands.weights))
+    require_gpu_memory(max(peaks), operands.spikes.device)
+    return operands
 
 
 def _prepare_event_driven(

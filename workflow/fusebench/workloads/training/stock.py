@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fusebench.api.workload import Arrays
+from fusebench.workloads.common.gpu_memory import require_gpu_memory
 from fusebench.workloads.common.graphs import compiled
 from fusebench.workloads.common.stock_currents import (
     Edges,
@@ -17,6 +18,7 @@ from fusebench.workloads.common.stock_currents import (
     weight_terms,
 )
 from fusebench.workloads.training.fields import TRAINED
+from fusebench.workloads.training.memory import stock_bytes
 from fusebench.workloads.training.parameters import (
     DELAY_SLOTS,
     INPUT_CHUNK,
@@ -31,11 +33,25 @@ from spikefuse.glif.state import Sequence
 
 
 def prepare_eager(inputs: Arrays, parameters: Parameters, recompute: bool) -> Step:
+    _require_memory(inputs, parameters, recompute, is_compiled=False)
     return _prepare(inputs, parameters, recompute, advance)
 
 
 def prepare_compiled(inputs: Arrays, parameters: Parameters, recompute: bool) -> Step:
+    _require_memory(inputs, parameters, recompute, is_compiled=True)
     return _prepare(inputs, parameters, recompute, compiled(advance))
+
+
+def _require_memory(
+    inputs: Arrays, parameters: Parameters, recompute: bool, is_compiled: bool
+) -> None:
+    sizes = len(inputs["rest_mv"]), len(inputs["recurrent_weights"])
+    needed, least = (
+        stock_bytes(parameters, *sizes, is_compiled=is_compiled, recompute=x)
+        for x in (recompute, True)
+    )
+    advice = "" if recompute else f"; with the option `recompute` it needs {least / 2**30:,.2f} GiB"
+    require_gpu_memory(needed, inputs["rest_mv"].device, advice)
 
 
 def _prepare(
