@@ -23,11 +23,8 @@ _WriteScores = struct_packer(_SOURCE.path, "write_scores")
 _ListBest = struct_packer(_SOURCE.path, "list_best")
 
 
-def kernel_sources(
-    queries: int, width: int, k: int, keys: torch.dtype = torch.float32
-) -> list[Source]:
-    """For this many queries; `k` is 0 for scores alone."""
-    return [_specialised(_queries_per_warp(queries, k), width % 4 == 0, keys)]
+def source(queries: int, width: int, k: int, keys: torch.dtype) -> Source:
+    return _specialised(_queries_per_warp(queries, k), width % 4 == 0, keys)
 
 
 def scores(kernels: Kernels, queries: Tensor, keys: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Scores in stock torch: the reference, and the path for tensors on the CPU."""
+"""Scores in stock torch: the reference, and the path where no kernel loads."""
 
 import torch
 from torch import Tensor

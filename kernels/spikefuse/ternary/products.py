@@ -9,8 +9,18 @@ from torch import Tensor
 
 from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
-from spikefuse.runtime import Source, struct_packer
-from spikefuse.tensors import C_TYPES, FLOATS, Fused, dense, kernels_for, require_tensor
+from spikefuse.runtime import CpuModule, Source, struct_packer
+from spikefuse.tensors import (
+    C_TYPES,
+    FLOATS,
+    Fused,
+    cpu_kernels_for,
+    dense,
+    kernels_for,
+    on_cpu,
+    require_tensor,
+)
+from spikefuse.tensors.scratch import call_with_scratch
 from spikefuse.ternary.packing import Packed
 
 _SPAN, _ROWS, _GENERAL_THREADS, _MOST_VECTOR_WARPS = 128, 16, 128, 18  # as in the kernels
@@ -20,6 +30,8 @@ _WEIGHTS_AT_ONCE = 1 << 20
 _TILES, _TILED = 2, {1: (5, 2), 2: (5, 1), 4: (4, 1)}
 
 _Product = struct_packer(Path(__file__).with_name("product.cuh"), "Product")
+_CPU_SOURCE = Source(Path(__file__).with_name("product.cpp"))
+_CpuProduct = struct_packer(_CPU_SOURCE.path, "CpuProduct")
 
 
 class _Plan(NamedTuple):
@@ -36,6 +48,10 @@ def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
     require_tensor("x", x, FLOATS, device=device)
     if x.shape[-1:] != (columns,):
         raise InputError(f"`x` must have shape [..., {columns}], not {list(x.shape)}")
+    if on_cpu(device):
+        module = cpu_kernels_for(_CPU_SOURCE, fused)
+        return _on_cpu(module, x, weights) if module else _plain(x, weights)
+
     vectors = x.shape[:-1].numel()
     plan = _plan(columns, weights.group_size, vectors)
     if not (kernels := kernels_for(_source(plan, x.dtype), device, fused)):
@@ -69,8 +85,28 @@ def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
     return linear(b.t(), weights, fused=fused).t()
 
 
-def kernel_sources(columns: int, group_size: int, vectors: int, dtype: torch.dtype) -> list[Source]:
-    return [_source(_plan(columns, group_size, vectors), dtype)]
+def kernel_sources(
+    columns: int, group_size: int, vectors: int, dtype: torch.dtype, device: str = "cuda"
+) -> list[Source]:
+    return [_CPU_SOURCE if device == "cpu" else _source(_plan(columns, group_size, vectors), dtype)]
+
+
+def _on_cpu(module: CpuModule, x: Tensor, weights: Packed) -> Tensor:
+    rows, leading = weights.rows, x.shape[:-1]
+    x, y = dense(x), x.new_empty(*leading, rows)
+    product = _CpuProduct(
+        words=weights.words,
+        scales=weights.scales,
+        rows=rows,
+        columns=weights.columns,
+        group_size=weights.group_size,
+        x=x,
+        vectors=leading.numel(),
+        y=y,
+        format=FLOATS.index(x.dtype),
+    )
+    call_with_scratch(module, "ternary_product", product)
+    return y
 
 
 def _plan(columns: int, group_size: int, vectors: int) -> _Plan | None:

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.support.catalogue import assert_close, assert_same, drawn, scattered
+from tests.support.catalogue import assert_close, assert_same, drawn, scattered, ternary_matrix
 
 from spikefuse import ternary
 
@@ -33,16 +33,6 @@ def test_a_scale_is_its_groups_largest_magnitude(device):
     assert ternary.quantise(weights[:, :0]).scales.shape == (2, 0)
 
 
-def matrix(rows, columns, group_size):
-    """Its words hold every code, also in the padding."""
-    generator = torch.Generator().manual_seed(rows)
-    words = torch.randint(-(2**31), 2**31, (rows, -(-columns // 16)), generator=generator)
-    scales, column = drawn(rows, -(-columns // group_size)), torch.arange(columns)
-    signs = torch.tensor([0, 1, -1, 0])[words[:, column // 16] >> 2 * (column % 16) & 3]
-    dense = signs * scales[:, column // group_size].double()
-    return ternary.Packed(words.int(), scales, columns, group_size), dense
-
-
 GENERAL = [(1, 1, 128, 1), (5, 33, 7, 3), (3, 600, 1, 1), (9, 256, 64, 2), (3, 0, 128, 2)]
 TILED = [
     (1, 32, 128, 1),
@@ -67,27 +57,27 @@ ONE_VECTOR += [(3, 9216, 128, 1), (3, 9280, 128, 1), (3, 0, 128, 1)]  # either s
         *[(33, 2688, 128, 1, torch.bfloat16), (70, 1408, 128, 15, torch.bfloat16)],
     ],
 )
-def test_products_equal_the_dense_ones(placed, rows, columns, group_size, vectors, dtype):
-    packed, dense = matrix(rows, columns, group_size)
+def test_products_equal_the_dense_ones(anywhere, rows, columns, group_size, vectors, dtype):
+    packed, dense = ternary_matrix(rows, columns, group_size)
     b = drawn(columns, vectors, seed=1).to(dtype)
     found = ternary.matmul(
-        packed.to(placed.device), scattered(b.to(placed.device)), fused=placed.fused
+        packed.to(anywhere.device), scattered(b.to(anywhere.device)), fused=anywhere.fused
     )
     assert found.dtype == dtype
     assert_close(found, dense @ b.double(), rtol=torch.finfo(dtype).eps, atol=2e-6 * columns**0.5)
 
 
-def test_float32_activations_lose_no_bit(placed):
-    x = (drawn(128) * 10.0 ** torch.linspace(-25, 30, 128)).to(placed.device)
-    negation = ternary.pack(-torch.eye(128, device=placed.device))
-    assert_same(ternary.matmul(negation, x, fused=placed.fused), -x)
+def test_float32_activations_lose_no_bit(anywhere):
+    x = (drawn(128) * 10.0 ** torch.linspace(-25, 30, 128)).to(anywhere.device)
+    negation = ternary.pack(-torch.eye(128, device=anywhere.device))
+    assert_same(ternary.matmul(negation, x, fused=anywhere.fused), -x)
 
 
 @pytest.mark.parametrize("columns", [31, 32])
-def test_nan_and_infinity_spread_as_in_a_dense_product(placed, columns):
-    signs = torch.zeros(3, columns, device=placed.device)
+def test_nan_and_infinity_spread_as_in_a_dense_product(anywhere, columns):
+    signs = torch.zeros(3, columns, device=anywhere.device)
     signs[0, 5], signs[1, 5] = 1, -1
-    x = torch.ones(1, 3, columns, device=placed.device)
+    x = torch.ones(1, 3, columns, device=anywhere.device)
     x[0, 0, 5], x[0, 1, 9] = math.inf, math.nan
     expected = torch.tensor([[[math.inf, -math.inf, math.nan], [math.nan] * 3, [1, -1, 0]]])
-    assert_same(ternary.linear(x, ternary.pack(signs), fused=placed.fused), expected)
+    assert_same(ternary.linear(x, ternary.pack(signs), fused=anywhere.fused), expected)

@@ -1,4 +1,4 @@
-"""The keys of highest cosine: cuBLAS and `topk` against `spikefuse.similarity`."""
+"""The keys of highest cosine: a dense product and `topk` against `spikefuse.similarity`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads.similarity.parameters import Parameters, check
@@ -9,8 +9,9 @@ _ARMS = f"{__name__}.arms"
 WORKLOAD = Workload(
     description=(
         "For each query, the k keys of highest cosine, with their scores. All arms are as accurate "
-        "as float32: the stock ones use no TF32, and the fused one splits each product into three. "
-        "Queries whose best scores nearly tie are drawn again, so that indices must be exact."
+        "as float32: on a GPU, the stock ones use no TF32, and the fused one splits each product "
+        "into three. Queries whose best scores nearly tie are drawn again, so that indices must be "
+        "exact."
     ),
     parameters=Parameters,
     check=check,
@@ -34,13 +35,20 @@ WORKLOAD = Workload(
             data="torch",
             description="The same, but the keys are normalised once, before the timing.",
         ),
+        "onednn": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_onednn"),
+            data="torch",
+            device="cpu",
+            description="The same, with the keys in oneDNN's own layout, as torch.compile keeps "
+            "frozen weights, and in tiles whose scores fit the cache.",
+        ),
         "fused": Arm(
             "fused",
             Deferred(_ARMS, "search_fused"),
             data="torch",
             sources=Deferred(_ARMS, "kernels"),
-            description="spikefuse.similarity.cosine_top_k on the raw keys; on the CPU, its plain "
-            "reference.",
+            description="spikefuse.similarity.cosine_top_k on the raw keys.",
         ),
     },
 )

@@ -1,4 +1,4 @@
-"""Products with ternary weights: cuBLAS and GemLite against `spikefuse.ternary`."""
+"""Products with ternary weights: stock torch and GemLite against `spikefuse.ternary`."""
 
 from fusebench import Arm, Deferred, Gate, Tolerance, Workload
 from fusebench.workloads.common.rounding import HALF_RTOL
@@ -25,6 +25,14 @@ def _unless_coarse(coarse: bool) -> str | None:
     return None if coarse else "it rounds many partial sums, so it needs `coarse: true`"
 
 
+def _unless_int4_fits(rows: int, columns: int, group_size: int, dtype: str) -> str | None:
+    if dtype != "bfloat16":
+        return "torch's 4-bit kernel is vectorised only for bfloat16"
+    if rows % 16 or group_size not in (32, 64, 128, 256) or columns % group_size:
+        return "torch's 4-bit kernel needs rows in sixteens, and whole groups of 32, 64, 128 or 256"
+    return None
+
+
 WORKLOAD = Workload(
     description=(
         "Activations times weights of -1, 0 and 1 with a scale for each group. A call multiplies "
@@ -48,6 +56,22 @@ WORKLOAD = Workload(
             description="torch's linear (cuBLAS on a GPU), on weights that are unpacked into the "
             "activations' dtype before the timing.",
         ),
+        "onednn": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_onednn"),
+            data="torch",
+            device="cpu",
+            description="The same, with the weights in oneDNN's own layout, as torch.compile "
+            "keeps frozen weights.",
+        ),
+        "int4": Arm(
+            "baseline",
+            prepare=Deferred(_ARMS, "prepare_int4"),
+            data="torch",
+            device="cpu",
+            skip=_unless_int4_fits,
+            description="torch's kernel for 4-bit weights with group scales.",
+        ),
         "gemlite": Arm(
             "peer",
             prepare=Deferred(f"{__name__}.peer", "prepare_gemlite"),
@@ -61,7 +85,7 @@ WORKLOAD = Workload(
             prepare=Deferred(_ARMS, "prepare_fused"),
             data="torch",
             sources=Deferred(_ARMS, "kernels"),
-            description="spikefuse.ternary.linear; on the CPU, its plain reference.",
+            description="spikefuse.ternary.linear.",
         ),
     },
 )
