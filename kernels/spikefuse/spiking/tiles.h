@@ -11,7 +11,8 @@ constexpr Long kLeastToShare = 1 << 15;  // neuron steps that repay waking the t
 #define EACH_NEURON(i, count) _Pragma("GCC ivdep") for (int i = 0; i < count; ++i)
 
 template <class Work> void for_each_tile(Long steps, Long neurons, Long threads, Work work) {
-#pragma omp parallel for num_threads(threads) if (neurons > kTile && steps * neurons > kLeastToShare)
+  const bool shared = neurons > kTile && steps * neurons > kLeastToShare;
+#pragma omp parallel for num_threads(threads) if (shared)
   for (Long first = 0; first < neurons; first += kTile)
     work(first, int(std::min<Long>(kTile, neurons - first)));
 }

@@ -3,9 +3,12 @@ import io
 import math
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 import torch
 from tests.support.catalogue import assert_close, assert_same, drawn, scattered
+from torch.autograd import forward_ad
+from torch.autograd.functional import jacobian
 
 from spikefuse.errors import InputError
 from spikefuse.spiking import LifLayer
@@ -196,6 +199,43 @@ def test_tracers_and_transforms_see_the_whole_computation():
     assert_close(each, torch.autograd.grad(layer(second.requires_grad_()).sum(), second)[0])
 
 
+def test_derivatives_in_forward_mode_and_in_batches_equal_the_usual_ones(anywhere):
+    layer, currents = learned(anywhere), drawn(4, uniform=True).to(anywhere.device)
+    expected = jacobian(layer, currents)
+    assert_close(jacobian(layer, currents, vectorize=True), expected)
+    assert_close(torch.func.jacfwd(layer)(currents), expected)
+    with forward_ad.dual_level(), torch.no_grad():
+        spikes = layer(forward_ad.make_dual(currents, torch.ones_like(currents)))
+        assert_close(forward_ad.unpack_dual(spikes).tangent, expected.sum(1))
+
+
+def test_a_late_reset_owes_nothing_on_the_first_step(anywhere):
+    layer = learned(
+        anywhere, threshold=-0.5, reset="subtract_late", surrogate="fast_sigmoid", slope=3
+    )
+    spikes = layer(torch.full((1, 4), -1.5, device=anywhere.device))
+    spikes.sum().backward()
+    assert not spikes.any() and layer.threshold.grad.item() == pytest.approx(-4 / (1 + 3) ** 2)
+
+
+def test_a_model_in_16_bits_keeps_its_neurons():
+    layer = LifLayer(0.999, 1.001, learn_threshold=True).bfloat16()
+    assert_close(torch.stack([layer.decay, layer.threshold]), torch.tensor([0.999, 1.001]))
+    assert layer.double().threshold.dtype is torch.float64
+
+
+def test_options_may_be_set_later():
+    layer, currents = LifLayer(np.full(3, 0.9)), drawn(9, 3).requires_grad_()
+    layer.reset, layer.surrogate, layer.slope = "subtract", "fast_sigmoid", 3
+    with pytest.raises(InputError, match="`slope`"):
+        layer.slope = -1
+    with pytest.raises(AttributeError):
+        layer.learn_decay = True
+    made = LifLayer(reset="subtract", surrogate="fast_sigmoid", slope=3, fused=False)
+    assert repr(layer) == repr(made)
+    assert_all_close(*(with_gradients(x.run(currents), [currents]) for x in (layer, made)))
+
+
 def test_float64_stays_float64():
     spikes, voltage = LifLayer(0.5).run(torch.tensor([1 - 1e-12], dtype=torch.float64))
     assert (spikes.item(), voltage.item()) == (0, 1 - 1e-12)
@@ -220,6 +260,10 @@ def test_a_layer_is_saved_and_copied_whole():
         (lambda: LifLayer(threshold=torch.tensor([math.nan])), "`threshold` must hold finite"),
         (lambda: LifLayer(reset="zero"), "`reset` is a voltage, `subtract`"),
         (lambda: LifLayer(surrogate="atan"), "`arctan`"),
+        (lambda: LifLayer(reset=None), "`subtract`"),
+        (lambda: LifLayer([0.9]), "a number or a tensor"),
+        (lambda: LifLayer(torch.nn.Parameter(torch.ones(1))), "set `learn_decay`"),
+        (lambda: LifLayer(fused=True)(torch.ones(1).double()), "no kernel for float64"),
         (lambda: LifLayer(slope=0), "`slope`"),
         (lambda: LifLayer()(torch.ones(2, 3).bool()), "`currents` must be float32"),
         (lambda: LifLayer()(torch.tensor(1.0)), "first axis"),

@@ -108,24 +108,28 @@ class _Tracked(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> tuple[Tensor | None, ...]:
         saved, wanted = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        if torch.is_grad_enabled():
-            return None, None, *_differentiable(ctx.rule, saved[:4], upstream, wanted)
+        # A kernel would cut the graph of `create_graph`, and cannot read gradients in a batch.
+        if torch.is_grad_enabled() or not all(
+            x is None or torch._C._has_storage(x) for x in upstream
+        ):
+            return None, None, *_plain_backward(ctx.rule, saved[:4], upstream, wanted)
         # Autograd sums the gradient of a setting over the neurons that share it.
         return None, None, *backward(ctx.launch, ctx.rule, saved[:4], saved[4], upstream, wanted)
 
 
-def _differentiable(
+def _plain_backward(
     rule: Rule, operands: Operands, upstream: Sequence[Tensor | None], wanted: Sequence[bool]
 ) -> list[Tensor | None]:
-    """For `create_graph=True`, which a kernel's gradient would silently cut."""
-    # Views, so that no gradient reaches one operand by way of another that depends on it.
-    own: Any = [x if x is None else x.view_as(x) for x in operands]
-    currents, voltage, decay, threshold = own
-    spikes, voltage = plain.run(currents, voltage, decay, threshold, rule)
+    with torch.enable_grad():
+        # Views, so that no gradient reaches one operand by way of another that depends on it.
+        own: Any = [x if x is None else x.view_as(x) for x in operands]
+        currents, voltage, decay, threshold = own
+        spikes, voltage = plain.run(currents, voltage, decay, threshold, rule)
     used = [x for x in zip((spikes, voltage), upstream, strict=True) if x[1] is not None]
     outputs, given = zip(*used, strict=True)
     asked = [x for x, want in zip(own, wanted, strict=True) if want]
-    found = iter(torch.autograd.grad(outputs, asked, given, create_graph=True, allow_unused=True))
+    again = torch.is_grad_enabled()
+    found = iter(torch.autograd.grad(outputs, asked, given, create_graph=again, allow_unused=True))
     return [next(found) if want else None for want in wanted]
 
 

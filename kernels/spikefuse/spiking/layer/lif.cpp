@@ -34,8 +34,9 @@ extern "C" void layer_forward(const Forward* job, Long threads) {
         store_row(layer.checkpoints, (step / kChunk - 1) * layer.neurons + first, count, v);
       const float* currents = layer.currents + step * layer.neurons + first;
       float* spikes = job->spikes + step * layer.neurons + first;
+      const float follows = layer.follows_a_step(step);
       EACH_NEURON(i, count) {
-        const float u = own[i].charged(v[i], currents[i]);
+        const float u = own[i].charged(v[i], currents[i], follows);
         spikes[i] = u >= own.threshold[i] ? 1.f : 0.f;
         v[i] = own[i].after(u);
       }
@@ -56,15 +57,19 @@ extern "C" void layer_backward(const Backward* job, Long threads) {
       load_row(layer.before_chunk(start / kChunk), first, count, v[0]);
       for (int k = 0; k + 1 < length; ++k) {
         const float* currents = layer.currents + (start + k) * layer.neurons + first;
-        EACH_NEURON(i, count) v[k + 1][i] = own[i].after(own[i].charged(v[k][i], currents[i]));
+        const float follows = layer.follows_a_step(start + k);
+        EACH_NEURON(i, count)
+          v[k + 1][i] = own[i].after(own[i].charged(v[k][i], currents[i], follows));
       }
       for (int k = length - 1; k >= 0; --k) {
         const Long row = (start + k) * layer.neurons + first;
         const float *currents = layer.currents + row, *by_spikes = row_of(job->by_spikes, row);
         float* of_currents = job->of_currents ? job->of_currents + row : unwanted;
+        const float follows = layer.follows_a_step(start + k);
         EACH_NEURON(i, count) {
-          of_currents[i] = own[i].back(v[k][i], own[i].charged(v[k][i], currents[i]), by_spikes[i],
-                                       by_v[i], of_decay[i], of_threshold[i]);
+          const float u = own[i].charged(v[k][i], currents[i], follows);
+          of_currents[i] =
+              own[i].back(v[k][i], u, follows, by_spikes[i], by_v[i], of_decay[i], of_threshold[i]);
         }
       }
     }

@@ -43,7 +43,8 @@ struct Neurons {
       currents[k] = load(k < length ? layer.currents : nullptr, (start + k) * layer.neurons);
     UNROLLED for (int k = 0; k < kChunk; ++k) {
       UNROLLED for (int i = 0; i < 4; ++i) {
-        u[k].at[i] = at[i].charged(v.at[i], float(currents[k].at[i]));
+        const float follows = k ? 1 : layer.follows_a_step(start);
+        u[k].at[i] = at[i].charged(v.at[i], float(currents[k].at[i]), follows);
         if (k < length) v.at[i] = at[i].after(u[k].at[i]);
       }
     }
@@ -91,7 +92,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) layer_backward(Backward j
           const Neuron& neuron = own.at[i];
           of_currents.at[i] = SCALAR(neuron.back(
               k ? neuron.after(u[k ? k - 1 : 0].at[i]) : before.at[i], u[k].at[i],
-              float(by_spikes[top - k].at[i]), by_v.at[i], of_decay.at[i], of_threshold.at[i]));
+              k ? 1 : layer.follows_a_step(start), float(by_spikes[top - k].at[i]), by_v.at[i],
+              of_decay.at[i], of_threshold.at[i]));
         }
         own.store(job.of_currents, of_currents, (start + k) * layer.neurons);
       }

@@ -36,6 +36,9 @@ struct Layer {
   Setting decay, threshold;
   double reset, slope;
 
+  // 1 if an earlier step may owe this one its late reset, and else 0.
+  INLINED float follows_a_step(Long step) const { return step > 0 || voltage; }
+
   INLINED const float* before_chunk(Long chunk) const {
     return chunk ? checkpoints + (chunk - 1) * neurons : voltage;
   }
@@ -60,9 +63,9 @@ struct Backward {
 struct Neuron {
   float decay, threshold, reset, slope;
 
-  INLINED float charged(float v, float current) const {
+  INLINED float charged(float v, float current, float follows) const {
     const float u = decay * v + current;
-    return RESET == kSubtractLate && v >= threshold ? u - threshold : u;
+    return RESET == kSubtractLate && v >= threshold ? u - follows * threshold : u;
   }
 
   INLINED float after(float u) const {
@@ -71,7 +74,7 @@ struct Neuron {
   }
 
   // Takes `by_v` from after the step to before it, and returns the current's gradient.
-  INLINED float back(float v, float u, float by_spike, float& by_v, float& of_decay,
+  INLINED float back(float v, float u, float follows, float by_spike, float& by_v, float& of_decay,
                      float& of_threshold) const {
     const bool fired = u >= threshold;
     if (!DETACH_RESET && RESET != kSubtractLate)
@@ -82,9 +85,10 @@ struct Neuron {
     of_threshold -= through_spike + (RESET == kSubtract && fired ? by_v : 0);
     by_v = decay * by_u;
     if (RESET == kSubtractLate) {
-      const float through_last =
-          DETACH_RESET ? 0 : by_u * threshold * spike_derivative<SURROGATE>(slope, v - threshold);
-      of_threshold += through_last - (v >= threshold ? by_u : 0);
+      const float by_owed = follows * by_u;
+      const float derivative = spike_derivative<SURROGATE>(slope, v - threshold);
+      const float through_last = DETACH_RESET ? 0 : by_owed * threshold * derivative;
+      of_threshold += through_last - (v >= threshold ? by_owed : 0);
       by_v -= through_last;
     }
     return by_u;

@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 def checked_rule(
     reset: float | str, surrogate: str, slope: float | None, detach_reset: bool
 ) -> Rule:
-    if isinstance(reset, str) and reset not in ("subtract", "subtract_late"):
+    if reset is None or (isinstance(reset, str) and reset not in ("subtract", "subtract_late")):
         raise InputError(f"`reset` is a voltage, `subtract` or `subtract_late`, not {reset!r:.60}")
     require_choice("surrogate", surrogate, list(_SURROGATES))
     require_instance("detach_reset", detach_reset, bool)
