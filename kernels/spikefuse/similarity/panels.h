@@ -17,6 +17,7 @@ struct CpuSearch {
 };
 
 constexpr int kAcross = kRegisters / 8, kKeys = kAcross * kLanes;  // of a panel
+constexpr int kFew = 4;      // the most queries for which the keys are not transposed
 constexpr int kBatch = 6;    // queries whose sums are in registers together
 constexpr int kBlock = 64;   // columns of a panel that stay in L1; short sums also round less
 constexpr int kGroup = 256;  // the most queries that share the reading of a panel
@@ -59,41 +60,50 @@ class Panel {
     Column squares = {};
     with_format(s.format, s.keys, [&](const auto* values) {
       const Matrix keys{values, s.key_count, s.width};
-      if (s.query_count == 1 && s.width >= 2 * kLanes) multiply_rows(keys, first_key, units, squares);
-      else multiply_blocks(keys, first_key, units, count, squares);
+      if (s.query_count > kFew || s.width < (s.query_count + 1) * kLanes)
+        return multiply_blocks(keys, first_key, units, count, squares);
+      with_constant<kFew>(count, [&](auto size) {
+        multiply_rows<size>(keys, first_key, units, squares);
+      });
     });
     for (int a = 0; a < kAcross; ++a) inverse_norms_[a] = inverse_norms(squares[a]);
     for (i64 key = s.key_count - first_key; key < kKeys; ++key)
       inverse_norms_[key / kLanes][key % kLanes] = NAN;  // so that no missing key is chosen
   }
 
-  Floats scores(i64 query, int across) const { return dots_[query][across] * inverse_norms_[across]; }
+  Floats scores(i64 query, int across) const {
+    return dots_[query][across] * inverse_norms_[across];
+  }
 
  private:
-  // One query would not repay transposing the keys, so only their partial sums are transposed.
-  template <class T>
-  void multiply_rows(Matrix<T> keys, i64 first_key, const float* unit, Column& squares) {
-    const i64 last = keys.columns - kLanes;
+  // A few queries would not repay transposing the keys, so only their partial sums are transposed.
+  template <int kQueries, class T>
+  void multiply_rows(Matrix<T> keys, i64 first_key, const float* units, Column& squares) {
+    const i64 width = keys.columns, last = width - kLanes;
     Ints fresh;  // the lanes of the last load that the one before does not cover
-    for (int lane = 0; lane < kLanes; ++lane) fresh[lane] = lane >= (-keys.columns & (kLanes - 1));
+    for (int lane = 0; lane < kLanes; ++lane) fresh[lane] = lane >= (-width & (kLanes - 1));
     for (int a = 0; a < kAcross; ++a) {
-      Floats dots[kLanes], sums[kLanes];
+      Floats partial[kQueries + 1][kLanes];  // the squares come last
       for (int lane = 0; lane < kLanes; ++lane) {
-        const T* key = keys.values + std::min(first_key + a * kLanes + lane, keys.rows - 1) * keys.columns;
-        Floats dot = {}, sum = {};
+        const T* key = keys.values + std::min(first_key + a * kLanes + lane, keys.rows - 1) * width;
+        Floats sums[kQueries + 1] = {};
         const auto add = [&](Floats x, i64 column) INLINED {
           __builtin_prefetch(key + column + kAheadBytes / sizeof(T));
-          dot = multiply_add(x, load(unit + column), dot), sum = multiply_add(x, x, sum);
+          UNROLLED for (int q = 0; q <= kQueries; ++q)
+            sums[q] = multiply_add(x, q < kQueries ? load(units + q * width + column) : x, sums[q]);
         };
         for (i64 column = 0; column < last; column += kLanes) add(load(key + column), column);
         add(fresh ? load(key + last) : Floats{}, last);
-        dots[lane] = dot, sums[lane] = sum;
+        UNROLLED for (int q = 0; q <= kQueries; ++q) partial[q][lane] = sums[q];
       }
-      dots_[0][a] = totals(dots), squares[a] = totals(sums);
+      for (int q = 0; q < kQueries; ++q) dots_[q][a] = totals(partial[q]);
+      squares[a] = totals(partial[kQueries]);
     }
   }
 
-  static INLINE Floats totals(Floats (&rows)[kLanes]) {
+  __attribute__((noinline)) static Floats totals(const Floats* partial) {
+    Floats rows[kLanes];
+    UNROLLED for (int r = 0; r < kLanes; ++r) rows[r] = partial[r];
     transpose(rows);
     Floats sum = rows[0];
     UNROLLED for (int r = 1; r < kLanes; ++r) sum += rows[r];
@@ -101,10 +111,12 @@ class Panel {
   }
 
   template <class T>
-  void multiply_blocks(Matrix<T> keys, i64 first_key, const float* units, i64 count, Column& squares) {
+  void multiply_blocks(Matrix<T> keys, i64 first_key, const float* units, i64 count,
+                       Column& squares) {
     const i64 width = keys.columns;
     // Each column of each batch fetches a line, and the tiles share the rest.
-    const i64 lines_per_tile = (i64(kKeys * sizeof(T) / 64) - ceil_div(count, kBatch)) * kLanes / kAcross;
+    const i64 lines_per_column = kKeys * sizeof(T) / 64;
+    const i64 lines_per_tile = (lines_per_column - ceil_div(count, kBatch)) * kLanes / kAcross;
     for (i64 column = 0; column < width; column += kBlock) {
       const int length = std::min<i64>(kBlock, width - column);
       ahead_ = {keys.values + (first_key + kKeys) * width + column * kKeys, length * kKeys};

@@ -1,9 +1,9 @@
 // Cosine scores of queries[count, width] against keys[key_count, width] on the CPU, or each query's
 // k best.
 //   score = q . k / sqrt(max(|q|^2, 1e-36) * max(|k|^2, 1e-36))
-// A task takes one group of queries and one split of the keys, and finds each key's norm as it reads
-// the key. For the best, scores are compared with a bar while they are in the cache, which saves
-// writing and searching the matrix of scores. No result depends on the number of threads.
+// A task takes one group of queries and one split of the keys, and finds each key's norm as it
+// reads the key. For the best, scores are compared with a bar while they are in the cache, which
+// saves writing and searching the matrix of scores. No result depends on the number of threads.
 #include <omp.h>
 
 #include <numeric>
@@ -63,7 +63,9 @@ void list_some(const CpuSearch& s, i64 threads, i64* missing_bytes) {
   const Scratch<Rank> ranks(s.query_count * plan.splits * size, missing_bytes);
   const Scratch<Shortlist> all_lists(plan.splits * s.query_count, missing_bytes);
   if (*missing_bytes) return;
-  const auto list = [&](i64 split, i64 query) { return all_lists.get() + split * s.query_count + query; };
+  const auto list = [&](i64 split, i64 query) {
+    return all_lists.get() + split * s.query_count + query;
+  };
   for (i64 split = 0; split < plan.splits; ++split)
     for (i64 query = 0; query < s.query_count; ++query)
       *list(split, query) = {ranks.get() + (query * plan.splits + split) * size};
@@ -71,7 +73,8 @@ void list_some(const CpuSearch& s, i64 threads, i64* missing_bytes) {
   scan(s, plan, missing_bytes, [&](const Task& task, const Panel& panel, i64 key) {
     Shortlist* const lists = list(task.split, task.first_query);
     for (i64 q = 0; q < task.count; ++q)
-      UNROLLED for (int a = 0; a < kAcross; ++a) lists[q].offer(panel.scores(q, a), key + a * kLanes, k);
+      UNROLLED for (int a = 0; a < kAcross; ++a)
+        lists[q].offer(panel.scores(q, a), key + a * kLanes, k);
   });
 
 #pragma omp parallel for num_threads(plan.threads) if (s.query_count > 1 && s.query_count * k > 256)
@@ -96,10 +99,12 @@ void list_some(const CpuSearch& s, i64 threads, i64* missing_bytes) {
 extern "C" void write_scores(const CpuSearch* search, i64 threads, i64* missing_bytes) {
   const CpuSearch& s = *search;
   if (!s.query_count) return;
-  scan(s, Plan(s, threads), missing_bytes, [&](const Task& task, const Panel& panel, i64 first_key) {
+  const Plan plan(s, threads);
+  scan(s, plan, missing_bytes, [&](const Task& task, const Panel& panel, i64 first_key) {
+    const i64 keys = s.key_count;
     for (i64 q = 0; q < task.count; ++q)
       for (i64 a = 0, key = first_key; a < kAcross; ++a, key += kLanes)
-        store(s.scores + (task.first_query + q) * s.key_count + key, panel.scores(q, a), s.key_count - key);
+        store(s.scores + (task.first_query + q) * keys + key, panel.scores(q, a), keys - key);
   });
 }
 
@@ -107,7 +112,8 @@ extern "C" void list_best(const CpuSearch* search, i64 threads, i64* missing_byt
   const CpuSearch& s = *search;
   const i64 parts = s.k ? ceil_div(s.query_count, kGroup * threads) : 0;
   for (i64 part = 0; part < parts && !*missing_bytes; ++part) {
-    const i64 first = s.query_count * part / parts;  // even parts, as a lone query rounds otherwise
+    // The parts are even, since a last one of few queries would be summed in another order.
+    const i64 first = s.query_count * part / parts;
     CpuSearch some = s;
     some.query_count = s.query_count * (part + 1) / parts - first;
     some.queries += first * s.width, some.scores += first * s.k, some.indices += first * s.k;

@@ -157,7 +157,8 @@ INLINE Shorts rounded(Floats x, const Half*) {
   const Words magnitude = Words(x) & 0x7FFFFFFF, sign = (Words(x) ^ magnitude) >> 16;
   const Words normal = (magnitude - (112 << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
   const Words small = Words(Floats(magnitude) + 0.5f) & 0x7FF;  // that sum's last bit is 2^-24
-  const Words finite = magnitude < (113 << 23) ? small : normal < 0x7C00 ? normal : Words{} + 0x7C00;
+  const Words capped = normal < 0x7C00 ? normal : Words{} + 0x7C00;
+  const Words finite = magnitude < (113 << 23) ? small : capped;
   return __builtin_convertvector(sign | (x == x ? finite : Words{} + 0x7E00), Shorts);
 #endif
 }
@@ -229,7 +230,8 @@ template <class T> struct Matrix {
     transpose(tile);
   }
 
-  __attribute__((noinline)) void copy_transposed(i64 row, i64 column, Floats* to, i64 stride) const {
+  __attribute__((noinline)) void copy_transposed(i64 row, i64 column, Floats* to,
+                                                 i64 stride) const {
     Floats tile[kLanes];
     read_transposed(row, column, tile);
     UNROLLED for (int c = 0; c < kLanes; ++c) to[c * stride] = tile[c];

@@ -29,7 +29,8 @@ template <class Step> class ByRows {
         const i64 size = ceil_div(end - first, ceil_div(end - first, kMostVectors));
         const Panel panel{task % panels * kRows, columns, columns + words};
         for (i64 vector = first; vector < end; vector += size) {
-          const Batch batch{vector, std::min(size, end - vector), operands + (vector - first) * steps};
+          const i64 count = std::min(size, end - vector);
+          const Batch batch{vector, count, operands + (vector - first) * steps};
           if (prepared != first) prepare(p, batch);
           multiply_panel(p, panel, batch, vector == first);
         }
@@ -96,23 +97,27 @@ template <class Step> class ByRows {
     operands += i64(begin) / Step::kColumns * kVectors;
     const auto step = [&](const Column& codes, int place) INLINED {
       Floats weights[kAcross];
-      UNROLLED for (int a = 0; a < kAcross; ++a) weights[a] = Step::weights(Words(codes[a]) >> 2 * place);
+      UNROLLED for (int a = 0; a < kAcross; ++a)
+        weights[a] = Step::weights(Words(codes[a]) >> 2 * place);
       UNROLLED for (int v = 0; v < kVectors; ++v) {
         const Floats x = in_register(Step::lanes(*operands++));
-        UNROLLED for (int a = 0; a < kAcross; ++a) sums[v][a] = Step::add(weights[a], x, sums[v][a]);
+        UNROLLED for (int a = 0; a < kAcross; ++a)
+          sums[v][a] = Step::add(weights[a], x, sums[v][a]);
       }
     };
     unsigned column = begin;
     if (column % 16 == 0)  // whole words need only constant shifts
       for (; column + 16 <= end; column += 16)
-        UNROLLED for (int place = 0; place < 16; place += Step::kColumns) step(words[column / 16], place);
+        UNROLLED for (int place = 0; place < 16; place += Step::kColumns)
+          step(words[column / 16], place);
     for (; column < end; column += Step::kColumns) step(words[column / 16], column % 16);
     UNROLLED for (int v = 0; v < kVectors; ++v)
       UNROLLED for (int a = 0; a < kAcross; ++a)
         totals[v][a] = multiply_add(scales[a], sums[v][a], totals[v][a]);
   }
 
-  static void multiply_panel(const CpuProduct& p, const Panel& panel, const Batch& batch, bool unread) {
+  static void multiply_panel(const CpuProduct& p, const Panel& panel, const Batch& batch,
+                             bool unread) {
     Column totals[kMostVectors] = {};
     for (i64 begin = 0, group = 0; begin < p.columns;) {
       const i64 group_end = (group + 1) * p.group_size;

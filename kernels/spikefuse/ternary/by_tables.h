@@ -110,7 +110,8 @@ inline void multiply_tile(const CpuProduct& p, const Tile& tile, i64 vector, Lin
     Floats of_vector[kVectors];
     for (int v = 0; v < count; v += kLanes) result.copy_transposed(at, v, of_vector + v, 1);
     with_format(p.format, p.y, [&](auto* y) {
-      for (int v = 0; v < count; ++v) store(y + (vector + v) * p.rows + row, of_vector[v], p.rows - row);
+      for (int v = 0; v < count; ++v)
+        store(y + (vector + v) * p.rows + row, of_vector[v], p.rows - row);
     });
   }
 }
@@ -119,7 +120,8 @@ inline void multiply_tile(const CpuProduct& p, const Tile& tile, i64 vector, Lin
 inline bool beats_rows(const CpuProduct& p) {
   constexpr double kLookUp = kLanes == 16 ? 10.5 : kLanes == 8 ? 6.5 : 2.5, kRowsToFill = 160;
   const double passes = p.group_size % kColumns ? 1 + double(kColumns) / p.group_size : 1;
-  return ceil_div(p.vectors, kVectors) * passes * kLookUp * (p.rows + kRowsToFill) < p.vectors * p.rows;
+  const double batch = passes * kLookUp * (p.rows + kRowsToFill);
+  return ceil_div(p.vectors, kVectors) * batch < p.vectors * p.rows;
 }
 
 inline void multiply(const CpuProduct& p, int threads, i64* missing_bytes) {
@@ -139,11 +141,12 @@ inline void multiply(const CpuProduct& p, int threads, i64* missing_bytes) {
   {
     Floats* const own = scratch.get() + size * omp_get_thread_num();
     Tile tile{-1, height, own, own + places};
+    Line* const totals = reinterpret_cast<Line*>(tile.scales + scales);
 #pragma omp for schedule(static) nowait
     for (i64 task = 0; task < tiles * batches; ++task) {
       const i64 row = task / batches * height;
       if (std::exchange(tile.first_row, row) != row) tile.read(p);
-      multiply_tile(p, tile, task % batches * kVectors, reinterpret_cast<Line*>(tile.scales + scales));
+      multiply_tile(p, tile, task % batches * kVectors, totals);
     }
   }
 }

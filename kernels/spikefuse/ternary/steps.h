@@ -22,7 +22,9 @@ struct Singles {
     return __builtin_convertvector(Ints((codes & 1) - (codes >> 1 & 1)), Floats);
 #endif
   }
-  static INLINE Floats add(Floats signs, Floats x, Floats sums) { return multiply_add(signs, x, sums); }
+  static INLINE Floats add(Floats signs, Floats x, Floats sums) {
+    return multiply_add(signs, x, sums);
+  }
 };
 
 #ifdef __AVX512F__

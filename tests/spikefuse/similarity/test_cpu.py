@@ -24,7 +24,7 @@ def test_any_search_equals_a_stable_sort_whatever_the_threads():
     choice = random.Random(0).choice
     shapes = [(769, 70, 33), (1, 70, 1536), (300, 3, 300)]
     for _ in range(40):
-        shapes.append((choice([1, 1, 2, 7, 65]), choice([1, 63, 500, 2001]), choice([3, 32, 135])))
+        shapes.append((choice([1, 2, 4, 7, 65]), choice([1, 63, 500, 2001]), choice([3, 32, 135])))
     for count, key_count, width in shapes:
         queries, k = drawn(count, width) + 1, choice([1, 10, 100, 600])
         distinct = (drawn(41, width, seed=1) + 1).to(choice(FLOATS))
@@ -42,7 +42,7 @@ def test_any_search_equals_a_stable_sort_whatever_the_threads():
         assert (best.indices[:, key_count:] == -1).all()
 
 
-@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("count", [1, 5])
 def test_a_key_that_is_not_finite_spoils_no_neighbour(count):
     queries, keys = drawn(count, 37), drawn(100, 37, seed=1)
     keys[5, 0], keys[20, 30], keys[40, -1], keys[60] = math.inf, math.nan, 1e30, 0

@@ -27,7 +27,7 @@ def prepare_prenormalised(key_vectors: Tensor, k: int) -> Callable[..., Arrays]:
 
 def prepare_onednn(key_vectors: Tensor, queries: int, k: int) -> Callable[..., Arrays]:
     tiles = normalize(key_vectors).split(max(k, _SCORES_AT_ONCE // queries))
-    products = [packed_linear(tile, queries) for tile in tiles]
+    products = [packed_linear(tile) for tile in tiles]
 
     def search(query_vectors: Tensor) -> Arrays:
         units, scores, indices = normalize(query_vectors), [], []

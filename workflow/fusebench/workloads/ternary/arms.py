@@ -32,7 +32,7 @@ def prepare_unpacked(inputs: Arrays, parameters: Parameters) -> Call:
 
 def prepare_onednn(inputs: Arrays, parameters: Parameters) -> Call:
     def make(weights: Packed) -> Layer:
-        return packed_linear(weights.unpacked().to(inputs["x"].dtype), parameters.vectors)
+        return packed_linear(weights.unpacked().to(inputs["x"].dtype))
 
     return through_layers(make, inputs, parameters)
 
