@@ -11,7 +11,7 @@ template <class Step> class ByRows {
     // A thread prepares as many vectors at once as its L2 cache holds.
     const i64 steps = round_up(p.columns, kLanes) / Step::kColumns;
     const i64 fitting = (1 << 19) / (sizeof(Operand) * kMostVectors * (steps + 1));
-    const i64 length = std::min(p.vectors, std::clamp<i64>(fitting, 1, 32) * kMostVectors);
+    const i64 length = even_part(p.vectors, std::clamp<i64>(fitting, 1, 32) * kMostVectors);
     const i64 words = round_up(p.word_matrix().columns, kLanes);
     const i64 scales = round_up(p.scale_matrix().columns, kLanes);
     const Scratch<Operand> all_operands(threads * length * steps, missing_bytes);
@@ -26,7 +26,7 @@ template <class Step> class ByRows {
 #pragma omp for schedule(static) nowait
       for (i64 task = 0; task < tasks; ++task) {
         const i64 first = task / panels * length, end = std::min(first + length, p.vectors);
-        const i64 size = ceil_div(end - first, ceil_div(end - first, kMostVectors));
+        const i64 size = even_part(end - first, kMostVectors);
         const Panel panel{task % panels * kRows, columns, columns + words};
         for (i64 vector = first; vector < end; vector += size) {
           const i64 count = std::min(size, end - vector);
@@ -55,6 +55,9 @@ template <class Step> class ByRows {
     i64 first_vector, count;
     Operand* operands;  // [step, vector]
   };
+
+  // A small last part would leave a thread idle, or registers unused.
+  static i64 even_part(i64 count, i64 most) { return ceil_div(count, ceil_div(count, most)); }
 
   static void prepare(const CpuProduct& p, const Batch& batch) {
     with_format(p.format, p.x, [&](const auto* x) {
