@@ -11,6 +11,7 @@ training:
     - eager
     - compiled
     - {name: compiled_recompute, use: compiled, options: {recompute: true}}
+    - bmtk  # DPointNet, in float32 only; it needs the extra of that name
     - fused
   cases:
     - {label: small-fp32, neurons: 4000, steps: 200}

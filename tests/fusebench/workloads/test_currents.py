@@ -10,7 +10,7 @@ from fusebench.gate.fields import compare
 from fusebench.measure.worker.buffers import placer
 from fusebench.measure.worker.inputs import Inputs
 from fusebench.workloads.currents import WORKLOAD
-from fusebench.workloads.currents.fixture import make_fixture
+from fusebench.workloads.currents.fixture import make_fixture, redraw
 from fusebench.workloads.currents.parameters import Parameters
 from fusebench.workloads.currents.reference import compute_reference
 
@@ -42,7 +42,7 @@ def restore_autograd_threads():
         yield
 
 
-@pytest.mark.parametrize("arm", WORKLOAD.arms)
+@pytest.mark.parametrize("arm", [name for name, x in WORKLOAD.arms.items() if x.role != "peer"])
 @pytest.mark.parametrize(
     "given",
     [
@@ -65,6 +65,23 @@ def test_every_arm_passes_the_gate(tmp_path, device, arm, given):
     outputs = scope.evaluate(WORKLOAD.arms[arm].prepare)()
     assert failed_fields(outputs, fixture, parameters) == set()
     assert dtype_name(outputs["currents"]) == parameters.dtype
+
+
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(
+    "given", [{}, {"batch": 1}, {"backward": False}, {"form": "input"}], ids=str
+)
+def test_dpointnet_and_the_kernels_agree_also_on_new_spikes(given, xla):
+    pytest.importorskip("bmtk.simulator.dpointnet")
+    parameters, fixture = case(**given)
+    inputs = {name: torch.tensor(x) for name, x in fixture.items()}
+    theirs = WORKLOAD.arms["bmtk"].prepare.load()(inputs, parameters, xla)
+    ours = WORKLOAD.arms["fused"].prepare.load()(inputs, parameters)
+    for seed in (1, 2):
+        for name, values in redraw(fixture["spikes"], parameters, seed).items():
+            inputs[name].detach().copy_(torch.tensor(values))
+        expected = {name: torch.tensor(x) for name, x in theirs().items()}
+        torch.testing.assert_close(ours(), expected)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])

@@ -73,6 +73,11 @@ def test_every_arm_passes_the_gate(case, device, arm):
     assert case.failures(ARMS[arm], device) == (set(), set())
 
 
+def test_dpointnet_passes_the_gate():
+    pytest.importorskip("bmtk.simulator.dpointnet")
+    assert Case("float32").failures(WORKLOAD.arms["bmtk"].prepare.load()) == (set(), set())
+
+
 @pytest.mark.slow
 def test_the_compiled_arm_passes_the_gate(device):
     prepare = functools.partial(stock.prepare_compiled, recompute=False)

@@ -19,14 +19,19 @@ from spikefuse.runtime import KernelError, compiler_version
 _COMPUTING = re.compile(
     r"(numpy|scipy|torch|triton|cupy|cuda-tile|nvidia-cuda-nvrtc|nvidia-cusparse)(-cu\w+)?"
 )
-_PACKAGE_OF = {"genn": "pygenn", "nest": "nest-simulator"}  # installed under other names
+# Peers that are installed under other names, or whose speed is that of another package.
+_PACKAGES_OF = {
+    "bmtk": ["bmtk", "keras", "tensorflow", "tensorflow-cpu"],
+    "genn": ["pygenn"],
+    "nest": ["nest-simulator"],
+}
 
 
 def describe_machine(device: Device, workload: WorkloadSource, arms: Collection[str]) -> Machine:
     """A peer's name starts with its package's, so `arms` tells which versions to record."""
     names = [arm.split("_") for arm in arms]
     packages = {"-".join(words[: end + 1]) for words in names for end in range(len(words))}
-    packages = {_PACKAGE_OF.get(name, name) for name in packages}
+    packages = {package for name in packages for package in _PACKAGES_OF.get(name, [name])}
     commit, dirty = git.state_of(workload_file(workload.name, workload.file))
     return Machine(
         device=device,

@@ -26,6 +26,11 @@ def _dtypes(parameters: Parameters) -> dict[str, str]:
     return dict.fromkeys(inputs + _outputs_in_dtype(parameters), parameters.dtype)
 
 
+def _unless_float32(parameters: Parameters) -> str | None:
+    is_half = parameters.dtype in HALF_RTOL
+    return "DPointNet would sum in 16 bits, and the case sums in float32" if is_half else None
+
+
 WORKLOAD = Workload(
     description=(
         "Synaptic currents of a sparse spiking network, with the spike and weight gradients "
@@ -65,6 +70,16 @@ WORKLOAD = Workload(
             data="torch",
             description="As gather, but the spike gradient is one sparse product per receptor, "
             "as in the unfused model that defines this workload.",
+        ),
+        "bmtk": Arm(
+            "peer",
+            prepare=Deferred(f"{__name__}.peer", "prepare_bmtk"),
+            data="torch",
+            device="cpu",
+            options={"xla": False},
+            skip=_unless_float32,
+            description="The currents of BMTK's DPointNet in one tf.function, with its own graph "
+            "optimizations. With `xla`, XLA compiles the parts of the graph that it can.",
         ),
         "fused": Arm(
             "fused",

@@ -28,6 +28,11 @@ def _replicates(parameters: Parameters) -> int:
     return 6 if parameters.network is None and work > 1e10 else 16
 
 
+def _unless_float32(parameters: Parameters) -> str | None:
+    is_half = parameters.dtype in HALF_RTOL
+    return "DPointNet would keep the cells' state in 16 bits, not in float32" if is_half else None
+
+
 def _stock(name: str, description: str) -> Arm:
     return Arm(
         "baseline",
@@ -71,6 +76,15 @@ WORKLOAD = Workload(
             "weights and the basis, and computes in float32, which spares it the casts.",
         ),
         "compiled": _stock("compiled", "As eager, with the cell under torch.compile."),
+        "bmtk": Arm(
+            "peer",
+            prepare=Deferred(f"{__name__}.peer", "prepare_bmtk"),
+            data="torch",
+            device="cpu",
+            skip=_unless_float32,
+            description="BMTK's DPointNet with its own RNN, losses, Adam and sign constraint, in "
+            "one tf.function. The gate's forced call uses a subclass of its cell.",
+        ),
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare_fused"),

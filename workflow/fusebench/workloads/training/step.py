@@ -2,24 +2,42 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from fusebench.api.workload import Arrays
-from fusebench.workloads.training.fields import CELLS, GRADIENTS
+from fusebench.workloads.training.fields import CELLS, GRADIENTS, INPUTS, PATHWAYS, TRAINED
 from fusebench.workloads.training.parameters import VOLTAGE_COST, Parameters
-from spikefuse.glif import Activity, Cells, Network, Synapses
+from spikefuse.glif import Activity, Cells, Network, Population, Synapses
 from spikefuse.glif.history import unpack_bits
 
 Step = Callable[..., dict[str, Tensor]]
-_LEARNING_RATE = 1e-3
+LEARNING_RATE = 1e-3
 
 
 def unwired_network(inputs: Arrays) -> Network:
     """The cells and receptors of a case."""
     cells = Cells(len(inputs["rest_mv"]), **{name: inputs[name].cpu() for name in CELLS})
     return Network(cells, Synapses(), basis=inputs["basis"].cpu(), tau_ms=inputs["tau_ms"].cpu())
+
+
+def wired_network(inputs: Arrays) -> Network:
+    network = unwired_network(inputs)
+    span_mv = torch.tensor(network.cells.threshold_mv - network.cells.rest_mv)
+    edges = {}
+    for name in PATHWAYS:
+        sources, targets, weights, types = (
+            inputs[f"{name}_{part}"].cpu() for part in ("sources", "targets", "weights", "types")
+        )
+        delays_ms = inputs["delays_ms"].cpu() if name == "recurrent" else None
+        edges[name] = Synapses(sources, targets, weights * span_mv[targets], types, delays_ms)
+    populations = {
+        name: Population(inputs[name].shape[2], edges[name], f"{name}_weights" in TRAINED)
+        for name in INPUTS
+    }
+    return replace(network, recurrent=edges["recurrent"], inputs=populations)
 
 
 def timed_step(
@@ -31,7 +49,7 @@ def timed_step(
 ) -> Step:
     """`trained` shares memory with the harness's inputs, which it restores before each step."""
     device, half = trained[0].device.type, parameters.dtype == "float16"
-    optimizer = torch.optim.Adam(trained, _LEARNING_RATE, eps=1e-11, fused=True)
+    optimizer = torch.optim.Adam(trained, LEARNING_RATE, eps=1e-11, fused=True)
     # Where dynamic scaling would settle: the loss is a mean over this many values. 2**15 for V1.
     values = parameters.steps * parameters.batch * neurons
     scaler = torch.amp.GradScaler(device, 2.0 ** math.floor(math.log2(values / 8000)), enabled=half)
