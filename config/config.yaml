@@ -111,18 +111,18 @@ plasticity:
     - {label: small, device: cpu, pre: 1024, post: 1024, arms: [eager, events, fused]}
 
 similarity:
+  arms: [stock, prenormalised, fused]
   cases:
     - {label: headline, device: cuda}
     - {label: "q{queries}", device: cuda, queries: [16, 1024]}
-    - {label: small, device: cpu, keys: 1e5, queries: 16}
+    - {label: small, device: cpu, keys: 1e5, queries: 16, arms: [prenormalised, onednn, fused]}
 
 sat:
   warmups: 1
   calls: 1
-  arms: [one_core, fused]
-  cases:  # a random formula of uf250's size; gpu.yaml takes the real one
-    - {label: headline, device: cuda}
-    - {label: small, device: cpu, walkers: 256}
+  cases:  # the time to a model; gpu.yaml and catalogue.yaml go from easy to hard
+    - {label: 5sat-n200, device: cuda, goal: model, clause_length: 5, variables: 200, arms: [all_cores, fused, warm_gpu]}
+    - {label: small, device: cpu, goal: model, variables: 100, arms: [one_core, python_sat, fused]}
 
 ternary:
   clock: device
@@ -131,4 +131,4 @@ ternary:
   cases:
     - {label: headline, device: cuda}
     - {label: n16, device: cuda, vectors: 16}
-    - {label: small, device: cpu, rows: 2560, layers: 1}
+    - {label: small, device: cpu, rows: 2560, layers: 1, arms: [onednn, int4, fused]}

@@ -185,23 +185,42 @@ plasticity:
 similarity:
   rounds: 4
   warmups: 3
+  arms: [stock, prenormalised, fused]
   cases:
     - {label: headline}
     - {label: "q{queries}", queries: [16, 1024], control: false}
 
 sat:
   rounds: 4
-  control: false
-  cases:
+  threads: 1024  # all that there are, for `all_cores` and for `solve` itself
+  warmups: 1
+  calls: 1
+  arms:
+    - one_core
+    - all_cores
+    - {name: python_sat, screen: true, options: {solver: [minisat22, minicard, kissat404, cadical153]}}
+    - fused
+    - warm_gpu
+  cases:  # the time to a model, from easy to hard, and then the rate of flips
+    - {label: "n{variables}", goal: model, variables: [20, 100], formulas: 128}
     # SATLIB's formula is not ours to ship; README.md says where to get it.
     - &uf250
-      label: headline
+      label: solution
+      goal: model
       formula: data/uf250-01.cnf
       optional: true
       note: uf250-01 is from SATLIB (Hoos and Stützle 2000).
-    - {<<: *uf250, label: per-flip, flips: 250, arms: [per_flip, fused]}
-    - {<<: *uf250, label: solution, goal: model, arms: [one_core, python_sat, fused], min_sample_seconds: 0.2}
-    - {label: generated, flips: 250}
+    - &unfinished
+      label: n2000
+      goal: model
+      variables: 2000
+      arms: [all_cores, fused, warm_gpu]
+      note: python-sat is left out, since its solvers need seconds or more for each formula.
+    - {<<: *unfinished, label: 5sat-n200, clause_length: 5, variables: 200}
+    - {<<: *unfinished, label: 7sat-n110, clause_length: 7, variables: 110, formulas: 8}
+    - {<<: *uf250, label: headline, goal: flips, arms: [one_core, all_cores, fused]}
+    - {<<: *uf250, label: per-flip, goal: flips, flips: 250, arms: [per_flip, fused], control: false}
+    - {label: generated, flips: 250, arms: [all_cores, fused], control: false}
 
 ternary:
   rounds: 4
@@ -214,5 +233,4 @@ ternary:
     - label: float16-coarse
       dtype: float16
       coarse: true
-      control: false
       arms: [{name: gemlite, env: {TRITON_CACHE_AUTOTUNING: 1}}, fused]

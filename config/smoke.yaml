@@ -54,6 +54,7 @@ similarity:
     - {label: tiny, keys: 2001, width: 33, queries: 3}
 
 sat:
+  arms: [one_core, fused]
   cases:
     - {label: tiny, variables: 30, walkers: 5, flips: 100}
 

@@ -15,5 +15,5 @@ headlines:
   lif: [headline]
   plasticity: [headline]
   similarity: [headline]
-  sat: [headline]
-  ternary: [headline]
+  sat: [solution, headline]
+  ternary: [float16-coarse, headline]

@@ -17,10 +17,12 @@ from fusebench.gate.limits import measured_limits, statistics_of
 from fusebench.measure.worker.buffers import placer
 from fusebench.measure.worker.inputs import Inputs
 from fusebench.planning.plan import make_plan
-from spikefuse import sat
+from fusebench.workloads.plasticity import arms as plasticity
+from spikefuse.spiking import LifLayer
 
 AS_SPIKINGJELLY = {"input": "currents", "decay": 0.5, "refractory_steps": 0}
-PACKAGES = {"spikingjelly": "spikingjelly", "gemlite": "gemlite", "python_sat": "pysat"}
+SMALL_RUN = {"channels": 17, "hidden": 33, "batch": 5, "steps": 18, "updates": 3}
+PACKAGES = {"snntorch": "snntorch", "spikingjelly": "spikingjelly", "gemlite": "gemlite"}
 CASES = [
     ("lif", {"neurons": 33001, "steps": 6}, ["eager", "compiled", "steps", "fused"]),
     ("lif", {"neurons": 4000, "steps": 18, "input": "constant"}, ["eager", "steps", "fused"]),
@@ -33,14 +35,33 @@ CASES = [
         {"neurons": 301, "steps": 6, "input": "currents", "decay": 1, "backward": True},
         ["eager_currents", "compiled_currents", "fused"],
     ),
-    ("plasticity", {"pre": 200, "post": 200, "steps": 256, "activity": 0.5}, ["eager", "fused"]),
-    ("plasticity", {"pre": 301, "post": 203, "steps": 9}, ["eager", "compiled", "fused"]),
+    ("layer", SMALL_RUN, ["eager", "compiled", "spikingjelly", "snntorch", "fused"]),
+    ("layer", SMALL_RUN | {"recurrent": True}, ["eager", "spikingjelly", "snntorch", "fused"]),
+    (
+        "plasticity",
+        {"pre": 200, "post": 200, "steps": 256, "activity": 0.5},
+        ["eager", "events", "fused"],
+    ),
+    (
+        "plasticity",
+        {"pre": 301, "post": 203, "steps": 9},
+        ["eager", "compiled", "events", "compiled_events", "fused"],
+    ),
     ("similarity", {"keys": 2001, "width": 33, "queries": 19}, ["stock", "prenormalised", "fused"]),
+    ("similarity", {"keys": 8200, "width": 8, "queries": 512}, ["onednn"]),
     ("sat", {"variables": 30, "walkers": 5, "flips": 90}, ["one_core", "per_flip", "fused"]),
-    ("sat", {"variables": 30, "walkers": 5, "flips": 90, "rule": "walksat"}, ["fused"]),
-    ("sat", {"variables": 60, "goal": "model"}, ["one_core", "python_sat", "fused"]),
-    ("ternary", {"rows": 256, "columns": 512, "layers": 2}, ["unpacked", "fused"]),
+    (
+        "sat",
+        {"variables": 30, "walkers": 5, "flips": 90, "rule": "walksat"},
+        ["all_cores", "fused"],
+    ),
+    (
+        "ternary",
+        {"rows": 256, "columns": 512, "layers": 2},
+        ["unpacked", "onednn", "int4", "fused"],
+    ),
     ("ternary", {"rows": 256, "layers": 1, "dtype": "float16", "coarse": True}, ["gemlite"]),
+    ("ternary", {"rows": 99, "columns": 203, "layers": 1, "dtype": "float16"}, ["onednn"]),
     (
         "ternary",
         {"rows": 99, "columns": 203, "vectors": 3, "dtype": "float32"},
@@ -123,11 +144,16 @@ def test_an_arm_agrees_with_the_reference(name, given, arm, device, tmp_path):
         assert 0.8 * value < low <= value <= high < 1.2 * value, statistic
 
 
-def test_a_wrong_model_fails_the_gate(tmp_path, monkeypatch):
-    case = Case("sat", {"variables": 60, "goal": "model"}, tmp_path)
-    claimed = sat.Solution(True, torch.zeros(60, dtype=torch.bool), 0, 0, "cpu")
-    monkeypatch.setattr(sat, "solve", lambda *_, **__: claimed)
-    assert set(case.problems(case.outputs("fused", "cpu"))) == {"true_clauses"}
+def test_padded_lists_of_spikes_change_the_weights_as_the_reference_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(plasticity, "compiled", lambda step: step)
+    case = Case("plasticity", {"pre": 301, "post": 40, "activity": 0.2}, tmp_path)
+    assert not case.problems(case.outputs("compiled_events", "cpu"))
+
+
+def test_a_layer_that_does_not_learn_its_decay_fails_the_gate(tmp_path, monkeypatch):
+    case = Case("layer", SMALL_RUN, tmp_path)
+    monkeypatch.setattr(LifLayer, "decay", property(lambda self: 0.5 + 0 * self.decay_logit))
+    assert set(case.problems(case.outputs("fused", "cpu"))) == {"decay_gradients"}
 
 
 def test_the_shortlist_finds_what_float64_finds_and_no_scores_nearly_tie(tmp_path):
@@ -144,12 +170,15 @@ def test_the_shortlist_finds_what_float64_finds_and_no_scores_nearly_tie(tmp_pat
     [
         ("lif", {"backward": True}, "needs `input: currents`"),
         ("lif", {"neurons": 1e12}, "its reference"),
+        ("layer", {"hidden": 1e7}, "its reference"),
         ("plasticity", {"pre": 1e7, "post": 1e7}, "its reference"),
         ("similarity", {"keys": 10}, "more `keys`"),
         ("ternary", {"rows": 1e12}, "its reference"),
         ("ternary", {"coarse": True}, "needs `dtype: float16`"),
         ("sat", {"walkers": 1e6, "flips": 1e6}, "at most 1,000,000,000"),
         ("sat", {"formula": "p cnf 2 1\n1 3 0\n"}, "line 2"),
+        ("sat", {"formula": "p cnf 2 1\n1 0\n", "clause_length": 5}, "only one of them"),
+        ("sat", {"goal": "model", "variables": 1e6, "formulas": 1e4}, "its reference"),
         ("sat", {"formula": "p cnf 2 0\n"}, "nothing to time"),
         ("sat", {"formula": "p cnf 2 1\n1 0\n", "variables": 20}, "only one of them"),
     ],

@@ -26,9 +26,12 @@ def run(
 def _step(
     current: Tensor, voltage: Tensor | None, decay: Tensor, threshold: Tensor, rule: Rule
 ) -> tuple[Tensor, Tensor]:
+    # `torch.compile` refuses a function that has a derivative in forward mode.
+    compiling = torch.compiler.is_compiling()
+    spike, reset = (_Spike, _Reset) if compiling else (_SpikeWithTangent, _ResetWithTangent)
+
     def fire(charged: Tensor) -> tuple[Tensor, Tensor]:
         """The spikes, as the next layer and as the reset see them."""
-        spike = _Spike if torch.compiler.is_compiling() else _SpikeWithTangent
         spikes = spike.apply(charged - threshold, rule.surrogate, rule.slope)
         return spikes, spikes.detach() if rule.detach_reset else spikes
 
@@ -37,10 +40,7 @@ def _step(
         charged = charged - fire(voltage)[1] * threshold
     spikes, resets = fire(charged)
     if rule.reset == "value":
-        voltage = torch.where(resets > 0, rule.reset_voltage, charged)
-        if not rule.detach_reset:  # adds zero, even if a 16-bit current has overflowed
-            drop = (rule.reset_voltage - charged.detach()).nan_to_num()
-            voltage = voltage + (resets - resets.detach()) * drop
+        voltage = reset.apply(charged, resets, rule.reset_voltage)
     else:
         voltage = charged - resets * threshold if rule.reset == "subtract" else charged
     return spikes.to(current.dtype), voltage
@@ -64,8 +64,6 @@ class _Spike(torch.autograd.Function):
 
 
 class _SpikeWithTangent(_Spike):
-    """For derivatives in forward mode. `torch.compile` refuses a function that has them."""
-
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, str, float], output: Tensor) -> None:
         _Spike.setup_context(ctx, inputs, output)
@@ -74,6 +72,40 @@ class _SpikeWithTangent(_Spike):
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
         return tangents[0] * _derivative(ctx.saved_tensors[0], ctx.surrogate, ctx.slope)
+
+
+class _Reset(torch.autograd.Function):
+    """charged + spikes * (voltage - charged), which also resets a current that has overflowed."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(charged: Tensor, spikes: Tensor, voltage: float) -> Tensor:
+        return torch.where(spikes > 0, voltage, charged)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, float], output: Tensor) -> None:
+        ctx.voltage = inputs[2]
+        ctx.save_for_backward(*inputs[:2])
+
+    @staticmethod
+    def backward(ctx: Any, by_voltage: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        charged, spikes = ctx.saved_tensors
+        of_spikes = by_voltage * (ctx.voltage - charged) if ctx.needs_input_grad[1] else None
+        return by_voltage * (1 - spikes), of_spikes, None
+
+
+class _ResetWithTangent(_Reset):
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, float], output: Tensor) -> None:
+        _Reset.setup_context(ctx, inputs, output)
+        ctx.save_for_forward(*inputs[:2])
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
+        charged, spikes = ctx.saved_tensors
+        tangent: Tensor = tangents[0] * (1 - spikes) + tangents[1] * (ctx.voltage - charged)
+        return tangent
 
 
 def _derivative(excess: Tensor, surrogate: str, slope: float) -> Tensor:
