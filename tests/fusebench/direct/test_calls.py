@@ -193,7 +193,8 @@ def test_the_callers_switches_and_an_array_that_is_passed_twice_arrive():
 
     torch.set_default_dtype(torch.float64)
     try:
-        assert fusebench.check(candidate, torch.add, (torch.randn(8),) * 2).gate == "pass"
+        result = fusebench.check(candidate, torch.add, (torch.randn(8),) * 2, strict=True)
+        assert result.gate == "pass"
     finally:
         torch.set_default_dtype(torch.float32)
 

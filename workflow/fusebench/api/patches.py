@@ -36,6 +36,8 @@ class _Namespace:
     def __init__(self, name: str, owner: Any) -> None:
         self.name, self._owner, self._keys = name, owner, set(vars(owner))
         self.functions = {key: x for key, x in list(vars(owner).items()) if callable(x)}
+        if name == "torch":  # it follows the default dtype, which is watched as a switch
+            self.functions.pop("Storage", None)
 
     def replaced(self) -> Iterator[tuple[str, Any, Callable[[], object]]]:
         """Each name, with what it holds now, and a function that undoes that."""
