@@ -1,4 +1,7 @@
+import gc
+import time
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -132,3 +135,20 @@ def test_a_large_tensor_is_linked_to_the_same_bits_and_to_no_others(tmp_path, dt
         assert torch.tensor(saved["y"], device="cuda").to(dtype).equal(x)
         assert (saved.identity("y") == first.identity("y")) == (name == "same")
         assert ("first at [4096, 4098]" in difference(x, first["y"])) == (name == "other")
+
+
+def test_threads_read_stored_arrays_while_the_collector_switches_between_them(tmp_path):
+    save_arrays(tmp_path, {"x": np.arange(5)})
+
+    def read(depth):
+        return next(map(read, [depth - 1])) if depth else Stored(tmp_path)["x"].sum()
+
+    threshold = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(0))
+    gc.set_threshold(5, 10**6, 10**6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(read, [*range(4)] * 25)) == {10}
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*threshold)

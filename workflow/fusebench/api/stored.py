@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,8 @@ from fusebench.api.nesting import Tree, flatten, leaves_of, rebuilt
 from fusebench.errors import located
 
 _INDEX = "index.json"
+# NumPy parses a header with `ast`, which some Pythons cannot do in two threads at once.
+_LOADING = threading.Lock()
 _PIECE_BYTES = 1 << 16
 
 
@@ -78,10 +81,15 @@ def save_arrays(
     (folder / _INDEX).write_text(json.dumps([layouts, trees], default=vars))
 
 
+def _loaded(source: Path | io.BytesIO) -> NDArray[Any]:
+    with _LOADING:
+        return np.asarray(np.load(source, mmap_mode="r" if isinstance(source, Path) else None))
+
+
 def _mapped(file: Path) -> NDArray[Any] | None:
     """Unless it is too small for a link to matter."""
     is_large = file.exists() and file.stat().st_size > _PIECE_BYTES
-    return np.asarray(np.load(file, mmap_mode="r")) if is_large else None
+    return _loaded(file) if is_large else None
 
 
 def _has_same_bits(array: NDArray[Any], saved: NDArray[Any] | None) -> bool:
@@ -176,8 +184,8 @@ class Stored(LazyMapping):
 
     def _in_memory_order(self, name: str) -> NDArray[Any]:
         if (file := self._file(name)).exists():
-            return np.asarray(np.load(file, mmap_mode="r"))
+            return _loaded(file)
         import pyarrow as pa
 
         with pa.input_stream(f"{file}.lz4") as packed:
-            return np.asarray(np.load(io.BytesIO(packed.read())))
+            return _loaded(io.BytesIO(packed.read()))
