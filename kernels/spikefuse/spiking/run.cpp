@@ -106,6 +106,8 @@ extern "C" void lif_forward(const Forward* job, Long threads) {
       if (step % kChunk == 0)
         own.store(run.kept_voltage, run.kept_refractory, step / kChunk * run.neurons);
       SPIKE* spikes = job->spikes + step * run.neurons + first;
+      if (step + 1 < run.steps)
+        prefetch_row<0>(own.inputs(step + 1), count), prefetch_row<1>(spikes + run.neurons, count);
       own.advance(step, [&rate, spikes, smoothing, share](int i, float, bool, bool fired) {
         rate[i] = fmaf(smoothing, rate[i], fired ? share : 0.f);
         spikes[i] = fired ? SPIKE(1) : SPIKE(0);

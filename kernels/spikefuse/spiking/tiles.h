@@ -17,6 +17,11 @@ template <class Work> void for_each_tile(Long steps, Long neurons, Long threads,
     work(first, int(std::min<Long>(kTile, neurons - first)));
 }
 
+// A tile's next row lies too far away for the processor to foresee it.
+template <int kWritten, class T> void prefetch_row(const T* row, int count) {
+  for (int i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(row + i, kWritten);
+}
+
 // A null array reads as zeros.
 template <class T> const T* row_of(const T* array, Long offset) {
   static const T zeros[kTile] = {};
