@@ -1,4 +1,4 @@
-import gc
+import ast
 import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -137,18 +137,17 @@ def test_a_large_tensor_is_linked_to_the_same_bits_and_to_no_others(tmp_path, dt
         assert ("first at [4096, 4098]" in difference(x, first["y"])) == (name == "other")
 
 
-def test_threads_read_stored_arrays_while_the_collector_switches_between_them(tmp_path):
+def test_threads_parse_one_header_at_a_time(tmp_path, monkeypatch):
     save_arrays(tmp_path, {"x": np.arange(5)})
+    parse, inside, most = ast.literal_eval, [], []
 
-    def read(depth):
-        return next(map(read, [depth - 1])) if depth else Stored(tmp_path)["x"].sum()
+    def slowly(text):
+        inside.append(text)
+        time.sleep(0.005)
+        most.append(len(inside))
+        return parse(inside.pop())
 
-    threshold = gc.get_threshold()
-    gc.callbacks.append(lambda *_: time.sleep(0))
-    gc.set_threshold(5, 10**6, 10**6)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(read, [*range(4)] * 25)) == {10}
-    finally:
-        gc.callbacks.pop()
-        gc.set_threshold(*threshold)
+    monkeypatch.setattr(ast, "literal_eval", slowly)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: Stored(tmp_path)["x"].sum(), range(8))) == {10}
+    assert max(most) == 1
