@@ -13,6 +13,7 @@ headlines:
   training: [v1-fp32, v1-fp16]
   dipole: [b16, b256, b4096]
   lif: [headline]
+  layer: [headline]
   plasticity: [headline]
   similarity: [headline]
   sat: [solution, headline]

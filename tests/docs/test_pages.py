@@ -29,11 +29,16 @@ def test_every_page_is_linked_from_the_readme_or_from_its_manuals_opening_page()
     assert set(PAGES) - listed == {"README.md"}
 
 
-def test_the_readme_repeats_only_published_speedups():
-    headlines = (ROOT / "docs/fusebench/results.md").read_text()
-    rows = re.findall(r"\| ([\d.]+x) \((.*?)\) \|", (ROOT / "README.md").read_text())
-    assert len(rows) == len(builtin_names())
-    assert [x for x in rows if "| {} | {} |".format(*x) not in headlines] == []
+@pytest.mark.parametrize("name", builtin_names())
+def test_the_readme_repeats_a_published_speedup_and_the_worst_one(name):
+    row = re.search(rf"^\| `{name}` \|(.*)\|$", (ROOT / "README.md").read_text(), re.M)[1]
+    _, _, speedup, _, extent, device = map(str.strip, row.split("|"))
+    heading = f"### {name} on the CPU" if "CPU" in device else f"### {name}"
+    table = (ROOT / "docs/fusebench/results.md").read_text().split(f"{heading}\n")[1].split("#")[0]
+    cases = re.findall(r"^\| [\w-]+ \| \**([\d.]+x)[^|]*\| (.*?) \|", table, re.M)
+    assert speedup in ["{} ({})".format(*x) for x in cases]
+    ordered = sorted((x for x, _ in cases), key=lambda x: float(x[:-1]))
+    assert extent in ([f"{ordered[0]} to {x}" for x in ordered[1:]] or ["One case"])
 
 
 def test_the_catalogue_maps_22_kernels_to_functions_that_exist():

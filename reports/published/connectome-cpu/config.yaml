@@ -8,6 +8,7 @@ compile_time: true
 warmups: 3
 calls: 3
 min_sample_seconds: 0.05
+energy_seconds: 0.0
 l2: warm
 clock: wall
 threads: 4
@@ -35,6 +36,7 @@ connectome:
     use: brian2
     options: {openmp: true}
     warmups: 0
+  - {name: genn, probes: false, warmups: 0}
   - {name: fused}
   cases:
   - {label: brain}
