@@ -32,6 +32,9 @@ class Solution(NamedTuple):
     flips: int  # of all walkers
     device: str
 
+    def __bool__(self) -> bool:
+        return self.satisfied
+
 
 def solve(
     formula: Formula,

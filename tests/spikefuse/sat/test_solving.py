@@ -170,3 +170,8 @@ def test_small_formulas_are_solved_exactly_when_they_can_be(clauses):
     ]
     assert sat.true_clauses(formula, torch.tensor(rows)).tolist() == flags
     assert sat.solve(formula, 8, flips=500, device="cpu").satisfied == any(map(all, flags))
+
+
+def test_a_solution_is_true_only_if_it_satisfies_the_formula():
+    assert sat.solve(sat.Formula([[1], [-2]]), device="cpu")
+    assert not sat.solve(sat.Formula([[1], [-1]]), flips=9, device="cpu")
