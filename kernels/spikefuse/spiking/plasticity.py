@@ -17,9 +17,8 @@ from spikefuse.tensors import (
     FLOAT32,
     Fused,
     apart,
-    cpu_kernels_for,
     dense,
-    kernels_for,
+    launch_for,
     on_cpu,
     require_tensor,
     require_writable,
@@ -83,14 +82,11 @@ def stdp_step(
     pre_spikes, post_spikes = apart(pre_spikes, weights), apart(post_spikes, weights)
     traces = Traces(apart(traces.pre, weights), apart(traces.post, weights))
 
-    module, kernels = None, None
-    if on_cpu(device):
-        module = cpu_kernels_for(CPU_PLASTICITY, fused)
-        pre_spikes, post_spikes = pre_spikes.float(), post_spikes.float()
+    if on_cpu(device):  # its kernel takes only float32
+        source, pre_spikes, post_spikes = CPU_PLASTICITY, pre_spikes.float(), post_spikes.float()
     else:
         source = kernel_source("plasticity", columns, spikes=pre_spikes.dtype)
-        kernels = kernels_for(source, device, fused)
-    if not (module or kernels):
+    if not (launch := launch_for(source, device, fused)):
         return _plain(weights, pre_spikes.float(), post_spikes.float(), traces, decay, rule)
     new = Traces(weights.new_empty(columns), weights.new_empty(rows))
     spans = -(-columns // _SPAN) or 1
@@ -110,10 +106,7 @@ def stdp_step(
             ),
             spans=spans,
         )
-        if kernels:
-            kernels.launch("stdp_step", spans * (-(-rows // _ROWS) or 1), THREADS, step)
-        elif module:
-            module.kernel("stdp_step")(step, torch.get_num_threads())
+        launch("stdp_step", spans * (-(-rows // _ROWS) or 1), THREADS, step)
     return new
 
 

@@ -1,6 +1,5 @@
 """Encoder, neurons and rate over many steps in one launch, with a surrogate gradient."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,15 +26,15 @@ from spikefuse.tensors import (
     FLOAT32,
     FLOATS,
     Fused,
-    cpu_kernels_for,
+    Launch,
     dense,
-    kernels_for,
+    launch_for,
     on_cpu,
     require_tensor,
 )
 
 _CHUNK = 16  # as in run.h
-_THREADS = {"forward": THREADS, "backward": 128}  # as in backward.cu
+_BACKWARD_THREADS = 128  # as in backward.cu
 _LIF, _SURROGATE, _NO_ENCODER = Lif(), Surrogate(), Poisson(first_step=0)
 
 _Run = struct_packer(FOLDER / "run.h", "Run")
@@ -43,8 +42,6 @@ _State = struct_packer(FOLDER / "run.h", "State")
 _Forward = struct_packer(FOLDER / "forward.cu", "lif_forward")
 _Gradients = struct_packer(FOLDER / "run.h", "Gradients")
 _Backward = struct_packer(FOLDER / "backward.cu", "lif_backward")
-
-_Launch = Callable[[bytes], None]
 
 
 def lif_run(
@@ -85,10 +82,16 @@ def lif_run(
     require_spike_dtype(spike_dtype := inputs.dtype if spike_dtype is None else spike_dtype)
     rule = (spread(neuron, shape, device), encoder, require_smoothing(smoothing), surrogate)
 
-    kind = (inputs, spike_dtype, bool(encoder), fused)
-    forward = _launcher("forward", *kind)
+    def launch(name: str) -> Launch | None:
+        if on_cpu(device):
+            source = cpu_run(spike_dtype.is_floating_point, bool(encoder))
+        else:
+            source = kernel_source(name, shape.numel(), inputs.dtype, spike_dtype, bool(encoder))
+        return launch_for(source, device, fused)
+
+    forward = launch("forward")
     tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *(state or ())))
-    backward = _launcher("backward", *kind) if tracked else None
+    backward = launch("backward") if tracked else None
     if not (forward and len(inputs)) or (tracked and not backward):
         zeros = torch.zeros(shape, dtype=torch.float32, device=device)
         state = state or State(zeros, zeros.int(), zeros.clone())
@@ -110,25 +113,9 @@ def lif_run(
     return spikes if written is spike_dtype else spikes.to(spike_dtype), State(*after).at(end)
 
 
-def _launcher(
-    name: str, inputs: Tensor, spike_dtype: torch.dtype, encoded: bool, fused: Fused
-) -> _Launch | None:
-    """None stands for the plain reference."""
-    if on_cpu(inputs.device):
-        if module := cpu_kernels_for(cpu_run(spike_dtype.is_floating_point, encoded), fused):
-            return lambda job: module.kernel(f"lif_{name}")(job, torch.get_num_threads())
-        return None
-    neurons, threads = inputs.shape[1:].numel(), _THREADS[name]
-    source = kernel_source(name, neurons, inputs.dtype, spike_dtype, encoded)
-    if kernels := kernels_for(source, inputs.device, fused):
-        blocks = blocks_for_quads(neurons, threads)
-        return lambda job: kernels.launch(f"lif_{name}", blocks, threads, job)
-    return None
-
-
 class _FusedRun(NamedTuple):
-    forward: _Launch
-    backward: _Launch | None
+    forward: Launch
+    backward: Launch | None
     neuron: Lif
     encoder: Poisson | None
     smoothing: float
@@ -162,7 +149,7 @@ class _FusedRun(NamedTuple):
             after=_packed_state(*after),
             spikes=spikes,
         )
-        self.forward(forward)
+        self.forward("lif_forward", blocks_for_quads(after[0].numel()), THREADS, forward)
         return spikes, *after
 
 
@@ -204,7 +191,9 @@ class _Tracked(torch.autograd.Function):
             slope=run.surrogate.slope,
             detach_reset=run.surrogate.detach_reset,
         )
-        run.backward(_Backward(run=run.packed(inputs, kept), gradients=gradients))
+        backward = _Backward(run=run.packed(inputs, kept), gradients=gradients)
+        blocks = blocks_for_quads(inputs.numel() // len(inputs), _BACKWARD_THREADS)
+        run.backward("lif_backward", blocks, _BACKWARD_THREADS, backward)
         return None, of_inputs, of_voltage, None, of_rate
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from spikefuse.runtime.fallback import attempt_cpu, attempt_cuda
 from spikefuse.runtime.modules import Arguments
 
 Argument = Tensor | int | float | None
+Launch = Callable[[str, int, int, bytes], None]  # a kernel's name, blocks, threads and struct
 
 _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
 
@@ -81,6 +83,21 @@ def cpu_kernels_for(source: runtime.Source, fused: Fused) -> runtime.CpuModule |
     if (fused := parse_fused(fused)) == "auto":
         return attempt_cpu(source)
     return runtime.load_cpu(source) if fused else None
+
+
+def launch_for(source: runtime.Source, device: torch.device, fused: Fused) -> Launch | None:
+    """For kernels that take the same struct on both devices. None stands for the plain reference.
+
+    `source` is the one for `device`. The CPU has no grid, and takes torch's number of threads.
+    """
+    if not on_cpu(device):
+        kernels = kernels_for(source, device, fused)
+        return kernels.launch if kernels else None
+    if module := cpu_kernels_for(source, fused):
+        return lambda name, _blocks, _threads, job: module.kernel(name)(
+            job, torch.get_num_threads()
+        )
+    return None
 
 
 _kernels = functools.cache(Kernels)

@@ -1,6 +1,6 @@
 """The layer's two launches, and the autograd function that joins them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,9 +10,8 @@ from spikefuse.runtime import struct_packer
 from spikefuse.spiking.layer import plain
 from spikefuse.spiking.layer.rule import FOLDER, Rule, layer_source
 from spikefuse.spiking.sources import blocks_for_quads
-from spikefuse.tensors import Fused, cpu_kernels_for, dense, kernels_for, on_cpu
+from spikefuse.tensors import Fused, Launch, dense, launch_for, on_cpu
 
-Launch = Callable[[str, bytes], None]
 # The currents, the voltage before them, and the decay and threshold in the shape of the last axes.
 Operands = tuple[Tensor, Tensor | None, Tensor, Tensor]
 
@@ -28,13 +27,7 @@ def launcher(
     rule: Rule, device: torch.device, dtype: torch.dtype, neurons: int, fused: Fused
 ) -> Launch | None:
     """None stands for the plain reference."""
-    source = layer_source(rule, on_cpu(device), dtype, neurons)
-    if source.is_cuda and (kernels := kernels_for(source, device, fused)):
-        blocks = blocks_for_quads(neurons, _THREADS)
-        return lambda name, job: kernels.launch(name, blocks, _THREADS, job)
-    if not source.is_cuda and (module := cpu_kernels_for(source, fused)):
-        return lambda name, job: module.kernel(name)(job, torch.get_num_threads())
-    return None
+    return launch_for(layer_source(rule, on_cpu(device), dtype, neurons), device, fused)
 
 
 def run(launch: Launch, rule: Rule, operands: Operands) -> tuple[Tensor, Tensor]:
@@ -69,7 +62,8 @@ def forward(
     given = _dense(*operands)
     spikes, voltage, checkpoints = empty_outputs(operands[0], keep)
     layer = _packed(rule, checkpoints if keep else None, *given)
-    launch("layer_forward", _Forward(layer=layer, spikes=spikes, voltage=voltage))
+    job = _Forward(layer=layer, spikes=spikes, voltage=voltage)
+    launch("layer_forward", _blocks(operands[0]), _THREADS, job)
     return spikes, voltage, checkpoints
 
 
@@ -92,7 +86,7 @@ def backward(
         of_decay=gradients[2],
         of_threshold=gradients[3],
     )
-    launch("layer_backward", job)
+    launch("layer_backward", _blocks(operands[0]), _THREADS, job)
     return gradients
 
 
@@ -131,6 +125,10 @@ def _plain_backward(
     again = torch.is_grad_enabled()
     found = iter(torch.autograd.grad(outputs, asked, given, create_graph=again, allow_unused=True))
     return [next(found) if want else None for want in wanted]
+
+
+def _blocks(currents: Tensor) -> int:
+    return blocks_for_quads(currents.numel() // currents.shape[0], _THREADS)
 
 
 def _dense(*tensors: Tensor | None) -> list[Any]:

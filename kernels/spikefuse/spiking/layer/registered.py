@@ -10,6 +10,7 @@ from torch import Tensor
 
 from spikefuse.spiking.layer import fused
 from spikefuse.spiking.layer.rule import Rule
+from spikefuse.tensors import Launch
 
 _OPERANDS = "Tensor currents, Tensor? voltage, Tensor decay, Tensor threshold"
 _RULE = "str reset, str surrogate, bool detach_reset, float reset_voltage, float slope"
@@ -53,7 +54,7 @@ def _backward(*arguments: Any) -> list[Tensor]:
     return [x for x in gradients if x is not None]
 
 
-def _launcher(rule: Rule, currents: Tensor) -> fused.Launch:
+def _launcher(rule: Rule, currents: Tensor) -> Launch:
     launch = fused.launcher(rule, currents.device, currents.dtype, currents.shape[1:].numel(), True)
     assert launch
     return launch
