@@ -36,8 +36,7 @@ def prepare_warm_gpu(inputs: Arrays, parameters: Parameters, head_start_seconds:
 
 def kernels(device: str) -> list[Source]:
     """For 16-bit indices. A formula that needs wider ones compiles those in its first call."""
-    places = dict.fromkeys([device, "cpu"])  # a search for a model begins on the CPU
-    return [source for x in places for source in sat.kernel_sources(x, sat.Formula([[1]]))]
+    return sat.kernel_sources(device, sat.Formula([[1]]))
 
 
 def _searching(inputs: Arrays, parameters: Parameters, **options: Any) -> Call:

@@ -11,9 +11,8 @@ from fusebench.workloads.common.onednn import packed_linear
 from spikefuse.runtime import Source
 from spikefuse.similarity import cosine_top_k, kernel_sources
 
-_SCORES_AT_ONCE = (
-    1 << 22
-)  # a larger matrix would leave the cache, and take fresh pages in each call
+# A larger matrix would leave the cache, and take fresh pages in each call.
+_SCORES_AT_ONCE = 1 << 22
 
 
 def search_stock(query_vectors: Tensor, key_vectors: Tensor, k: int) -> Arrays:
