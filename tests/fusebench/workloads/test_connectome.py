@@ -10,6 +10,7 @@ from fusebench.pipeline.tracking import JobParams
 from fusebench.planning.config_file import read_config
 from fusebench.planning.devices import CPU
 from fusebench.planning.plan import make_plan
+from fusebench.workloads.connectome import captured
 from fusebench.workloads.connectome.fixture import make_fixture
 from fusebench.workloads.connectome.fused import prepare_fused
 from fusebench.workloads.connectome.parameters import Parameters
@@ -72,6 +73,28 @@ def test_gpu_arms_equal_the_reference_without_a_gpu(monkeypatch, arm, precision)
     found = [run(noise) for _ in range(2)]
     assert not np.isin(expected["spikes"][:, 2], inputs["driven"]).all()
     assert all(np.array_equal(x[name], expected[name]) for x in found for name in expected)
+
+
+@pytest.mark.parametrize(
+    ("duration_s", "backend"),
+    [(0.05, "eager"), (0.054, "eager"), pytest.param(0.05, "inductor", marks=pytest.mark.slow)],
+)
+def test_the_captured_arm_equals_the_reference_even_if_its_lists_overflow(
+    monkeypatch, device, duration_s, backend
+):
+    monkeypatch.setattr(captured, "_MOST_WINDOWS", 10)
+    if backend == "eager":
+        monkeypatch.setattr(torch, "compile", lambda function, **options: function)
+    case = Parameters(neurons=1001, scattered=40, rate_hz=900, trials=2, duration_s=duration_s)
+    inputs = make_fixture(case, {})
+    expected = compute_reference(inputs, case, 0)
+    tensors = {k: torch.tensor(x, device=device) if np.ndim(x) else x for k, x in inputs.items()}
+    arm = captured.Captured(tensors, case)
+    assert not len(arm.run(torch.zeros_like(tensors["kicks"]))["spikes"])
+    for is_replayed in (False, True, True):
+        graphs, found = arm.graphs, arm.run(tensors["kicks"])
+        assert (arm.graphs is graphs) == is_replayed
+        assert all(np.array_equal(found[name].cpu(), expected[name]) for name in expected)
 
 
 @pytest.mark.parametrize(

@@ -80,11 +80,13 @@ WORKLOAD = Workload(
         ),
         "compiled": Arm(
             "baseline",
-            prepare=Deferred(f"{__name__}.stock", "prepare_compiled"),
+            prepare=Deferred(f"{__name__}.captured", "prepare_compiled"),
             data="torch",
             skip=_beyond_torch,
             device="cuda",
-            description="As graph, with the steps of a window fused by torch.compile.",
+            description="Whole runs as a CUDA graph that never waits for the host. torch.compile "
+            "fuses a delay window's steps, and their event-driven scatter, whose lists have a "
+            "length that the first call finds. It is given its Poisson draws for free.",
         ),
         "brian2": brian2_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),
         "brian2cuda": brian2cuda_arm(__name__, _RUN_PROGRAM, skip=_beyond_brian),

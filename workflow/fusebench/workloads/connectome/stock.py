@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fusebench.api.workload import Arrays
-from fusebench.workloads.common.graphs import compiled, graphed
+from fusebench.workloads.common.graphs import graphed
 from fusebench.workloads.connectome.model import model_of
 from fusebench.workloads.connectome.parameters import Parameters
 
@@ -17,10 +17,6 @@ def prepare_eager(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor], 
 
 def prepare_graph(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor], Arrays]:
     return Windowed(inputs, parameters).run
-
-
-def prepare_compiled(inputs: Arrays, parameters: Parameters) -> Callable[[Tensor], Arrays]:
-    return Compiled(inputs, parameters).run
 
 
 class _Brains:
@@ -111,13 +107,11 @@ class Windowed(_Brains):
         self.fired = torch.zeros_like(self.arrivals, dtype=torch.bool)
         self.wake = torch.zeros_like(self.pause, dtype=torch.int8)  # from the window's start
         self.wakes = (self.pause + torch.arange(self.delay, device=self.device)[:, None]).char()
-        self.whole_window = graphed(self._prepare_window(), self.device.type)
+        self.whole_window = graphed(lambda: self._advance(self.delay), self.device.type)
 
     @torch.inference_mode()
     def run(self, kicks: Tensor) -> Arrays:
-        self.v.fill_(self.k["rest"])
-        for buffer in (self.g, self.wake, self.arrivals):
-            buffer.zero_()
+        self._rest()
         found = []
         for number, kicked in enumerate(kicks.flatten(1).split(self.delay)):
             self.kicks[: len(kicked)] = kicked
@@ -131,8 +125,10 @@ class Windowed(_Brains):
         cells, steps = map(torch.cat, zip(*found, strict=True))
         return self.outputs(cells, steps, self.v.clone(), self.g.clone())
 
-    def _prepare_window(self) -> Callable[[], None]:
-        return lambda: self._advance(self.delay)
+    def _rest(self) -> None:
+        self.v.fill_(self.k["rest"])
+        for buffer in (self.g, self.wake, self.arrivals):
+            buffer.zero_()
 
     def _advance(self, steps: int) -> None:
         k, v, g, wake = self.k, self.v, self.g, self.wake
@@ -148,33 +144,4 @@ class Windowed(_Brains):
             v.masked_fill_(resting, k["reset"])
             g.masked_fill_(resting, 0)
         wake.sub_(steps).clamp_(min=0)
-        self.arrivals.zero_()
-
-
-class Compiled(Windowed):
-    """Whole windows are one elementwise function, of which `torch.compile` makes one kernel."""
-
-    def _prepare_window(self) -> Callable[[], None]:
-        self.kick_places = torch.full_like(self.pause, -1, dtype=torch.int32)
-        self.kick_places[self.driven] = torch.arange(len(self.driven), device=self.device).int()
-        return compiled(self._window, emulate_precision_casts=True)  # an FMA would move spikes
-
-    def _window(self) -> None:
-        k, v, g, wake = self.k, self.v, self.g, self.wake.int()
-        is_driven, places = self.kick_places >= 0, self.kick_places.clamp(min=0)
-        pause = torch.where(is_driven, 1, self.model.refractory_steps).int()
-        fired = torch.zeros_like(wake)
-        for step in range(self.delay):
-            v = v * k["cv"] + g * k["cg"] + k["c0"]
-            g = g * k["gd"] + self.arrivals[step] * k["synapse"]
-            fires = v > k["threshold"]
-            fired |= fires.int() << step
-            wake = torch.where(fires, pause + step, wake)
-            v = torch.where(is_driven, v + self.kicks[step][places] * k["kick"], v)
-            v, g = v.masked_fill(wake > step, k["reset"]), g.masked_fill(wake > step, 0)
-        steps = torch.arange(self.delay, device=self.device, dtype=torch.int32)
-        self.fired.copy_(fired >> steps[:, None] & 1)
-        self.v.copy_(v)
-        self.g.copy_(g)
-        self.wake.copy_((wake - self.delay).clamp(min=0))
         self.arrivals.zero_()
