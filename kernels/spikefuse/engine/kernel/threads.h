@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
@@ -14,10 +15,27 @@ namespace engine {
 template <class T> T peek(const T* from) { return __atomic_load_n(from, __ATOMIC_ACQUIRE); }
 template <class T> void poke(T* to, T value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
 
-// The thread that is waited for may need this one's core.
+// The thread that is waited for may need this one's core. If a yield gives the core to another
+// program instead, a whole time slice is lost, whereas a thread that sleeps soon gets it back.
+inline void give_way(double since) {
+  constexpr double kSliceS = 5e-4, kBusyS = 0.1, kSpinS = 5e-5;
+  static thread_local double busy_until = 0;
+  const double now = omp_get_wtime();
+  if (now >= busy_until) {
+    sched_yield();
+    if (omp_get_wtime() > now + kSliceS) busy_until = now + kBusyS;
+  } else if (now - since > kSpinS) {
+    usleep(1);
+  }
+}
+
 template <class Ready> void await(Ready ready) {
+  double since = 0;
   for (int spins = 0; !ready(); ++spins)
-    if (spins > 2000) leave_if_trapped(), sched_yield();
+    if (spins > 2000) {
+      if (!since) since = omp_get_wtime();
+      leave_if_trapped(), give_way(since);
+    }
 }
 
 // Of `count` threads. Their arrivals add up to 2^63, so the last one flips the top bit.
