@@ -27,9 +27,10 @@ test-brian: setup
 sanitize: sanitize-memcheck sanitize-racecheck
 
 # Without memory pools, each array has bounds of its own. Host backtraces would keep Python's frames alive.
+# By default the sanitizer gives up after 10 s, which the imports can take, and then checks nothing.
 sanitize-%: setup
 	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $* --error-exitcode 1 --report-api-errors no \
-		--show-backtrace device --kernel-name-exclude kns=at6native --kernel-name-exclude kns=cub \
+		--launch-timeout 600 --show-backtrace device --kernel-name-exclude kns=at6native --kernel-name-exclude kns=cub \
 		$(BIN)/python -m pytest -q -m "gpu and not pooled" $(or $(ARGS),tests/spikefuse)
 
 # The plugin needs a newer NumPy than the pins, so it is layered over them.

@@ -109,7 +109,7 @@ class Trials:
                     self._memory.read_into(row, values[batch.trials])
                 else:
                     values[batch.trials] = self._memory.read(row)
-        return np.ascontiguousarray(values[:, : shape.neurons])
+        return values[:, : shape.neurons]  # closing the gaps would take as long again
 
     def send(self, name: str) -> None:
         """After the host has changed that variable's array."""
