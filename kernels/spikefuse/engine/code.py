@@ -16,7 +16,12 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _DRAW = re.compile(r"\b(uniform|normal|poisson)\s*\(")
 _DECIMAL = re.compile(r"(?<![\w.])((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])")
-_INCREMENT = re.compile(r"\s*(\w+)\s*\+=\s*(\w+|\d*\.\d+)(?:\s*\*\s*(\w+))?\s*;?\s*")
+_NUMBER = re.compile(rf"{_DECIMAL.pattern}|[1-9]\d*")  # a leading 0 would make it octal
+_TERM = rf"(?:{_NUMBER.pattern}|\w+)"
+_INCREMENT = re.compile(
+    rf"\s*(?P<variable>\w+)\s*(?P<signs>[-+]=\s*-?)\s*(?P<first>{_TERM})"
+    rf"(?:\s*\*\s*(?P<second>{_TERM}))?\s*;?\s*"
+)
 _CHAINED = re.compile(r"(?<!<)<=?\s*\w+\s*<(?!<)|(?<![->])>=?\s*\w+\s*>(?!>)")
 _ASSIGNMENT = re.compile(r"(?<![<>=!])=(?!=)")
 _TICKS = 1024.0  # of a timed parameter's row, to which a time is rounded
@@ -88,17 +93,17 @@ class Scope:
         return [p.Access(f"_table_{name}", variable.array, p.TABLE), *constants]
 
     def increment(self, code: str) -> p.Increment | None:
-        """If it is `x_post += a` or `x_post += a * b`, of the synapses' parameters."""
+        """If it adds or subtracts `a`, `-a` or `a * b`, of numbers and the synapses' parameters."""
         if not (found := _INCREMENT.fullmatch(_COMMENT.sub(" ", code))):
             return None
-        target, index = self.variables.get(found[1], (None, ""))
+        target, index = self.variables.get(found["variable"], (None, ""))
         if target is None or index != p.HOME:
             return None
         weights: list[p.Array] = []
         factors: list[p.Array] = []
-        for name in filter(None, found.groups()[1:]):
+        for name in filter(None, found.group("first", "second")):
             variable, index = self.variables.get(name, (None, p.ELEMENT))
-            if re.fullmatch(r"[1-9]\d*|\d*\.\d+", name):
+            if _NUMBER.fullmatch(name):
                 factors.append(p.Array(np.array([name], self.real)))
             elif variable is None or variable.is_state or variable.rows or index != p.ELEMENT:
                 return None
@@ -107,13 +112,17 @@ class Scope:
         if len(weights) > 1 or len(factors) > 1:
             return None
         values = weights[0].values if weights else np.ones(1)
-        return p.Increment(target.array, lambda: values, weights, factors[0] if factors else None)
+        sign, factor = (-1.0) ** found["signs"].count("-"), factors[0] if factors else None
+        return p.Increment(
+            target.array, lambda: values if sign > 0 else sign * values, weights, factor
+        )
 
 
 def added(code: str) -> tuple[str, str] | None:
     """The variable and the amount, if the code is no more than `variable += amount`."""
     found = _INCREMENT.fullmatch(_COMMENT.sub(" ", code))
-    return (found[1], found[2]) if found and not found[3] else None
+    is_plain = found and not found["second"] and "-" not in found["signs"]
+    return (found["variable"], found["first"]) if found and is_plain else None
 
 
 def _mode(name: str, code: str, is_real: bool) -> Any:

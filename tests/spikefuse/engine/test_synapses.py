@@ -4,12 +4,13 @@ All values are small multiples of 1/4, so no order of additions rounds and resul
 """
 
 from collections import defaultdict
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from spikefuse import engine
-from spikefuse.engine import execution, recording
+from spikefuse.engine import execution, lowering, recording
 
 STEPS = 150
 STATE = ("v", "counted", "weighted", "plastic", "ordered", "sent", "total", "hits")
@@ -202,3 +203,34 @@ def test_weights_of_any_scale_keep_their_precision(kernel_device):
     simulation.run(0.0002)
     for name in ("fixed", "free"):
         np.testing.assert_allclose(simulation.get(cells, name)[0], [4e-200, 0.8, 2e150], rtol=4e-16)
+
+
+SPELLINGS = {
+    "-= 0.25": -0.5,
+    "+= -.25;": -0.5,
+    "-= -2.": 4,
+    "+= 25e-2": 0.5,
+    "-= w": -4,
+    "+= -w * 0.5": -2,
+    "-= 2 * n": 2**32 - 2,
+    "-= scale * w": -2,
+}
+
+
+def test_a_fixed_weight_is_summed_however_it_is_spelled(kernel_device):
+    """The other ways of delivery take several times the time and the memory."""
+    train = engine.SpikeTrain(1, [0], [0])
+    cells = engine.Population(1, state={f"x{at}": 0 for at in range(len(SPELLINGS))})
+    given = {"parameters": {"w": [1, 3], "n": [-(2**31), 1], "scale": 0.5}, "integers": ["n"]}
+    synapses = [
+        engine.Synapses(
+            train, cells, [0, 0], [0, 0], on_pre=f"x{at}_post {x}", delay_ms=[0, 0.1], **given
+        )
+        for at, x in enumerate(SPELLINGS)
+    ]
+    with patch.object(lowering, "Summed", wraps=lowering.Summed) as summed:
+        parts = [train, cells, *synapses]
+        simulation = engine.Simulation(parts, device=kernel_device, precision="float64")
+        simulation.run(0.0003)
+    assert len({call.args[0] for call in summed.call_args_list}) == len(SPELLINGS)
+    assert [simulation.get(cells, x).item() for x in cells.state] == list(SPELLINGS.values())
