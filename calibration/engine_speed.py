@@ -2,7 +2,9 @@
 
     python calibration/engine_speed.py
 
-It prints the table of docs/spikefuse/engine.md, and needs about 30 GiB on the host.
+It prints a row for each size: the MiB, the microseconds, and those within the limits. The first of
+each pair is for synapses that add to the state, and the second for a circuit. It needs about 30 GiB
+on the host.
 """
 
 import gc

@@ -8,6 +8,7 @@ compile_time: true
 warmups: 3
 calls: 3
 min_sample_seconds: 0.05
+energy_seconds: 0.0
 l2: warm
 clock: wall
 threads: 4
@@ -21,7 +22,7 @@ trust_clock: false
 explain: true
 check_seed: null
 margin: 0.02
-control: false
+control: true
 require_speedup: null
 slice: {}
 brian:

@@ -2,10 +2,10 @@ workloads: [microcircuit]
 device: cuda
 gpus: [0]
 allow_busy_gpu: false
-rounds: auto
+rounds: 6
 time_limit_seconds: null
 compile_time: true
-warmups: 3
+warmups: 10
 calls: 3
 min_sample_seconds: 0.05
 energy_seconds: 0.0
@@ -30,10 +30,11 @@ microcircuit:
   warmups: 1
   calls: 1
   energy_seconds: 2.0
-  control: false
   arms:
   - {name: genn, probes: false}
   - {name: fused}
   cases:
   - {label: full}
+  - {label: full-recorded, record: true, control: false}
+  - {label: full-10s, duration_s: 10, warmups: 0, control: false}
   - {label: full-constant, background: constant}
