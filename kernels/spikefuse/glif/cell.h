@@ -1,5 +1,5 @@
 // One GLIF3 cell for one step, forward and backward, for steps.cu and steps.cpp alike. The includer
-// defines Scalar, i64, RECEPTORS, __device__ and atomicOr. Primed values are new:
+// defines Scalar, i64, RECEPTORS, NEST, LEAD, __device__ and atomicOr. Primed values are new:
 //   voltage'    = leak * voltage + gain * (sum of current + sum of adaptation) - spike
 //   current'    = decay * current + transfer * rise
 //   rise'       = decay * rise            (the delivery of arrivals then adds to it)
@@ -13,10 +13,6 @@
 // Voltage is 0 at rest and 1 at threshold. Arrays are [batch, neurons] unless they say otherwise.
 // launches.py fills the argument structs by name.
 #pragma once
-
-#ifndef NEST
-#define NEST 0
-#endif
 
 template <typename T>
 struct alignas(sizeof(T) * (RECEPTORS % 4 == 0 ? 4 : RECEPTORS % 2 == 0 ? 2 : 1)) ByReceptor {
@@ -66,6 +62,7 @@ __device__ inline float excess(const Settings& settings, float voltage) {
 
 struct Advance {
     Tape tape;
+    i64 width;  // members of the batch in a block of the GPU
     float* voltage;
     Row *rise, *current;
     Pair* adaptation;
@@ -128,72 +125,117 @@ struct Advance {
     }
 };
 
-// Turns the gradients of the state after a step into those of the state before it. The part through
-// the recurrent edges is left out: the caller computes it from `arrivals` and adds it to `pending`.
+// What one step back reads from memory.
+struct Step {
+    float voltage, of_spike, of_voltage;
+    bool blocked, was_reset;
+};
+
+// Turns the gradients of the state after some steps into those of the state before them, the latest
+// step first. The part through the recurrent edges is left out: the caller computes it from
+// `arrivals`, the gradient of a step's synaptic currents, and adds it to `pending`.
+// Currents take two steps to reach the voltage, or one with NEST set. So a step can write the
+// arrivals of the step that is LEAD earlier, and LEAD + 1 steps need nothing from the edges.
+// With no steps, this writes the arrivals of the sequence's last LEAD steps.
 struct StepBack {
-    Tape tape;
+    Tape tape;  // `first_bit` is that of the latest step, and `voltages` those of the earliest
+    i64 steps;
     float* voltage;
     Row *rise, *current;
-    ByReceptor<Scalar>* arrivals;  // written: the gradient of this step's synaptic currents
-    float* pending;  // [batch / width, slots * neurons, width]: of the spikes, before dampening
+    ByReceptor<Scalar>* arrivals;  // [LEAD + 1, batch, neurons], the latest step first
+    // Of the spikes, before dampening: [batch / width, slots + LEAD, neurons, width]. The first row
+    // is that of the latest step which is still to be done.
+    float* pending;
     i64 slots, width;
-    // Upstream, each of which may be null. `final_spikes` is [batch, slots * neurons], and points
-    // at this step's slot of the final state.
+    // Upstream, each of which may be null. `final_spikes` is [batch, slots, neurons].
     const float *counts, *penalty, *final_spikes;
-    const Scalar *spikes, *voltages;
+    i64 steps_done;
+    const Scalar *spikes, *voltages;  // [steps, batch, neurons], the earliest step first
 
     __device__ void operator()(i64 group, i64 lane, i64 n) const {
         const Settings& settings = *tape.settings;
-        const Cell& cell = tape.cells[n];
         const i64 b = group * width + lane, i = b * tape.neurons + n;
-        const float v = float(tape.voltages[i]);
-        const bool blocked = bit_at(tape.blocked, tape.bit(b, n));
         Row x = rise[i], y = current[i];
-        float* const delayed = pending + (group * slots * tape.neurons + n) * width + lane;
-
-        float of_spike = settings.recurrent_share * delayed[0];
-        if (counts) of_spike += counts[i];
-        if (spikes) of_spike += float(spikes[i]);
-        if (final_spikes) of_spike += final_spikes[b * slots * tape.neurons + n];
+        if (!steps) {
+            for (int k = 0; k < LEAD; ++k) write_arrivals(k, i, x, y, k);
+            return;
+        }
+        const Cell& cell = tape.cells[n];
+        float* const delayed = pending + (group * (slots + LEAD) * tape.neurons + n) * width + lane;
         float of_voltage = voltage[i];
-        if (voltages) of_voltage += float(voltages[i]);
-        if (penalty) of_voltage += penalty[i] * 2 * excess(settings, v);
-        if (!blocked) {
-            const float u = v - 1, sharpness = settings.gauss_sharpness;
-            const float triangle = fabsf(u) > 1 ? 0.f : 1 - fabsf(u);  // fmaxf would hide a NaN
-            const float slope = sharpness ? expf(-u * u * sharpness) : triangle;
-            of_voltage += of_spike * slope * settings.dampening;
-        } else if (settings.hard_reset) {
-            of_voltage = 0;
-        }
-
-        ByReceptor<Scalar> of_arrivals;
-        for (int r = 0; r < RECEPTORS; ++r) {
-            of_arrivals.at[r] = Scalar(settings.drive[r] * x.at[r]);
-            x.at[r] = settings.decay[r] * x.at[r] + settings.transfer[r] * y.at[r];
-#if NEST
-            x.at[r] += cell.from_rise[r] * of_voltage;
-            y.at[r] = settings.decay[r] * y.at[r] + cell.from_current[r] * of_voltage;
-#else
-            y.at[r] = settings.decay[r] * y.at[r] + cell.gain * of_voltage;
-#endif
-        }
-        if (NEST && bit_at(tape.fired, tape.bit(b, n) + tape.neurons)) of_voltage = 0;  // was reset
-        voltage[i] = cell.leak * settings.voltage_share * of_voltage;
-        arrivals[i] = of_arrivals, rise[i] = x, current[i] = y;
+        // All loads come first, since the compiler would not move one past a store or a branch.
+        Step loaded[LEAD + 1];
+        for (int k = 0; k <= LEAD; ++k) loaded[k] = load(k < steps ? k : 0, b, n, delayed);
         shift(delayed, tape.neurons * width);
+
+        for (int k = 0; k <= LEAD; ++k) {
+            if (k >= steps) break;
+            const Step& step = loaded[k];
+            of_voltage += step.of_voltage;
+            if (!step.blocked) {
+                const float u = step.voltage - 1, sharpness = settings.gauss_sharpness;
+                const float triangle = fabsf(u) > 1 ? 0.f : 1 - fabsf(u);  // fmaxf would hide a NaN
+                const float slope = sharpness ? expf(-u * u * sharpness) : triangle;
+                of_voltage += step.of_spike * slope * settings.dampening;
+            } else if (settings.hard_reset) {
+                of_voltage = 0;
+            }
+            if (!LEAD) write_arrivals(k, i, x, y, 0);
+            for (int r = 0; r < RECEPTORS; ++r) {
+                x.at[r] = settings.decay[r] * x.at[r] + settings.transfer[r] * y.at[r];
+#if NEST
+                x.at[r] += cell.from_rise[r] * of_voltage;
+                y.at[r] = settings.decay[r] * y.at[r] + cell.from_current[r] * of_voltage;
+#else
+                y.at[r] = settings.decay[r] * y.at[r] + cell.gain * of_voltage;
+#endif
+            }
+            if (LEAD) write_arrivals(k, i, x, y, LEAD - 1);
+            of_voltage = cell.leak * settings.voltage_share * (step.was_reset ? 0 : of_voltage);
+        }
+        voltage[i] = of_voltage, rise[i] = x, current[i] = y;
     }
 
-    // Several loads at a time: the compiler would not move one past the store before it.
+    __device__ Step load(int k, i64 b, i64 n, const float* delayed) const {
+        const Settings& settings = *tape.settings;
+        const i64 i = b * tape.neurons + n, now = (steps - 1 - k) * tape.batch * tape.neurons + i;
+        const i64 bit = tape.bit(b, n) + k * tape.neurons, slot = steps_done + k;
+        Step step;
+        step.voltage = float(tape.voltages[now]);
+        step.blocked = bit_at(tape.blocked, bit);
+        step.was_reset = NEST && bit_at(tape.fired, bit + tape.neurons);
+        step.of_spike = settings.recurrent_share * delayed[k * tape.neurons * width];
+        if (counts) step.of_spike += counts[i];
+        if (spikes) step.of_spike += float(spikes[now]);
+        if (final_spikes && slot < slots) {
+            step.of_spike += final_spikes[(b * slots + slot) * tape.neurons + n];
+        }
+        step.of_voltage = voltages ? float(voltages[now]) : 0.f;
+        if (penalty) step.of_voltage += penalty[i] * 2 * excess(settings, step.voltage);
+        return step;
+    }
+
+    // Of the step that ends in the state whose gradients are x and y, or of the one before it.
+    __device__ void write_arrivals(int k, i64 i, const Row& x, const Row& y, bool before) const {
+        const Settings& settings = *tape.settings;
+        ByReceptor<Scalar> row;
+        for (int r = 0; r < RECEPTORS; ++r) {
+            const float earlier = settings.decay[r] * x.at[r] + settings.transfer[r] * y.at[r];
+            row.at[r] = Scalar(settings.drive[r] * (before ? earlier : x.at[r]));
+        }
+        arrivals[k * tape.batch * tape.neurons + i] = row;
+    }
+
     __device__ void shift(float* delayed, i64 stride) const {
         constexpr int IN_FLIGHT = 4;
-        for (i64 first = 0; first < slots; first += IN_FLIGHT) {
+        const i64 rows = slots + LEAD;
+        for (i64 first = 0; first < rows; first += IN_FLIGHT) {
             float later[IN_FLIGHT];
             for (int k = 0; k < IN_FLIGHT; ++k) {
-                later[k] = first + k + 1 < slots ? delayed[(first + k + 1) * stride] : 0.f;
+                later[k] = first + k + steps < rows ? delayed[(first + k + steps) * stride] : 0.f;
             }
             for (int k = 0; k < IN_FLIGHT; ++k) {
-                if (first + k < slots) delayed[(first + k) * stride] = later[k];
+                if (first + k < rows) delayed[(first + k) * stride] = later[k];
             }
         }
     }

@@ -14,6 +14,7 @@ from spikefuse.choices import is_gpu
 from spikefuse.currents.backend import FusedBackend
 from spikefuse.currents.cuda import CudaBackend
 from spikefuse.currents.selection import select_backend
+from spikefuse.glif import spike_gradient
 from spikefuse.glif.constants import Constants
 from spikefuse.glif.network import CELL_MODELS
 from spikefuse.glif.options import PENALTIES
@@ -22,7 +23,7 @@ from spikefuse.tensors import C_TYPES
 
 THREADS = 256  # as in currents/walk.cuh
 Grid = tuple[int, int, int]
-Launch = Callable[[bytes], None]  # takes the kernel's argument struct
+Launch = Callable[[Grid, bytes], None]  # takes the kernel's argument struct
 
 
 def kernel_sources(
@@ -36,7 +37,14 @@ def kernel_sources(
     shape = (dtype, receptors, wide_index)
     require_choice("cell_model", cell_model, CELL_MODELS)
     steps = _source(is_gpu(device), cell_model == "nest", *shape)
-    return [steps, *currents.kernel_sources(device, *shape)]
+    dense = [_dense_source(*shape)] if is_gpu(device) else []
+    return [steps, *dense, *currents.kernel_sources(device, *shape)]
+
+
+def _dense_source(dtype: torch.dtype, receptors: int, wide_index: bool) -> runtime.Source:
+    return runtime.Source(spike_gradient.FILE).specialised(
+        SCALAR=C_TYPES[dtype], RECEPTORS=receptors, WIDE_INDEX=int(wide_index)
+    )
 
 
 def _source(
@@ -59,12 +67,20 @@ class Kernels:
         on_gpu = isinstance(self.backends[0], CudaBackend)
         self.storage = dtype if on_gpu else torch.float32  # what the source calls Scalar
         shape = (on_gpu, bool(wiring.constants.nest), dtype, wiring.receptors)
-        sources = [_source(*shape, x.index_dtype == torch.int64) for x in wiring.pathways]
+        wide = [x.index_dtype == torch.int64 for x in wiring.pathways]
+        sources = [_source(*shape, x) for x in wide]
         self._modules = [
             runtime.load_cuda(x, wiring.device.index) if on_gpu else runtime.load_cpu(x)
             for x in sources
         ]
         constants = wiring.constants
+        self.lead = 0  # LEAD of cell.h
+        self.multiprocessors = 0
+        if on_gpu:
+            source = _dense_source(dtype, wiring.receptors, wide[0])
+            self._dense_module = runtime.load_cuda(source, wiring.device.index)
+            self.lead = 1 if constants.nest else 2
+            self.multiprocessors = self._dense_module.gpu.multiprocessors
         self.basis = constants.basis.to(dtype).to(self.storage).contiguous()
         self.table = self.basis.float() * constants.drive
         self.settings, self.cells = _settings(constants), _cells(constants)
@@ -73,19 +89,36 @@ class Kernels:
     def of(cls, wiring: Wiring, dtype: torch.dtype) -> "Kernels":
         return wiring.pathways[0].derived(("glif kernels", dtype), lambda: cls(wiring, dtype))
 
-    def bind(self, name: str, grid: Grid, pathway: int = 0) -> Launch:
+    def bind(self, name: str, pathway: int = 0) -> Launch:
         """On a GPU, to the stream that is current now."""
-        module, backend = self._modules[pathway], self.backends[pathway]
+        module = self._modules[pathway]
         if isinstance(module, runtime.CpuModule):
             call, threads = module.kernel(name), torch.get_num_threads()
-            return lambda job: call(job, threads)
-        kernel, stream = module.kernel(name), cast(CudaBackend, backend).stream().handle
-        return lambda job: kernel.launch(grid, THREADS, job, stream)
+            return lambda grid, job: call(job, threads)
+        kernel, stream = module.kernel(name), self._stream()
+        return lambda grid, job: kernel.launch_early(grid, THREADS, job, stream)
 
-    def bind_walk(self, name: str, batch: int, pathway: int) -> Launch:
-        backend = self.backends[pathway]
-        grid = backend.walk_grid(batch) if isinstance(backend, CudaBackend) else (1, 1, 1)
-        return self.bind(name, grid, pathway)
+    def width(self, batch: int) -> int:
+        """Of `pending` in cell.h."""
+        return spike_gradient.width_for(batch) if self.multiprocessors else 1
+
+    def spike_gradient_adder(
+        self, recurrent: currents.Connectivity, masters: Tensor, arrivals: Tensor, pending: Tensor
+    ) -> spike_gradient.Adder:
+        if not self.multiprocessors:
+            operands = (masters, self.basis, arrivals[0], pending.flatten(1, 2))
+            add = self.backends[0].spike_gradient_adder(*operands)
+            return lambda steps, row: add()
+        dense = recurrent.derived(
+            ("glif tiles", self.storage),
+            lambda: spike_gradient.SpikeGradient(
+                recurrent, self._dense_module, self.storage, self.lead + 1
+            ),
+        )
+        return dense.adder(masters, self.basis, arrivals, pending, self._stream())
+
+    def _stream(self) -> int:
+        return cast(CudaBackend, self.backends[0]).stream().handle
 
 
 def blocks(threads: int) -> int:

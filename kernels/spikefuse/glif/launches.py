@@ -9,8 +9,9 @@ from torch import Tensor
 
 from spikefuse.currents.backend import stored
 from spikefuse.glif.history import History
-from spikefuse.glif.kernels import Kernels, blocks
+from spikefuse.glif.kernels import Kernels, Launch, blocks
 from spikefuse.glif.tape import Tape
+from spikefuse.glif.walks import Walk, walks
 from spikefuse.glif.wiring import Wiring
 from spikefuse.runtime import struct_packer
 
@@ -18,7 +19,6 @@ _HEADER = Path(__file__).with_name("pathway.h")
 _Tape = struct_packer(_HEADER, "Tape")
 _Advance = struct_packer(_HEADER, "Advance")
 _StepBack = struct_packer(_HEADER, "StepBack")
-_Pathway = struct_packer(_HEADER, "Pathway")
 _Deliver = struct_packer(_HEADER, "Deliver")
 _Learn = struct_packer(_HEADER, "Learn")
 _Unsort = struct_packer(_HEADER, "Unsort")
@@ -63,6 +63,8 @@ class Launches:
         self.kernels = Kernels.of(wiring, dtype)
         self.history = History(steps, wiring.neurons, wiring.slots)
         self._row_bits = self.history.row_bits
+        self.width = self.kernels.width(batch)
+        self._cell_grid = (blocks(wiring.neurons * self.width), -(-batch // self.width), 1)
 
     def as_read(self, counts: Tensor) -> Tensor:
         """An input population's counts, as the kernels read them. Bytes need no copy."""
@@ -85,18 +87,20 @@ class Launches:
     ) -> None:
         """Updates `state`, and fills `voltages` unless there are none."""
         kernels = self.kernels
-        advance = kernels.bind("glif_advance", (blocks(self.wiring.neurons), self.batch, 1))
+        advance = kernels.bind("glif_advance")
         tape_at = self._tape_packer(tape)
         voltage, rise, current, adaptation, refractory = map(_at, state)
         counts, penalty = _at(live.counts), _at(live.penalty)
-        deliveries = [
-            self._delivery(number, kernels.backends[number].csr_weights(masters), state[1], tape)
+        weights = {
+            number: kernels.backends[number].csr_weights(masters)
             for number, masters in enumerate(tape.weights)
             if len(masters)
-        ]
+        }
+        table, deliveries = _at(kernels.table), self._bound_walks("glif_deliver", tape, weights)
         for place, step in enumerate(stretch):
             job = _Advance(
                 tape=tape_at(step, voltages[place] if voltages else None),
+                width=self.width,
                 voltage=voltage,
                 rise=rise,
                 current=current,
@@ -107,9 +111,15 @@ class Launches:
                 spikes=_at(live.spikes, step),
                 forced=_at(live.forced, step),
             )
-            advance(job)
-            for deliver in deliveries:
-                deliver(step)
+            advance(self._cell_grid, job)
+            for deliver, (_, size, pathways) in deliveries:
+                job = _Deliver(table=table, rise=rise, step=step, pathways=pathways)
+                deliver((size, 1, 1), job)
+
+    def passes(self, stretch: range) -> list[range]:
+        """The steps of each launch of the backward pass."""
+        size = self.kernels.lead + 1
+        return [stretch[first : first + size] for first in range(0, len(stretch), size)]
 
     def step_back(
         self,
@@ -119,74 +129,105 @@ class Launches:
         voltages: Sequence[Tensor],
         upstream: Upstream,
     ) -> None:
-        kernels, neurons, slots = self.kernels, self.wiring.neurons, self.wiring.slots
-        (state, pending, by_slot, of_counts), (sums, penalty, final) = gradients, upstream[2:5]
-        groups, _, width = pending.shape
-        arrivals = torch.empty_like(state[1], dtype=kernels.storage)
-        step_back = kernels.bind("glif_step_back", (blocks(neurons * width), groups, 1))
-        tape_at = self._tape_packer(tape)
-        of_voltage, of_rise, of_current = map(_at, state)
-        add_spike_gradient = None
-        if len(tape.weights[0]):
-            operands = (tape.weights[0], kernels.basis, arrivals, pending)
-            add_spike_gradient = kernels.backends[0].spike_gradient_adder(*operands)
-        count_adders = [
-            self._count_gradient_adder(number, tape.weights[number], arrivals, gradient)
-            for number, gradient in of_counts.items()
-            if len(tape.weights[number])
-        ]
-        weight_adders = [
-            self._weight_gradient_adder(number, arrivals, gradient, tape)
-            for number, gradient in by_slot.items()
-            if len(gradient)
-        ]
-        for step, voltage in zip(reversed(stretch), reversed(voltages), strict=True):
-            # One step at a time: the gradient of a sum is a broadcast view, and must stay small.
-            now = [x if x is None else stored(x[step].to(kernels.storage)) for x in upstream[:2]]
-            slot = self.steps - 1 - step
-            late = _at(final) + 4 * slot * neurons if final is not None and slot < slots else 0
+        """`voltages` has a tensor for each of the stretch's `passes`."""
+        kernels, lead = self.kernels, self.kernels.lead
+        rise = gradients.state[1]
+        arrivals = rise.new_empty((lead + 1, *rise.shape), dtype=kernels.storage)
+        step_back, tape_at = kernels.bind("glif_step_back"), self._tape_packer(tape)
+        through_edges = self._edge_gradients(arrivals, gradients, tape)
+        of_voltage, of_rise, of_current = map(_at, gradients.state)
+
+        def run(steps: range, voltages: Tensor | None) -> None:
+            # A few steps at a time: the gradient of a sum is a broadcast view, and must stay small.
+            now = [
+                x if x is None else stored(x[steps.start : steps.stop].to(kernels.storage))
+                for x in upstream[:2]
+            ]
             job = _StepBack(
-                tape=tape_at(step, voltage),
+                tape=tape_at(steps.stop - 1, voltages),
+                steps=len(steps),
                 voltage=of_voltage,
                 rise=of_rise,
                 current=of_current,
                 arrivals=arrivals,
-                pending=pending,
-                slots=slots,
-                width=width,
-                counts=sums,
-                penalty=penalty,
-                final_spikes=late,
+                pending=gradients.pending,
+                slots=self.wiring.slots,
+                width=self.width,
+                counts=upstream.counts,
+                penalty=upstream.penalty,
+                final_spikes=upstream.final_spikes,
+                steps_done=self.steps - steps.stop,
                 spikes=now[0],
                 voltages=now[1],
             )
-            step_back(job)
+            step_back(self._cell_grid, job)
             if kernels.storage != self.dtype:
                 arrivals.copy_(arrivals.to(self.dtype))
+            end = steps.stop - lead if steps else self.steps
+            if arrived := range(max(0, steps.start - lead), end):
+                # The first row of `pending` is now that of the step before these.
+                through_edges(arrived, steps.start - arrived[-1])
+
+        if lead and stretch.stop == self.steps:
+            run(range(self.steps, self.steps), None)
+        for steps, own in zip(reversed(self.passes(stretch)), reversed(voltages), strict=True):
+            run(steps, own)
+
+    def _edge_gradients(
+        self, arrivals: Tensor, gradients: Gradients, tape: Tape
+    ) -> Callable[[range, int], None]:
+        """The result takes the steps in `arrivals`, and the latest one's first row of `pending`."""
+        add_spike_gradient, basis = None, _at(self.kernels.basis)
+        if len(tape.weights[0]):
+            add_spike_gradient = self.kernels.spike_gradient_adder(
+                self.wiring.pathways[0], tape.weights[0], arrivals, gradients.pending
+            )
+        learners = self._bound_walks("glif_learn", tape, gradients.by_slot)
+        count_writers = [
+            self._count_gradient_writer(number, tape.weights[number], arrivals, gradient)
+            for number, gradient in gradients.of_counts.items()
+            if len(tape.weights[number])
+        ]
+
+        def run(steps: range, row: int) -> None:
             if add_spike_gradient:
-                add_spike_gradient()
-            for of_step in (*count_adders, *weight_adders):
-                of_step(step)
+                add_spike_gradient(len(steps), row)
+            for place, (learn, (_, size, pathways)) in enumerate(learners):
+                job = _Learn(
+                    basis=basis,
+                    arrivals=arrivals,
+                    latest_step=steps[-1],
+                    overlaps=add_spike_gradient is not None and place == 0,
+                    pathways=pathways,
+                )
+                learn((size * len(steps), 1, 1), job)
+            for write in count_writers:
+                write(steps)
 
-    def _count_gradient_adder(
+        return run
+
+    def _count_gradient_writer(
         self, number: int, masters: Tensor, arrivals: Tensor, gradient: Tensor
-    ) -> Callable[[int], None]:
-        """An input's counts get the same dense gradient as the recurrent spikes."""
-        sums, backend = torch.empty_like(gradient[0]), self.kernels.backends[number]
-        add = backend.spike_gradient_adder(masters, self.kernels.basis, arrivals, sums)
+    ) -> Callable[[range], None]:
+        """An input's counts get the dense gradient of `currents`, one step at a time."""
+        upstream, sums = torch.empty_like(arrivals[0]), torch.empty_like(gradient[0])
+        backend = self.kernels.backends[number]
+        add = backend.spike_gradient_adder(masters, self.kernels.basis, upstream, sums)
 
-        def write(step: int) -> None:
-            sums.zero_()
-            add()
-            gradient[step] = sums
+        def write(steps: range) -> None:
+            for place, step in enumerate(reversed(steps)):
+                upstream.copy_(arrivals[place])
+                sums.zero_()
+                add()
+                gradient[step] = sums
 
         return write
 
     def unsorted(self, number: int, by_slot: Tensor) -> Tensor:
         gradient = torch.empty_like(by_slot)
         edge_ids = self.wiring.pathways[number].csr.edge_ids
-        unsort = self.kernels.bind("glif_unsort", (blocks(len(by_slot)), 1, 1), number)
-        unsort(_Unsort(edge_ids=edge_ids, by_slot=by_slot, gradient=gradient, edges=len(by_slot)))
+        job = _Unsort(edge_ids=edge_ids, by_slot=by_slot, gradient=gradient, edges=len(by_slot))
+        self.kernels.bind("glif_unsort", number)((blocks(len(by_slot)), 1, 1), job)
         return gradient
 
     def _tape_packer(self, tape: Tape) -> Callable[[int, Tensor | None], bytes]:
@@ -205,47 +246,12 @@ class Launches:
             voltages=voltages,
         )
 
-    def _delivery(
-        self, number: int, weights: Tensor, rise: Tensor, tape: Tape
-    ) -> Callable[[int], None]:
-        """Delivers one pathway's spikes of a step."""
-        launch = self.kernels.bind_walk("glif_deliver", self.batch, number)
-        table, pathway_at = _at(self.kernels.table), self._pathway_packer(number, tape)
-        return lambda step: launch(
-            _Deliver(weights=weights, table=table, rise=rise, pathway=pathway_at(step))
-        )
-
-    def _weight_gradient_adder(
-        self, number: int, arrivals: Tensor, gradient: Tensor, tape: Tape
-    ) -> Callable[[int], None]:
-        launch = self.kernels.bind_walk("glif_learn", self.batch, number)
-        basis, pathway_at = _at(self.kernels.basis), self._pathway_packer(number, tape)
-        return lambda step: launch(
-            _Learn(basis=basis, arrivals=arrivals, gradient=gradient, pathway=pathway_at(step))
-        )
-
-    def _pathway_packer(self, number: int, tape: Tape) -> Callable[[int], bytes]:
-        """Makes the `Pathway` of pathway.h for a step. Number 0 is the recurrent one."""
-        pathway, neurons = self.wiring.pathways[number], self.wiring.neurons
-        offsets, words = _at(pathway.csr.offsets), _at(pathway.csr.words)
-        type_bits, columns = pathway.csr.type_bits, pathway.column_count
-        fired, counts = (0, tape.counts[number - 1]) if number else (_at(tape.fired), None)
-        are_bytes = counts is not None and not counts.is_floating_point()
-        first = _at(counts)
-        step_bytes = _at(counts, 1) - first
-        return lambda step: _Pathway(
-            offsets=offsets,
-            words=words,
-            type_bits=type_bits,
-            batch=self.batch,
-            neurons=neurons,
-            columns=columns,
-            counts=0 if are_bytes else first + step * step_bytes,
-            byte_counts=first + step * step_bytes if are_bytes else 0,
-            fired=fired,
-            row_bits=self._row_bits,
-            first_bit=self.history.window(step) if fired else 0,
-        )
+    def _bound_walks(
+        self, name: str, tape: Tape, by_slot: dict[int, Tensor]
+    ) -> list[tuple[Launch, Walk]]:
+        """The caller must keep `by_slot` alive."""
+        found = walks(self.wiring, self.kernels, self.history, tape, by_slot)
+        return [(self.kernels.bind(name, walk.number), walk) for walk in found]
 
 
 def _at(tensor: Tensor | None, row: int = 0) -> int:

@@ -70,7 +70,8 @@ def backward(
 
     wiring, steps, final = launches.wiring, launches.steps, upstream.final_spikes
     share = wiring.constants.options.recurrent_dampening_factor
-    of_spikes = gradients.pending.transpose(1, 2).flatten(0, 1)[: launches.batch] * share
+    pending = gradients.pending[:, : wiring.slots].flatten(1, 2)
+    of_spikes = pending.transpose(1, 2).flatten(0, 1)[: launches.batch] * share
     if final is not None and steps < wiring.slots:
         of_spikes[:, : -steps * wiring.neurons] += final[:, steps * wiring.neurons :]
     of_weights = (
@@ -89,35 +90,36 @@ def _first_gradients(
 ) -> Gradients:
     wiring, batch, zeros = launches.wiring, launches.batch, launches.kernels.table.new_zeros
     shapes = State.shapes(batch, wiring.neurons, wiring.slots, wiring.receptors)
-    width = launches.kernels.backends[0].width(batch)
-    groups = -(-batch // width)
+    rows, width = wiring.slots + launches.kernels.lead, launches.width
+
+    def of_counts(number: int) -> Tensor:
+        own = launches.kernels.backends[number].width(batch)
+        return zeros((launches.steps, -(-batch // own), wiring.pathways[number].column_count, own))
+
     return Gradients(
         state=[
             zeros(shape) if given is None else given.clone()
             for given, shape in zip(upstream[5:], shapes[1:4], strict=True)
         ],
-        pending=zeros((groups, wiring.slots * wiring.neurons, width)),
+        pending=zeros((-(-batch // width), rows, wiring.neurons, width)),
         by_slot={
             number: zeros(pathway.edge_count)
             for number, pathway in enumerate(wiring.pathways)
             if learning[number]
         },
-        of_counts={
-            number: zeros((launches.steps, groups, wiring.pathways[number].column_count, width))
-            for number, wanted in enumerate(encoded, 1)
-            if wanted
-        },
+        of_counts={number: of_counts(number) for number, wanted in enumerate(encoded, 1) if wanted},
     )
 
 
 def _voltages(launches: Launches, tape: Tape, stretch: range) -> list[Tensor]:
     """Takes the stretch off the tape. A replay follows the taped spikes, and draws no others."""
+    lengths = list(map(len, launches.passes(stretch)))
     if tape.voltages:
-        return list(tape.voltages.pop().unbind())
+        return list(tape.voltages.pop().split(lengths))
     state = _copy(tape.starts.pop())
     # Small tensors can take the memory that the later, shorter stretches have left.
-    voltages = [launches.new_values() for _ in stretch]
-    launches.advance(stretch, state, tape, voltages, Live())
+    voltages = list(map(launches.new_values, lengths))
+    launches.advance(stretch, state, tape, [x for own in voltages for x in own.unbind()], Live())
     return voltages
 
 

@@ -13,11 +13,15 @@
 #ifndef RECEPTORS
 #define RECEPTORS 4
 #endif
+#ifndef NEST
+#define NEST 0
+#endif
 #define __device__
 
 using i64 = std::int64_t;
 using Index = std::conditional_t<WIDE_INDEX, i64, std::uint32_t>;
 using Scalar = float;
+constexpr int LEAD = 0;  // every launch is one step
 
 static void atomicOr(unsigned* word, unsigned bits) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
@@ -43,9 +47,10 @@ void for_cells(const Kernel kernel, i64 threads, Visit visit) {
     }
 }
 
-// Calls visit(slot, target, type, S[b, column]) for the edges of the active columns in a range.
+// Calls visit(slot, target, type, S[step, b, column]) for the active edges of a range of columns.
 template <typename Visit>
-void for_active_edges(const Pathway& pathway, i64 b, i64 begin, i64 end, Visit visit) {
+void for_active_edges(const Pathways& all, const Pathway& pathway, i64 step, i64 b, i64 begin,
+                      i64 end, Visit visit) {
     const i64 type_bits = pathway.type_bits, type_mask = (i64(1) << type_bits) - 1;
     auto visit_row = [&](i64 column, float activity) {
         for (i64 slot = pathway.offsets[column]; slot < i64(pathway.offsets[column + 1]); ++slot) {
@@ -55,12 +60,12 @@ void for_active_edges(const Pathway& pathway, i64 b, i64 begin, i64 end, Visit v
     };
     if (!pathway.fired) {
         for (i64 column = begin; column < end; ++column) {
-            const float count = pathway.activity(b, column);
+            const float count = all.activity(pathway, step, b, column);
             if (count > 0) visit_row(column, count);
         }
         return;
     }
-    const i64 origin = b * pathway.row_bits + pathway.first_bit;
+    const i64 origin = all.first_bit(pathway, step, b);
     for (i64 word = (origin + begin) >> 5; word << 5 < origin + end; ++word) {
         for (unsigned bits = pathway.fired[word]; bits; bits &= bits - 1) {
             const i64 column = (word << 5) + __builtin_ctz(bits) - origin;
@@ -81,34 +86,38 @@ extern "C" void glif_step_back(const StepBack* step_back, i64 threads) {
 }
 
 extern "C" void glif_deliver(const Deliver* deliver, i64 threads) {
-    const Pathway& pathway = deliver->pathway;
-#pragma omp parallel for num_threads(threads) schedule(dynamic) if (pathway.batch > 1)
-    for (i64 b = 0; b < pathway.batch; ++b) {
-        Row* const row = deliver->rise + b * pathway.neurons;
-        auto add = [row, deliver](i64 slot, i64 target, i64 type, float activity) {
-            const float charge = activity * deliver->weights[slot];
-            const Row shares = deliver->table[type];
-            for (int r = 0; r < RECEPTORS; ++r) row[target].at[r] += charge * shares.at[r];
-        };
-        for_active_edges(pathway, b, 0, pathway.columns, add);
+    const Pathways& all = deliver->pathways;
+#pragma omp parallel for num_threads(threads) schedule(dynamic) if (all.batch > 1)
+    for (i64 b = 0; b < all.batch; ++b) {
+        Row* const row = deliver->rise + b * all.neurons;
+        for (const Pathway& pathway : {all.first, all.second, all.third}) {
+            auto add = [&](i64 slot, i64 target, i64 type, float activity) {
+                const float charge = activity * pathway.weights()[slot];
+                const Row shares = deliver->table[type];
+                for (int r = 0; r < RECEPTORS; ++r) row[target].at[r] += charge * shares.at[r];
+            };
+            for_active_edges(all, pathway, deliver->step, b, 0, pathway.columns, add);
+        }
     }
 }
 
 extern "C" void glif_learn(const Learn* learn, i64 threads) {
-    const Pathway& pathway = learn->pathway;
+    const Pathways& all = learn->pathways;
 #pragma omp parallel for num_threads(threads)
     for (i64 share = 0; share < threads; ++share) {
-        const i64 begin = pathway.columns * share / threads;
-        const i64 end = pathway.columns * (share + 1) / threads;
-        for (i64 b = 0; b < pathway.batch; ++b) {
-            const Row* const arrivals = learn->arrivals + b * pathway.neurons;
-            auto add = [arrivals, learn](i64 slot, i64 target, i64 type, float activity) {
-                const float *g = arrivals[target].at, *q = learn->basis[type].at;
-                float h = 0;
-                for (int r = 0; r < RECEPTORS; ++r) h += g[r] * q[r];
-                learn->gradient[slot] += activity * h;
-            };
-            for_active_edges(pathway, b, begin, end, add);
+        for (const Pathway& pathway : {all.first, all.second, all.third}) {
+            const i64 begin = pathway.columns * share / threads;
+            const i64 end = pathway.columns * (share + 1) / threads;
+            for (i64 b = 0; b < all.batch; ++b) {
+                const Row* const arrivals = learn->arrivals + b * all.neurons;
+                auto add = [&](i64 slot, i64 target, i64 type, float activity) {
+                    const float *g = arrivals[target].at, *q = learn->basis[type].at;
+                    float h = 0;
+                    for (int r = 0; r < RECEPTORS; ++r) h += g[r] * q[r];
+                    pathway.gradient()[slot] += activity * h;
+                };
+                for_active_edges(all, pathway, learn->latest_step, b, begin, end, add);
+            }
         }
     }
 }

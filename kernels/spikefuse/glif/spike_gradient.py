@@ -1,0 +1,160 @@
+"""Launches of spike_gradient.cu, on the tiles that suit the network and the compute dtype."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from spikefuse.currents import Connectivity
+from spikefuse.currents.tiles import LANES, build_tiles
+from spikefuse.runtime import CudaModule, struct_packer
+
+FILE = Path(__file__).with_name("spike_gradient.cu")
+# As in the kernels.
+_THREADS = 256
+_TILE_THREADS = 1024
+_WIDEST = 8
+
+# Larger tiles leave too little of Hopper's L1 for the loads in flight.
+_TILE_BYTES = 192 << 10
+_SUM_BYTES_IN_L2 = 12 << 20
+_TILE_BYTES_IN_L2 = 12 << 20
+_LONGEST_ROW_IN_L2 = 48  # bytes; longer rows make the tiles so small that atomics undo the gain
+_CHUNKS_PER_SHARE = 16
+
+_Problem = struct_packer(FILE, "Problem")
+_InShared = struct_packer(FILE, "InShared")
+_InL2 = struct_packer(FILE, "InL2")
+_FillShadow = struct_packer(FILE, "FillShadow")
+
+# Takes the number of steps in `arrivals`, and the first one's first row of `pending`.
+Adder = Callable[[int, int], None]
+
+
+def width_for(batch: int) -> int:
+    """How many batch rows lie side by side in `pending`."""
+    return 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
+
+
+class SpikeGradient:
+    """For a pathway with at least one edge, and passes of up to `steps` steps."""
+
+    def __init__(
+        self, pathway: Connectivity, module: CudaModule, dtype: torch.dtype, steps: int
+    ) -> None:
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("run one backward pass before capturing a CUDA graph")
+        self._module, self._csr, gpu = module, pathway.csr, module.gpu
+        row_bytes = _WIDEST * dtype.itemsize
+        self._steps_in_l2 = min(steps, _LONGEST_ROW_IN_L2 // row_bytes)
+        # With more parts the blocks move through the source groups together, whose sums fit L2.
+        rounds = -(-4 * _WIDEST * pathway.column_count // _SUM_BYTES_IN_L2)
+        self.tiles = build_tiles(
+            pathway.csr,
+            min(_TILE_BYTES, gpu.shared_bytes_per_block) // row_bytes - 8,
+            rounds * max(1, gpu.multiprocessors // steps),
+            _TILE_BYTES_IN_L2 // (row_bytes * self._steps_in_l2) if rounds > 1 else None,
+        )
+
+    def adder(
+        self, masters: Tensor, basis: Tensor, arrivals: Tensor, pending: Tensor, stream: int
+    ) -> Adder:
+        """`arrivals` and `pending` are those of `StepBack` in cell.h."""
+        tiles, (_, batch, neurons, _) = self.tiles, arrivals.shape
+        problem = partial(
+            _Problem,
+            pair_words=tiles.pair_words,
+            rows=tiles.rows,
+            weights=self._reordered(masters, basis.dtype, stream),
+            segment_columns=tiles.segment_columns,
+            chunk_slices=tiles.chunk_slices,
+            basis=basis,
+            pairs=len(tiles.pair_words),
+            type_bits=self._csr.type_bits,
+            neurons=neurons,
+            batch=batch,
+        )
+        return (self._in_l2 if tiles.in_l2 else self._in_shared)(problem, arrivals, pending, stream)
+
+    def _in_shared(
+        self, problem: partial[bytes], arrivals: Tensor, pending: Tensor, stream: int
+    ) -> Adder:
+        tiles, (groups, _, _, width) = self.tiles, pending.shape
+        kernel, parts = self._module.kernel(f"glif_sum_in_shared_{width}"), len(tiles.part_tiles)
+        shared_bytes = (tiles.tile_pairs + 1) * width * arrivals.element_size()
+
+        def add(steps: int, row: int) -> None:
+            sums = _at(pending, 0, row)
+            job = _InShared(
+                problem=problem(arrivals=arrivals, pending=sums, steps=steps),
+                tile_chunks=tiles.tile_chunks,
+                part_chunks=tiles.part_chunks,
+                part_tiles=tiles.part_tiles,
+                parts=parts,
+                tile_pairs=tiles.tile_pairs,
+                group_floats=pending.stride(0),
+            )
+            grid = (groups * parts * steps, 1, 1)
+            kernel.launch_early(grid, _TILE_THREADS, job, stream, shared_bytes)
+
+        return add
+
+    def _in_l2(
+        self, problem: partial[bytes], arrivals: Tensor, pending: Tensor, stream: int
+    ) -> Adder:
+        """Each launch refills the same table of projections."""
+        (groups, _, _, width), chunks = pending.shape, len(self.tiles.rows)
+        table = arrivals.new_empty((len(self.tiles.pair_words) + 1, self._steps_in_l2, width))
+        sum_threads = -(-chunks // _CHUNKS_PER_SHARE) * LANES * -(-width // 4)
+        threads_by_kernel = [
+            (self._module.kernel(f"glif_project_to_l2_{width}"), len(table)),
+            (self._module.kernel(f"glif_sum_in_l2_{width}"), sum_threads),
+        ]
+
+        def add_group(group: int, first: int, steps: int, row: int) -> None:
+            source, sums = _at(arrivals, first, group * width), _at(pending, group, row + first)
+            job = _InL2(
+                problem=problem(arrivals=source, pending=sums, steps=steps),
+                h=table,
+                batch_rows=min(width, arrivals.shape[1] - group * width),
+                chunks=chunks,
+                share=_CHUNKS_PER_SHARE,
+            )
+            for kernel, threads in threads_by_kernel:
+                kernel.launch_early(_grid(threads * steps), _THREADS, job, stream)
+
+        def add(steps: int, row: int) -> None:
+            for group in range(groups):
+                for first in range(0, steps, self._steps_in_l2):
+                    add_group(group, first, min(self._steps_in_l2, steps - first), row)
+
+        return add
+
+    def _reordered(self, masters: Tensor, dtype: torch.dtype, stream: int) -> Tensor:
+        tiles = self.tiles
+        copy, segments = torch.empty_like(tiles.rows, dtype=dtype), tiles.segment_slots.numel()
+        job = _FillShadow(
+            rows=tiles.rows,
+            slice_steps=tiles.slice_steps,
+            segment_slots=tiles.segment_slots,
+            segments=segments,
+            padding_row=tiles.padding_row,
+            edge_ids=self._csr.edge_ids,
+            masters=masters,
+            shadow=copy,
+        )
+        name = "glif_weights_for_l2" if tiles.in_l2 else "glif_weights_for_shared"
+        self._module.kernel(name).launch(_grid(segments), _THREADS, job, stream)
+        return copy
+
+
+def _grid(threads: int) -> tuple[int, int, int]:
+    return -(-threads // _THREADS), 1, 1
+
+
+def _at(tensor: Tensor, first: int, second: int) -> int:
+    """The address of `tensor[first, second]`."""
+    offset = first * tensor.stride(0) + second * tensor.stride(1)
+    return tensor.data_ptr() + offset * tensor.element_size()
