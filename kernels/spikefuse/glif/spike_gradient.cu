@@ -38,37 +38,94 @@ struct InL2 {
     i64 batch_rows, chunks, share;
 };
 
-// A thread sums one piece of a row of h. Neighbours take the other pieces of the same segment, so
-// that each atomic covers whole sectors.
+// A thread's running sums for one segment. They go to pending[offset + column * WIDTH].
+template <int WIDTH, int SIZE>
+struct Sums {
+    float* place;
+    Pack<float, SIZE> values = {};
+
+    __device__ Sums(float* pending, i64 offset) : place(pending + offset) {}
+
+    __device__ void flush(Index column) {
+        atomic_add(place + i64(column) * WIDTH, values);
+        values = {};
+    }
+};
+
+// Neighbours trade four values, so that each atomic covers a whole 32-byte sector.
+template <>
+struct Sums<8, 8> {
+    float *even_place, *odd_place;
+    Pack<float, 8> values = {};
+
+    __device__ Sums(float* pending, i64 offset) {
+        const bool odd = threadIdx.x % 2;
+        const i64 theirs = __shfl_xor_sync(ALL_LANES, offset, 1);
+        even_place = pending + (odd ? theirs + 4 : offset);
+        odd_place = pending + (odd ? offset + 4 : theirs);
+    }
+
+    __device__ void flush(Index column) {
+        const bool odd = threadIdx.x % 2;
+        const Index theirs = __shfl_xor_sync(ALL_LANES, column, 1);
+        Pack<float, 4> of_even, of_odd;
+#pragma unroll
+        for (int b = 0; b < 4; ++b) {
+            const float low = values.at[b], high = values.at[b + 4];
+            const float traded = __shfl_xor_sync(ALL_LANES, odd ? low : high, 1);
+            of_even.at[b] = odd ? traded : low;
+            of_odd.at[b] = odd ? high : traded;
+        }
+        atomic_add(even_place + i64(odd ? theirs : column) * 8, of_even);
+        atomic_add(odd_place + i64(odd ? column : theirs) * 8, of_odd);
+        values = {};
+    }
+};
+
+// A thread sums one piece of a row of h, of up to 16 bytes. Its neighbours take the other pieces.
 template <int WIDTH>
 struct Pieces {
-    static constexpr int SIZE = WIDTH < 4 ? WIDTH : 4, COUNT = WIDTH / SIZE;
+    static constexpr int MOST = 16 / sizeof(Scalar);
+    static constexpr int SIZE = WIDTH < MOST ? WIDTH : MOST, COUNT = WIDTH / SIZE;
     using Piece = Pack<Scalar, SIZE>;
     using Row = Pack<Piece, COUNT>;
 
     __device__ static Row row(const Problem& problem, const Receptors* arrivals, int batch_rows,
                               Index word) {
         const Synapse pair(word, problem.type_bits);
+        float h[WIDTH] = {};
+        for (int pack = 0; pack < PACKS_PER_ROW; ++pack) {
+            const Receptors* own = arrivals + pair.target * PACKS_PER_ROW + pack;
+            const Receptors q = load_read_only(problem.basis + pair.type * PACKS_PER_ROW + pack);
+            Receptors g[WIDTH];
+#pragma unroll
+            for (int b = 0; b < WIDTH; ++b) {
+                g[b] = load_read_only(own);
+                // Rows past the batch repeat its last one: a branch would serialise the loads.
+                if (b + 1 < batch_rows) own += problem.neurons * PACKS_PER_ROW;
+            }
+#pragma unroll
+            for (int r = 0; r < RECEPTOR_PACK; ++r) {
+#pragma unroll
+                for (int b = 0; b < WIDTH; ++b) h[b] += float(g[b].at[r]) * float(q.at[r]);
+            }
+        }
         Row row;
 #pragma unroll
-        for (int b = 0; b < WIDTH; ++b) {
-            // Rows past the batch repeat its last one: a branch would serialise the loads.
-            const i64 source = min(b, batch_rows - 1) * problem.neurons + pair.target;
-            row.at[b / SIZE].at[b % SIZE] = project(arrivals, source, problem.basis, pair.type);
-        }
+        for (int b = 0; b < WIDTH; ++b) row.at[b / SIZE].at[b % SIZE] = h[b];
         return row;
     }
 
     // Adds up one lane's segments in some chunks. `read` gives the thread's piece of a row of h.
     template <typename RowIndex, int IN_FLIGHT, typename Read>
     __device__ static void stream(const Problem& problem, i64 first, int chunks, int lane,
-                                  float* sums, Read read) {
+                                  i64 offset, Read read) {
         // Given 16-bit values, the compiler would wait for a prefetch to unpack them.
         constexpr int PER_WORD = 4 / sizeof(RowIndex);
         using Rows = Pack<unsigned, STEPS / PER_WORD>;
         const Rows* rows = static_cast<const Rows*>(problem.rows) + first * WARP + lane;
         using Words = Pack<unsigned, sizeof(Weights) / 4>;
-        const Words* weights = reinterpret_cast<const Words*>(problem.weights) + first * WARP + lane;
+        const auto* weights = reinterpret_cast<const Words*>(problem.weights) + first * WARP + lane;
         Rows next_rows[IN_FLIGHT];
         Words next_weights[IN_FLIGHT];
         const auto prefetch = [&](int buffer, int chunk) {
@@ -81,7 +138,7 @@ struct Pieces {
 
         const Index* columns = problem.segment_columns + problem.chunk_slices[first] * WARP + lane;
         Index column = *columns;
-        Pack<float, SIZE> sum = {};
+        Sums<WIDTH, SIZE> sums(problem.pending, offset);
         bool is_open = false;
         for (int chunk = 0; chunk < chunks; chunk += IN_FLIGHT) {
 #pragma unroll
@@ -100,19 +157,18 @@ struct Pieces {
                 for (int step = 0; step < STEPS; ++step) {
 #pragma unroll
                     for (int b = 0; b < SIZE; ++b) {
-                        sum.at[b] += float(weight.at[step]) * float(values[step].at[b]);
+                        sums.values.at[b] += float(weight.at[step]) * float(values[step].at[b]);
                     }
                     is_open = !(row(step) & LAST_STEP<RowIndex>);
                     if (is_open) continue;
-                    atomic_add(sums + i64(column) * WIDTH, sum);
+                    sums.flush(column);
                     column = __ldcs(columns += WARP);
-                    sum = {};
                 }
                 // Refilling the buffer earlier would need a copy of it, which waits for the load.
                 prefetch(buffer, chunk + buffer + IN_FLIGHT);
             }
         }
-        if (is_open) atomic_add(sums + i64(column) * WIDTH, sum);
+        if (is_open) sums.flush(column);  // the share may end inside a slice
     }
 };
 
@@ -130,8 +186,7 @@ __device__ void sum_in_shared(const InShared& job) {
     const int batch_rows = min(problem.batch - group * WIDTH, i64(WIDTH));
     constexpr int TEAM = WARP * P::COUNT, TEAMS = TILE_THREADS / TEAM;
     const int piece = threadIdx.x % P::COUNT, team = threadIdx.x / TEAM;
-    float* const sums =
-        problem.pending + group * job.group_floats + k * problem.neurons * WIDTH + piece * P::SIZE;
+    const i64 offset = group * job.group_floats + k * problem.neurons * WIDTH + piece * P::SIZE;
 
     // Padding reads this row, so that a NaN elsewhere cannot leak through a zero weight.
     if (threadIdx.x == 0) h[job.tile_pairs] = {};
@@ -151,7 +206,7 @@ __device__ void sum_in_shared(const InShared& job) {
         const i64 low = chunks * team / TEAMS, high = chunks * (team + 1) / TEAMS;
         if (low < high) {
             P::template stream<unsigned short, CHUNKS_IN_FLIGHT>(
-                problem, begin + low, high - low, threadIdx.x % TEAM / P::COUNT, sums,
+                problem, begin + low, high - low, threadIdx.x % TEAM / P::COUNT, offset,
                 [&](unsigned row) { return h[row].at[piece]; });
         }
         __syncthreads();
@@ -182,14 +237,14 @@ __device__ void sum_in_l2(const InL2& job) {
     using P = Pieces<WIDTH>;
     const Problem& problem = job.problem;
     const unsigned pieces = P::COUNT * problem.steps;
-    const i64 thread = i64(blockIdx.x) * THREADS + threadIdx.x, first = thread / pieces / WARP * job.share;
+    const i64 thread = i64(blockIdx.x) * THREADS + threadIdx.x;
+    const i64 first = thread / pieces / WARP * job.share;
     if (first >= job.chunks) return;
     const unsigned piece = thread % pieces;
     const auto* h = reinterpret_cast<const typename P::Piece*>(job.h) + piece;
-    float* const sums =
-        problem.pending + piece / P::COUNT * problem.neurons * WIDTH + piece % P::COUNT * P::SIZE;
+    const i64 offset = piece / P::COUNT * problem.neurons * WIDTH + piece % P::COUNT * P::SIZE;
     P::template stream<unsigned, 2>(
-        problem, first, min(job.share, job.chunks - first), thread / pieces % WARP, sums,
+        problem, first, min(job.share, job.chunks - first), thread / pieces % WARP, offset,
         [&](unsigned row) { return load_read_only(h + i64(row) * pieces); });
 }
 

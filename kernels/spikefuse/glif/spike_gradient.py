@@ -16,6 +16,7 @@ FILE = Path(__file__).with_name("spike_gradient.cu")
 _THREADS = 256
 _TILE_THREADS = 1024
 _WIDEST = 8
+_PIECE_BYTES = 16
 
 # Larger tiles leave too little of Hopper's L1 for the loads in flight.
 _TILE_BYTES = 192 << 10
@@ -107,7 +108,8 @@ class SpikeGradient:
         """Each launch refills the same table of projections."""
         (groups, _, _, width), chunks = pending.shape, len(self.tiles.rows)
         table = arrivals.new_empty((len(self.tiles.pair_words) + 1, self._steps_in_l2, width))
-        sum_threads = -(-chunks // _CHUNKS_PER_SHARE) * LANES * -(-width // 4)
+        pieces = -(-width * arrivals.element_size() // _PIECE_BYTES)
+        sum_threads = -(-chunks // _CHUNKS_PER_SHARE) * LANES * pieces
         threads_by_kernel = [
             (self._module.kernel(f"glif_project_to_l2_{width}"), len(table)),
             (self._module.kernel(f"glif_sum_in_l2_{width}"), sum_threads),

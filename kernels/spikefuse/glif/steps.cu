@@ -30,13 +30,14 @@ __device__ unsigned blocks_of_member(const Pathways& all) {
 // The inputs' blocks come first, since they tend to have more active edges.
 template <typename Load, typename Use>
 __device__ void walk(const Pathways& all, unsigned block, i64 step, i64 b, Load load, Use use) {
+    using Edge = decltype(load(all.first, 0));
     const auto walk_span = [&](const Pathway& pathway, i64 span) {
         const i64 first = span * pathway.span;
         for_active_edges(
             0, [&](i64, i64 row) { return all.activity(pathway, step, b, first + row); },
             pathway.offsets + first, unsigned(min(pathway.span, pathway.rows - first)),
             [&](Index slot) { return load(pathway, slot); },
-            [&](i64, float activity, auto edge) { use(pathway, activity, edge); });
+            [&](i64, float activity, Edge edge) { use(pathway, activity, edge); });
     };
     const unsigned third = all.third.blocks, second = third + all.second.blocks;
     if (block < third) walk_span(all.third, block);
