@@ -21,7 +21,7 @@ from spikefuse.glif.options import PENALTIES
 from spikefuse.glif.wiring import Wiring
 from spikefuse.tensors import C_TYPES
 
-THREADS = 256  # as in currents/walk.cuh
+THREADS = 256  # as in walk.cuh
 Grid = tuple[int, int, int]
 Launch = Callable[[Grid, bytes], None]  # takes the kernel's argument struct
 

@@ -9,7 +9,7 @@
 // All zero stands for no pathway.
 struct Pathway {
     const Index *offsets, *words;
-    const Index* row_columns;  // null where the rows are the columns
+    const Index* row_columns;  // on a GPU; on the CPU, the rows are the columns
     i64 type_bits, rows, columns;
     i64 span, blocks;  // on a GPU: the rows of a block, and the blocks of a member of the batch
     // S is the one of these that is not null: counts [steps, batch, columns] in either type, or a
@@ -24,20 +24,38 @@ struct Pathway {
     __device__ float* gradient() const { return static_cast<float*>(by_slot); }
 };
 
+// S of one pathway, step and member of the batch.
+struct Activity {
+    const Scalar* counts;
+    const unsigned char* byte_counts;
+    const unsigned* fired;
+    unsigned first_bit;  // within the first word
+
+    template <int COUNT>
+    __device__ void read(const unsigned (&columns)[COUNT], float (&values)[COUNT]) const {
+        if (fired) {
+            for (int i = 0; i < COUNT; ++i) values[i] = bit_at(fired, first_bit + columns[i]);
+        } else if (counts) {
+            for (int i = 0; i < COUNT; ++i) values[i] = float(counts[columns[i]]);
+        } else {
+            for (int i = 0; i < COUNT; ++i) values[i] = byte_counts[columns[i]];
+        }
+    }
+};
+
 // One launch serves up to three pathways.
 struct Pathways {
     Pathway first, second, third;
     i64 batch, neurons;
 
-    __device__ i64 first_bit(const Pathway& pathway, i64 step, i64 b) const {
-        return b * pathway.row_bits + pathway.first_bit - step * neurons;
-    }
-
-    __device__ float activity(const Pathway& pathway, i64 step, i64 b, i64 row) const {
-        if (pathway.fired) return bit_at(pathway.fired, first_bit(pathway, step, b) + row);
-        const i64 column = pathway.row_columns ? pathway.row_columns[row] : row;
-        const i64 i = (step * batch + b) * pathway.columns + column;
-        return pathway.counts ? float(pathway.counts[i]) : pathway.byte_counts[i];
+    __device__ Activity activity(const Pathway& pathway, i64 step, i64 b) const {
+        if (pathway.fired) {
+            const i64 bit = b * pathway.row_bits + pathway.first_bit - step * neurons;
+            return {nullptr, nullptr, pathway.fired + (bit >> 5), unsigned(bit & 31)};
+        }
+        const i64 first = (step * batch + b) * pathway.columns;
+        if (pathway.counts) return {pathway.counts + first, nullptr, nullptr, 0};
+        return {nullptr, pathway.byte_counts + first, nullptr, 0};
     }
 };
 

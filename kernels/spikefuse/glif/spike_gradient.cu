@@ -9,10 +9,8 @@
 #include "../currents/segments.cuh"
 #include "../tensors/early.cuh"
 
-#ifndef CHUNKS_IN_FLIGHT
-#define CHUNKS_IN_FLIGHT 3
-#endif
 constexpr int TILE_THREADS = 1024, THREADS = 256;
+constexpr int CHUNKS_IN_FLIGHT = 3;
 
 struct Problem {
     const Index* pair_words;

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from spikefuse.currents import Connectivity
-from spikefuse.currents.tiles import LANES, build_tiles
+from spikefuse.currents.tiles import LANES, Tiles, build_tiles
 from spikefuse.runtime import CudaModule, struct_packer
 
 FILE = Path(__file__).with_name("spike_gradient.cu")
@@ -47,17 +47,23 @@ class SpikeGradient:
     ) -> None:
         if torch.cuda.is_current_stream_capturing():
             raise RuntimeError("run one backward pass before capturing a CUDA graph")
-        self._module, self._csr, gpu = module, pathway.csr, module.gpu
-        row_bytes = _WIDEST * dtype.itemsize
-        self._steps_in_l2 = min(steps, _LONGEST_ROW_IN_L2 // row_bytes)
+        self._module, self._csr = module, pathway.csr
+        self._steps_in_l2 = min(steps, _LONGEST_ROW_IN_L2 // (_WIDEST * dtype.itemsize))
+        self.tiles = self._built_tiles(dtype.itemsize, steps)
+
+    def _built_tiles(self, item_bytes: int, steps: int) -> Tiles:
+        gpu, csr = self._module.gpu, self._csr
+        member_bytes = min(_TILE_BYTES, gpu.shared_bytes_per_block) // _WIDEST
         # With more parts the blocks move through the source groups together, whose sums fit L2.
-        rounds = -(-4 * _WIDEST * pathway.column_count // _SUM_BYTES_IN_L2)
-        self.tiles = build_tiles(
-            pathway.csr,
-            min(_TILE_BYTES, gpu.shared_bytes_per_block) // row_bytes - 8,
-            rounds * max(1, gpu.multiprocessors // steps),
-            _TILE_BYTES_IN_L2 // (row_bytes * self._steps_in_l2) if rounds > 1 else None,
-        )
+        rounds = -(-4 * _WIDEST * (len(csr.offsets) - 1) // _SUM_BYTES_IN_L2)
+        parts = rounds * max(1, gpu.multiprocessors // steps)
+        if rounds > 1:
+            # Both kinds of tile gain about as much from 16 bits, so the choice is that of float32.
+            l2_pairs = _TILE_BYTES_IN_L2 // (_WIDEST * item_bytes * self._steps_in_l2)
+            tiles = build_tiles(csr, member_bytes // 4 - 8, parts, l2_pairs)
+            if tiles.in_l2 or item_bytes == 4:
+                return tiles
+        return build_tiles(csr, member_bytes // item_bytes - 8, parts)
 
     def adder(
         self, masters: Tensor, basis: Tensor, arrivals: Tensor, pending: Tensor, stream: int

@@ -47,10 +47,10 @@ void for_cells(const Kernel kernel, i64 threads, Visit visit) {
     }
 }
 
-// Calls visit(slot, target, type, S[step, b, column]) for the active edges of a range of columns.
+// Calls visit(slot, target, type, S[column]) for the edges of the active columns in a range.
 template <typename Visit>
-void for_active_edges(const Pathways& all, const Pathway& pathway, i64 step, i64 b, i64 begin,
-                      i64 end, Visit visit) {
+void for_active_edges(const Pathway& pathway, const Activity spikes, i64 begin, i64 end,
+                      Visit visit) {
     const i64 type_bits = pathway.type_bits, type_mask = (i64(1) << type_bits) - 1;
     auto visit_row = [&](i64 column, float activity) {
         for (i64 slot = pathway.offsets[column]; slot < i64(pathway.offsets[column + 1]); ++slot) {
@@ -58,16 +58,17 @@ void for_active_edges(const Pathways& all, const Pathway& pathway, i64 step, i64
             visit(slot, word >> type_bits, word & type_mask, activity);
         }
     };
-    if (!pathway.fired) {
+    if (!spikes.fired) {
         for (i64 column = begin; column < end; ++column) {
-            const float count = all.activity(pathway, step, b, column);
-            if (count > 0) visit_row(column, count);
+            float count[1];
+            spikes.read({unsigned(column)}, count);
+            if (count[0] > 0) visit_row(column, count[0]);
         }
         return;
     }
-    const i64 origin = all.first_bit(pathway, step, b);
+    const i64 origin = spikes.first_bit;
     for (i64 word = (origin + begin) >> 5; word << 5 < origin + end; ++word) {
-        for (unsigned bits = pathway.fired[word]; bits; bits &= bits - 1) {
+        for (unsigned bits = spikes.fired[word]; bits; bits &= bits - 1) {
             const i64 column = (word << 5) + __builtin_ctz(bits) - origin;
             if (begin <= column && column < end) visit_row(column, 1.f);
         }
@@ -91,12 +92,14 @@ extern "C" void glif_deliver(const Deliver* deliver, i64 threads) {
     for (i64 b = 0; b < all.batch; ++b) {
         Row* const row = deliver->rise + b * all.neurons;
         for (const Pathway& pathway : {all.first, all.second, all.third}) {
+            if (!pathway.columns) break;
+            const Activity spikes = all.activity(pathway, deliver->step, b);
             auto add = [&](i64 slot, i64 target, i64 type, float activity) {
                 const float charge = activity * pathway.weights()[slot];
                 const Row shares = deliver->table[type];
                 for (int r = 0; r < RECEPTORS; ++r) row[target].at[r] += charge * shares.at[r];
             };
-            for_active_edges(all, pathway, deliver->step, b, 0, pathway.columns, add);
+            for_active_edges(pathway, spikes, 0, pathway.columns, add);
         }
     }
 }
@@ -106,17 +109,19 @@ extern "C" void glif_learn(const Learn* learn, i64 threads) {
 #pragma omp parallel for num_threads(threads)
     for (i64 share = 0; share < threads; ++share) {
         for (const Pathway& pathway : {all.first, all.second, all.third}) {
+            if (!pathway.columns) break;
             const i64 begin = pathway.columns * share / threads;
             const i64 end = pathway.columns * (share + 1) / threads;
             for (i64 b = 0; b < all.batch; ++b) {
                 const Row* const arrivals = learn->arrivals + b * all.neurons;
+                const Activity spikes = all.activity(pathway, learn->latest_step, b);
                 auto add = [&](i64 slot, i64 target, i64 type, float activity) {
                     const float *g = arrivals[target].at, *q = learn->basis[type].at;
                     float h = 0;
                     for (int r = 0; r < RECEPTORS; ++r) h += g[r] * q[r];
                     pathway.gradient()[slot] += activity * h;
                 };
-                for_active_edges(all, pathway, learn->latest_step, b, begin, end, add);
+                for_active_edges(pathway, spikes, begin, end, add);
             }
         }
     }

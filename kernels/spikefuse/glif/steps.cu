@@ -5,7 +5,7 @@
 // All may be launched early. Each lets the next kernel start only once the one before has ended.
 // Saves the cell's elementwise launches, the array of currents, and all of autograd's tape
 // but one voltage and two bits for each cell and step.
-#include "../currents/walk.cuh"
+#include "../currents/types.cuh"
 #include "../tensors/early.cuh"
 
 #ifndef NEST
@@ -13,36 +13,13 @@
 #endif
 constexpr int LEAD = NEST ? 1 : 2;
 
-#include "pathway.h"
+#include "walk.cuh"
 
 namespace {
 
 __device__ void take_turn() {
     await_earlier_kernels();
     let_next_kernel_start();
-}
-
-__device__ unsigned blocks_of_member(const Pathways& all) {
-    return all.first.blocks + all.second.blocks + all.third.blocks;
-}
-
-// Calls use(pathway, S, load(pathway, slot)) for the active edges of one block's rows.
-// The inputs' blocks come first, since they tend to have more active edges.
-template <typename Load, typename Use>
-__device__ void walk(const Pathways& all, unsigned block, i64 step, i64 b, Load load, Use use) {
-    using Edge = decltype(load(all.first, 0));
-    const auto walk_span = [&](const Pathway& pathway, i64 span) {
-        const i64 first = span * pathway.span;
-        for_active_edges(
-            0, [&](i64, i64 row) { return all.activity(pathway, step, b, first + row); },
-            pathway.offsets + first, unsigned(min(pathway.span, pathway.rows - first)),
-            [&](Index slot) { return load(pathway, slot); },
-            [&](i64, float activity, Edge edge) { use(pathway, activity, edge); });
-    };
-    const unsigned third = all.third.blocks, second = third + all.second.blocks;
-    if (block < third) walk_span(all.third, block);
-    else if (block < second) walk_span(all.second, block - third);
-    else walk_span(all.first, block - second);
 }
 
 }  // namespace
@@ -70,28 +47,23 @@ extern "C" __global__ __launch_bounds__(THREADS) void glif_step_back(const StepB
 
 // Grid: batch * the pathways' blocks. Members take turns, so that their `rise` stays in L2.
 extern "C" __global__ __launch_bounds__(THREADS) void glif_deliver(const Deliver deliver) {
-    struct Edge {
-        Index word;
-        float weight;
-    };
     take_turn();
     const Pathways& all = deliver.pathways;
     const unsigned blocks = blocks_of_member(all), b = blockIdx.x / blocks;
     Row* const rise = deliver.rise + b * all.neurons;
     walk(
         all, blockIdx.x % blocks, deliver.step, b,
-        [](const Pathway& pathway, Index slot) {
-            return Edge{__ldcs(pathway.words + slot), float(__ldcs(pathway.weights() + slot))};
+        [](const Pathway& pathway, Index slot, Synapse) {
+            return float(__ldcs(pathway.weights() + slot));
         },
-        [&](const Pathway& pathway, float activity, Edge edge) {
-            const Synapse synapse(edge.word, pathway.type_bits);
+        [&](const Pathway&, Index, Synapse synapse, float weight) {
             const Row shares = deliver.table[synapse.type];
 #pragma unroll
             for (int first = 0; first < RECEPTORS; first += RECEPTOR_PACK) {
                 Pack<float, RECEPTOR_PACK> charge;
 #pragma unroll
                 for (int r = 0; r < RECEPTOR_PACK; ++r) {
-                    charge.at[r] = activity * edge.weight * shares.at[first + r];
+                    charge.at[r] = weight * shares.at[first + r];
                 }
                 atomic_add(rise[synapse.target].at + first, charge);
             }
@@ -101,9 +73,6 @@ extern "C" __global__ __launch_bounds__(THREADS) void glif_deliver(const Deliver
 // Grid: steps * batch * the pathways' blocks.
 // In the order of the slots, a warp's atomics fall on adjacent addresses.
 extern "C" __global__ __launch_bounds__(THREADS) void glif_learn(const Learn learn) {
-    struct Edge {
-        Index word, slot;
-    };
     // One block always waits, so that this kernel ends after the one before it.
     if (!learn.overlaps || blockIdx.x == gridDim.x - 1) take_turn();
     const Pathways& all = learn.pathways;
@@ -112,11 +81,11 @@ extern "C" __global__ __launch_bounds__(THREADS) void glif_learn(const Learn lea
     const auto* basis = reinterpret_cast<const Receptors*>(learn.basis);
     walk(
         all, blockIdx.x % blocks, learn.latest_step - row / batch, row % batch,
-        [](const Pathway& pathway, Index slot) { return Edge{__ldcs(pathway.words + slot), slot}; },
-        [&](const Pathway& pathway, float activity, Edge edge) {
-            const Synapse synapse(edge.word, pathway.type_bits);
-            const float h = project(arrivals, synapse.target, basis, synapse.type);
-            atomicAdd(pathway.gradient() + edge.slot, activity * h);
+        [&](const Pathway&, Index, Synapse synapse) {
+            return project(arrivals, synapse.target, basis, synapse.type);
+        },
+        [](const Pathway& pathway, Index slot, Synapse, float h) {
+            atomicAdd(pathway.gradient() + slot, h);
         });
 }
 

@@ -14,8 +14,10 @@ from spikefuse.glif.tape import Tape
 from spikefuse.glif.wiring import Wiring
 from spikefuse.runtime import struct_packer
 
-_LONGEST_SPAN = 1024  # as in currents/walk.cuh
-_LONGEST_INPUT_ROW = 512  # what a block visits at once
+# As in walk.cuh.
+_LONGEST_SPAN = 1024
+_LONGEST_ROW = 128
+
 _BLOCKS_PER_MULTIPROCESSOR = 4  # of each pathway, if it has the rows
 
 _HEADER = Path(__file__).with_name("pathway.h")
@@ -40,7 +42,7 @@ def walks(
     def packed(number: int) -> tuple[bytes, int]:
         pathway, counts = wiring.pathways[number], tape.counts[number - 1] if number else None
         offsets, row_columns = pathway.csr.offsets, None
-        if number and kernels.multiprocessors:
+        if kernels.multiprocessors:
             offsets, row_columns = pathway.derived("glif rows", lambda: _short_rows(pathway))
         rows, wanted = len(offsets) - 1, _BLOCKS_PER_MULTIPROCESSOR * kernels.multiprocessors
         span = min(_LONGEST_SPAN, -(-rows * batch // max(1, wanted)))
@@ -76,10 +78,10 @@ def walks(
 
 
 def _short_rows(pathway: Connectivity) -> tuple[Tensor, Tensor]:
-    """The offsets and columns of rows so short that an input with few sources fills the GPU."""
+    """The offsets and the columns of rows that a warp can visit at once. None is empty."""
     offsets = pathway.csr.offsets.long()
-    counts = -(-offsets.diff() // _LONGEST_INPUT_ROW)
+    counts = -(-offsets.diff() // _LONGEST_ROW)
     columns = torch.repeat_interleave(counts)
     places = torch.arange(len(columns), device=counts.device) - (counts.cumsum(0) - counts)[columns]
-    offsets = torch.cat([offsets[columns] + places * _LONGEST_INPUT_ROW, offsets[-1:]])
+    offsets = torch.cat([offsets[columns] + places * _LONGEST_ROW, offsets[-1:]])
     return offsets.to(pathway.index_dtype), columns.to(pathway.index_dtype)

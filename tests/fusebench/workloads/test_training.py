@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from tests.support.emulator.tensors import emulated
 
 from fusebench.api.arrays import to_host
 from fusebench.gate.fields import compare
@@ -71,6 +72,11 @@ def case(request):
 @pytest.mark.parametrize("arm", ARMS)
 def test_every_arm_passes_the_gate(case, device, arm):
     assert case.failures(ARMS[arm], device) == (set(), set())
+
+
+def test_the_emulated_gpu_kernels_pass_the_gate(case):
+    with emulated():
+        assert case.failures(fused.prepare_fused) == (set(), set())
 
 
 def test_dpointnet_passes_the_gate():

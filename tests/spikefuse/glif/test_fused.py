@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.glif import assert_agree, busy_state, outcome, random_inputs, random_network
 
 from spikefuse.currents import connectivity
-from spikefuse.glif import Model, Options, Population, Synapses
+from spikefuse.glif import Model, Options, Population, Synapses, spike_gradient
 
 # Twice the rounding error of the 16-bit types.
 TOLERANCES = {torch.float32: 3e-6, torch.float16: 2**-9, torch.bfloat16: 2**-6}
@@ -102,6 +102,53 @@ def test_pathways_without_edges(torch_kernels):
     inputs = {**network.inputs, "unwired": Population(3, Synapses(), trainable=True)}
     expected = check(torch_kernels, replace(network, recurrent=Synapses(), inputs=inputs))
     assert expected["gradient of recurrent_weights"].shape == (0,)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("model", ["dpointnet", "nest"])
+def test_sequences_about_as_short_as_one_pass_with_the_least_delay(torch_kernels, model, steps):
+    check(torch_kernels, random_network(longest_ms=1, model=model), steps=steps, batch=2)
+
+
+def test_more_inputs_than_one_launch_takes_and_a_source_with_many_edges(torch_kernels):
+    network, random = random_network(), np.random.default_rng(4)
+
+    def one_source(edges):
+        weights_pa = random.normal(20, 30, edges) * 37 / edges
+        synapses = Synapses(np.zeros(edges, int), random.integers(37, size=edges), weights_pa)
+        return Population(2, synapses, trainable=True)
+
+    more = {f"of_{edges}": one_source(edges) for edges in (128, 129, 700)}
+    expected = check(torch_kernels, replace(network, inputs={**network.inputs, **more}))
+    assert all(values.any() for values in expected.values())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "batch", "model"),
+    [
+        (torch.float32, 9, "dpointnet"),
+        (torch.float16, 9, "dpointnet"),
+        (torch.float16, 1, "dpointnet"),
+        (torch.float16, 3, "nest"),
+    ],
+)
+@pytest.mark.parametrize("in_l2", [False, True])
+def test_a_network_of_many_tiles(torch_kernels, monkeypatch, in_l2, dtype, batch, model):
+    built, build_tiles = [], spike_gradient.build_tiles
+
+    def recording(*arguments):
+        built.append(build_tiles(*arguments))
+        return built[-1]
+
+    monkeypatch.setattr(spike_gradient, "build_tiles", recording)
+    monkeypatch.setattr(spike_gradient, "_SUM_BYTES_IN_L2", 1024)
+    monkeypatch.setattr(spike_gradient, "_TILE_BYTES", 320 if in_l2 else 2048)
+    monkeypatch.setattr(spike_gradient, "_TILE_BYTES_IN_L2", 4096)
+    network = random_network(60, degree=100, longest_ms=2.4, model=model)
+    recurrent = replace(network.recurrent, weights_pa=network.recurrent.weights_pa / 4)
+    check(torch_kernels, replace(network, recurrent=recurrent), steps=7, batch=batch, dtype=dtype)
+    # The C++ kernels have no tiles.
+    assert all(x.in_l2 == in_l2 and len(x.tile_chunks) > 2 for x in built)
 
 
 def test_wide_indices(torch_kernels, monkeypatch):
