@@ -75,7 +75,7 @@ class Kernels:
         ]
         constants = wiring.constants
         self.lead = 0  # LEAD of cell.h
-        self.multiprocessors = 0
+        self.multiprocessors = 0  # none on the CPU
         if on_gpu:
             source = _dense_source(dtype, wiring.receptors, wide[0])
             self._dense_module = runtime.load_cuda(source, wiring.device.index)

@@ -1,9 +1,9 @@
 // The gradient of the recurrent spikes, for several steps in one pass over the edges:
 //   pending[b, k * neurons + column] += sum over the column's edges of weight * h[k, b, pair]
 //   h[k, b, (target, type)]           = sum_r arrivals[k, b, target, r] * basis[type, r]
-// k counts steps backwards, and `pending` is float [groups, ., WIDTH], for WIDTH batch rows a group.
-// currents/tiles.py describes the stream of edges. Each of its segments costs an atomic, and those
-// set the time. So h is rounded to Scalar: in 16 bits, tiles hold twice the pairs and halve them.
+// k counts steps backwards. `pending` is that of cell.h, with WIDTH batch rows to a group.
+// currents/tiles.py describes the stream of edges. Each of its segments costs an atomic, so h is
+// rounded to Scalar: in 16 bits, a tile holds twice the pairs and its segments are twice as long.
 // Tiles lie in shared memory or, for a large network, in L2. All kernels may be launched early.
 // Saves all but one read of the edges from DRAM for each pass.
 #include "../currents/segments.cuh"
