@@ -206,7 +206,7 @@ def _suits_kernels(currents: Tensor) -> bool:
         currents.dtype is torch.float64
         or currents.numel() == 0
         or torch.jit.is_tracing()  # type: ignore[attr-defined]
-        or torch.compiler.is_exporting()
+        or torch.compiler._is_exporting_flag  # torch 2.11 compiles `is_exporting()` to True
         or forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
     )
