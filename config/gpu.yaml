@@ -39,7 +39,7 @@ connectome:
     - &swept
       name: brian2cuda
       screen: true
-      options: {partitions: [1, 16, 64, 0]}
+      options: {partitions: [1, 4, 16]}  # its set-up grows with the partitions times the neurons
       warmups: 0
       probes: false
     # Each variant needs a build of its own, and each call loads the network anew.
@@ -95,7 +95,7 @@ brunel:
   calls: 1
   arms:
     # `atomics` and `bundles` can be swept too, at a build for each variant.
-    - *swept
+    - &widely_swept {<<: *swept, options: {partitions: [1, 16, 64, 0]}}
     - &phases {name: brian2cuda_phases, use: brian2cuda, profile: true, warmups: 0}
     - *genn
     - fused
@@ -112,7 +112,7 @@ stdp:
   timeout_seconds: 1200
   warmups: 2
   calls: 1
-  arms: [*swept, *phases, {name: genn, warmups: 0, probes: false}, fused]
+  arms: [*widely_swept, *phases, {name: genn, warmups: 0, probes: false}, fused]
   cases:
     - {label: n1e4, input_count: 1e4, arms: [genn, fused]}
     - {label: n1e5, input_count: 1e5}

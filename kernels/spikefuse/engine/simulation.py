@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from spikefuse.arguments import require_integer, require_positive, require_seed
 from spikefuse.engine import description as d
 from spikefuse.engine.building import Builder
+from spikefuse.engine.circuits.circuit import Circuit
 from spikefuse.engine.circuits.described import CircuitExecution, circuit_of, lone_population
 from spikefuse.engine.execution import Execution
 from spikefuse.engine.layout import chosen_gpu, layout_of
 from spikefuse.engine.program import Program
-from spikefuse.engine.projection import projections_of
+from spikefuse.engine.projection import Projection, projections_of
 from spikefuse.engine.results import Edges, Rates, Traces
 from spikefuse.engine.variables import Variable, retimed, shaped
 from spikefuse.errors import InputError
@@ -23,6 +24,23 @@ from spikefuse.stepping.memory import read_only
 from spikefuse.stepping.precision import real_type
 
 MOST_TRIALS = 2**20
+
+
+def build(
+    parts: list[d.Part], dt_ms: float, trials: int, seed: int, precision: str, threads: int
+) -> tuple[Builder, Circuit | None, dict[d.Synapses, Projection]]:
+    """Checks the parts, on no device. The last are the synapses that a circuit's device draws."""
+    real, projections = real_type(precision), projections_of(parts, seed, dt_ms)
+    # Unless all of them are drawn, the host draws.
+    all_drawn = len(projections) == sum(isinstance(x, d.Synapses) for x in parts)
+    undrawn = projections if all_drawn and lone_population(parts) else {}
+    while True:
+        listed = {part: x.listed(bool(undrawn)) for part, x in projections.items()}
+        built = Builder(parts, dt_ms, trials, real, listed)
+        circuit = circuit_of(parts, built, real, undrawn, threads)
+        if circuit or not undrawn:
+            return built, circuit, undrawn
+        undrawn = {}
 
 
 class Simulation:
@@ -64,18 +82,9 @@ class Simulation:
             0 if x is None else require_integer(name, x, least, 1024)
             for name, (x, least) in limits.items()
         ]
-        parts, real = list(dict.fromkeys(parts)), real_type(precision)
-        projections = projections_of(parts, require_seed(seed), self.dt_ms)
-        # A circuit's device draws its synapses, if all of them are drawn. Else the host does.
-        all_drawn = len(projections) == sum(isinstance(x, d.Synapses) for x in parts)
-        self._undrawn = projections if all_drawn and lone_population(parts) else {}
-        while True:
-            listed = {part: x.listed(bool(self._undrawn)) for part, x in projections.items()}
-            self._built = built = Builder(parts, self.dt_ms, self.trials, real, listed)
-            circuit = circuit_of(parts, built, real, self._undrawn, given[0])
-            if circuit or not self._undrawn:
-                break
-            self._undrawn = {}
+        settings = self.dt_ms, self.trials, require_seed(seed), precision, given[0]
+        built, circuit, self._undrawn = build(list(dict.fromkeys(parts)), *settings)
+        self._built = built
         program = Program(built.operations, list(built.clocks.values()), self.trials, int(seed))
         gpu = chosen_gpu(device, *given[2:])
         self._execution = (

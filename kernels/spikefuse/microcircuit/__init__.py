@@ -2,6 +2,6 @@
 
 from spikefuse.microcircuit.activity import Activity, Spikes
 from spikefuse.microcircuit.model import POPULATIONS, Model
-from spikefuse.microcircuit.simulation import Simulation
+from spikefuse.microcircuit.simulation import Simulation, kernel_sources
 
-__all__ = ["POPULATIONS", "Activity", "Model", "Simulation", "Spikes"]
+__all__ = ["POPULATIONS", "Activity", "Model", "Simulation", "Spikes", "kernel_sources"]

@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from spikefuse import engine
 from spikefuse.arguments import require_instance, require_seed
+from spikefuse.choices import is_gpu
+from spikefuse.engine.simulation import build
 from spikefuse.microcircuit.activity import Activity, Spikes
 from spikefuse.microcircuit.model import Model
+from spikefuse.runtime import Source
 from spikefuse.stepping.clock import MILLI, next_steps
 
 _MOST_UNITS = 2**15 - 1  # of a weight, for the engine's quickest kernel
@@ -28,16 +31,12 @@ class Simulation:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        require_instance("model", model, Model)
         require_instance("record", record, bool)
-        rng = np.random.default_rng(require_seed(seed))
-        largest_pa = (abs(model.weight_mean_pa) + _MOST_SDS * model.weight_sd_pa).max()
-        unit_pa = largest_pa / _MOST_UNITS
-        self.model, self._step = model, 0
-        self._cells = cells = _neurons(model, unit_pa, rng)
+        cells, synapses = _network(model, require_seed(seed))
+        self.model, self._step, self._cells = model, 0, cells
         self._recorder = engine.SpikeRecorder(cells) if record else None
         self._engine = engine.Simulation(
-            [cells, *_synapses(model, cells, unit_pa), *filter(None, [self._recorder])],
+            [cells, *synapses, *filter(None, [self._recorder])],
             dt_ms=model.dt_ms,
             seed=seed,
             precision=precision,
@@ -61,6 +60,25 @@ class Simulation:
         before = self._counts
         self._counts = self._engine.get(self._cells, "spikes")[0].astype(np.int64)
         return Activity(self.model, steps, self._counts - before)
+
+
+def kernel_sources(
+    device: str,
+    precision: str = "float32",
+    model: Model = Model(),  # noqa: B008 - it is frozen
+) -> list[Source]:
+    """None are known ahead for a model that is no circuit."""
+    cells, synapses = _network(model, 0)
+    _, circuit, _ = build([cells, *synapses], model.dt_ms, 1, 0, precision, 0)
+    return circuit.sources(is_gpu(device)) if circuit else []
+
+
+def _network(model: Model, seed: int) -> tuple[engine.Population, list[engine.Synapses]]:
+    require_instance("model", model, Model)
+    largest_pa = (abs(model.weight_mean_pa) + _MOST_SDS * model.weight_sd_pa).max()
+    unit_pa = largest_pa / _MOST_UNITS
+    cells = _neurons(model, unit_pa, np.random.default_rng(seed))
+    return cells, list(_synapses(model, cells, unit_pa))
 
 
 def _neurons(model: Model, unit_pa: float, rng: np.random.Generator) -> engine.Population:

@@ -1,10 +1,14 @@
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from pytest import approx
 from tests.support import microcircuit as known
 
+from spikefuse import runtime
 from spikefuse.errors import InputError
-from spikefuse.microcircuit import Model, Simulation, Spikes
+from spikefuse.microcircuit import Model, Simulation, Spikes, kernel_sources
 
 SMALL = Model(scale=0.02, in_degree_scale=0.1)
 
@@ -30,6 +34,15 @@ def test_runs_go_on_from_each_other_and_counts_agree_with_spikes(device):
     assert not isinstance(counted, Spikes) and np.array_equal(counted.counts, second.counts)
     other = Simulation(SMALL, seed=4, device=device).run(0.05)
     assert not np.array_equal(other.counts, whole.counts)
+
+
+@pytest.mark.parametrize("background", ["poisson", "constant"])
+def test_the_listed_sources_are_all_that_a_run_loads(device, background):
+    model, loader = replace(SMALL, background=background), f"load_{device}"
+    with patch.object(runtime, loader, wraps=getattr(runtime, loader)) as load:
+        Simulation(model, seed=7, device=device).run(0.001)
+    loaded = {call.args[0] for call in load.call_args_list}
+    assert len(loaded) == 2 and loaded <= set(kernel_sources(device, model=model))
 
 
 @pytest.mark.parametrize("bad", [{"model": "full"}, {"record": 1}, {"seed": -1}])

@@ -36,6 +36,7 @@ WORKLOAD = Workload(
         "fused": Arm(
             "fused",
             prepare=Deferred(f"{__name__}.fused", "prepare"),
+            sources=Deferred(f"{__name__}.fused", "kernels"),
             description="The library's Simulation in float32. Its time includes bringing the "
             "counts, or the sorted spikes, to the host.",
         ),

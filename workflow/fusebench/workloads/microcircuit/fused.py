@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 from fusebench.api.workload import Arrays
 from fusebench.workloads.microcircuit.parameters import WARM_UP_S, Parameters, model_of
-from spikefuse.microcircuit import Activity, Simulation, Spikes
+from spikefuse.microcircuit import Activity, Simulation, Spikes, kernel_sources
+from spikefuse.runtime import Source
+
+
+def kernels(parameters: Parameters, device: str) -> list[Source]:
+    return kernel_sources(device, model=model_of(parameters))
 
 
 def prepare(parameters: Parameters, device: str) -> Callable[[], Arrays]:
