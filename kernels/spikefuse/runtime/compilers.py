@@ -38,7 +38,8 @@ class Binary:
 def build_cuda(source: Source, capability: int) -> Binary:
     """Compile to a cubin for `sm_<capability>`. This needs neither a GPU nor a toolkit."""
     compiler, toolkit = _find_nvrtc()
-    flags = (*CUDA_FLAGS, f"--gpu-architecture=sm_{_target(capability)}", *source.flags())
+    target = f"sm_{_target(capability)}{'a' * source.exclusive}"
+    flags = (*CUDA_FLAGS, f"--gpu-architecture={target}", *source.flags())
     folders = (str(source.path.absolute().parent), *toolkit)
     options = (*flags, *source.local_flags(), *(f"-I{folder}" for folder in folders))
 

@@ -21,6 +21,7 @@ class Source:
     strict: bool = False  # round each operation on its own, as NumPy does: no fused multiply-add
     options: tuple[str, ...] = ()  # more flags for its compiler
     generated: str = field(default="", repr=False)  # a header, which `#include GENERATED` reads
+    exclusive: bool = False  # may use instructions that later GPUs lack: sm_90a in place of sm_90
 
     @property
     def name(self) -> str:

@@ -34,6 +34,13 @@ def test_a_users_kernel_compiles_for_the_oldest_and_newest_gpu_that_nvrtc_knows(
         assert built.path.read_bytes().startswith(b"\x7fELF")
 
 
+def test_an_exclusive_source_may_use_the_instructions_of_one_architecture(source):
+    kernel = source("own.cu", '__global__ void f() { asm volatile("wgmma.fence.sync.aligned;"); }')
+    assert "--gpu-architecture=sm_90a" in build_cuda(Source(kernel.path, exclusive=True), 90).flags
+    with pytest.raises(CompileError, match="wgmma"):
+        build_cuda(kernel, 90)
+
+
 def test_a_gpu_that_nvrtc_does_not_know_gets_its_familys_code_or_a_reason(source, monkeypatch):
     monkeypatch.setattr(nvrtc, "getSupportedArchs", lambda: (75, 80, 86, 90))
     kernel = source("empty.cu", "")
