@@ -3,7 +3,7 @@
 #include "../tensors/mma.cuh"
 #include "product.cuh"
 
-constexpr unsigned kSpan = 128;  // columns that share a scale, as in products.py
+constexpr unsigned kSpan = 128;  // columns that share a scale, as in plans.py
 
 // A float32 is the exact sum of three bfloat16.
 template <class T> struct Operand { using Type = T; static constexpr int kTerms = 1; };
@@ -20,14 +20,28 @@ __device__ __forceinline__ unsigned weight_pair(unsigned word, int j) {
   return word << (14 - 2 * j) & 0xC000C000;
 }
 
-// The 16 activations that meet one word, paired in the same way.
-struct Pairs {
+// The 16 activations that meet one word.
+struct Activations {
+  Quad<unsigned> raw[sizeof(SCALAR)];
+
+  __device__ __forceinline__ void load(const SCALAR* from, bool exists) {
+    UNROLLED for (int i = 0; i < sizeof(SCALAR); ++i)
+      raw[i] = load_quad(reinterpret_cast<const unsigned*>(from) + 4 * i, exists);
+  }
+};
+
+// The same, paired as the weights are.
+struct alignas(16) Pairs {
   unsigned at[kTerms][8];
 
   __device__ __forceinline__ void load(const SCALAR* from, bool exists) {
-    Quad<unsigned> raw[sizeof(SCALAR)];
-    UNROLLED for (int i = 0; i < sizeof(SCALAR); ++i)
-      raw[i] = load_quad(reinterpret_cast<const unsigned*>(from) + 4 * i, exists);
+    Activations x;
+    x.load(from, exists);
+    pair(x);
+  }
+
+  __device__ __forceinline__ void pair(const Activations& x) {
+    const auto& raw = x.raw;
     UNROLLED for (int j = 0; j < 8; ++j) {
       if constexpr (kTerms == 1) {
         at[0][j] = __byte_perm(raw[0].at[j / 2], raw[1].at[j / 2], j % 2 ? 0x7632 : 0x5410);

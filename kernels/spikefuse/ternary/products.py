@@ -2,18 +2,17 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from spikefuse.arguments import require_instance
 from spikefuse.errors import InputError
-from spikefuse.runtime import CpuModule, Source, struct_packer
+from spikefuse.runtime import CpuModule, Gpu, KernelError, Source, find_gpu, struct_packer
 from spikefuse.tensors import (
-    C_TYPES,
     FLOATS,
     Fused,
+    Kernels,
     cpu_kernels_for,
     dense,
     kernels_for,
@@ -22,23 +21,15 @@ from spikefuse.tensors import (
 )
 from spikefuse.tensors.scratch import call_with_scratch
 from spikefuse.ternary.packing import Packed
+from spikefuse.ternary.plans import SPAN, Plan, candidates, choose, source_of
+from spikefuse.ternary.tensor_maps import tensor_map
 
-_SPAN, _ROWS, _GENERAL_THREADS, _MOST_VECTOR_WARPS = 128, 16, 128, 18  # as in the kernels
 _WEIGHTS_AT_ONCE = 1 << 20
-
-# By octets of vectors in a block of tiled.cu: its warps, and the spans in a warp's turn.
-_TILES, _TILED = 2, {1: (5, 2), 2: (5, 1), 4: (4, 1)}
+_PADDING = bytes(48)  # as in warpgroups.cu
 
 _Product = struct_packer(Path(__file__).with_name("product.cuh"), "Product")
 _CPU_SOURCE = Source(Path(__file__).with_name("product.cpp"))
 _CpuProduct = struct_packer(_CPU_SOURCE.path, "CpuProduct")
-
-
-class _Plan(NamedTuple):
-    kernel: str
-    warps: int
-    rows: int  # of a block
-    octets: int = 1  # of its vectors
 
 
 def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
@@ -51,30 +42,13 @@ def linear(x: Tensor, weights: Packed, *, fused: Fused = "auto") -> Tensor:
     if on_cpu(device):
         module = cpu_kernels_for(_CPU_SOURCE, fused)
         return _on_cpu(module, x, weights) if module else _plain(x, weights)
-
-    vectors = x.shape[:-1].numel()
-    plan = _plan(columns, weights.group_size, vectors)
-    if not (kernels := kernels_for(_source(plan, x.dtype), device, fused)):
+    if fused is False:
         return _plain(x, weights)
 
-    x, y = dense(x), x.new_empty(*x.shape[:-1], rows)
-    product = _Product(
-        words=weights.words,
-        scales=weights.scales,
-        rows=rows,
-        columns=columns,
-        group_size=weights.group_size,
-        x=x,
-        vectors=vectors,
-        y=y,
-    )
-    if plan:
-        blocks = -(-rows // plan.rows) * -(-vectors // (8 * plan.octets))
-        kernels.launch(f"{plan.kernel}_product", blocks, 32 * plan.warps, product, early=True)
-    else:
-        blocks = -(-32 * rows * vectors // _GENERAL_THREADS)
-        kernels.launch("general_product", blocks, _GENERAL_THREADS, product)
-    return y
+    vectors = x.shape[:-1].numel()
+    plan = choose(rows, columns, weights.group_size, vectors, x.dtype, _gpu(device.index or 0))
+    kernels = kernels_for(source_of(plan, x.dtype), device, fused)
+    return _on_gpu(kernels, plan, x, weights) if kernels else _plain(x, weights)
 
 
 def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
@@ -88,7 +62,47 @@ def matmul(weights: Packed, b: Tensor, *, fused: Fused = "auto") -> Tensor:
 def kernel_sources(
     columns: int, group_size: int, vectors: int, dtype: torch.dtype, device: str = "cuda"
 ) -> list[Source]:
-    return [_CPU_SOURCE if device == "cpu" else _source(_plan(columns, group_size, vectors), dtype)]
+    """For more than 16 vectors, a call loads the one of these that suits its number of rows."""
+    if device == "cpu":
+        return [_CPU_SOURCE]
+    return [source_of(x, dtype) for x in candidates(columns, group_size, vectors, dtype, _gpu(0))]
+
+
+@functools.cache
+def _gpu(index: int) -> Gpu | None:
+    try:
+        return find_gpu(index)
+    except KernelError:  # loading a module reports the cause
+        return None
+
+
+def _on_gpu(kernels: Kernels, plan: Plan, x: Tensor, weights: Packed) -> Tensor:
+    rows, columns, vectors = weights.rows, weights.columns, x.shape[:-1].numel()
+    x, y = dense(x), x.new_empty(*x.shape[:-1], rows)
+    arguments = _Product(
+        words=weights.words,
+        scales=weights.scales,
+        rows=rows,
+        columns=columns,
+        group_size=weights.group_size,
+        x=x,
+        vectors=vectors,
+        y=y,
+    )
+    blocks = plan.tiles(rows, vectors)
+    if plan.kernel == "warpgroups":
+        blocks, index = min(blocks, kernels.gpu.multiprocessors), kernels.gpu.index
+        of_x = tensor_map(x.data_ptr(), 2, (vectors, columns), (plan.vectors, SPAN // 2), index)
+        of_words = tensor_map(
+            weights.words.data_ptr(), 4, (rows, columns // 16), (plan.rows, SPAN // 16), index
+        )
+        of_y = tensor_map(y.data_ptr(), 2, (vectors, rows), (plan.vectors, 64), index)
+        arguments += _PADDING + of_x + of_words + of_y
+    name, early = f"{plan.kernel}_product", plan.kernel != "general"
+    kernels.launch(
+        name, blocks, plan.threads, arguments, shared_bytes=plan.shared_bytes, early=early
+    )
+    return y
 
 
 def _on_cpu(module: CpuModule, x: Tensor, weights: Packed) -> Tensor:
@@ -107,27 +121,6 @@ def _on_cpu(module: CpuModule, x: Tensor, weights: Packed) -> Tensor:
     )
     call_with_scratch(module, "ternary_product", product)
     return y
-
-
-def _plan(columns: int, group_size: int, vectors: int) -> _Plan | None:
-    """None for a matrix that the tensor cores cannot take."""
-    if columns % 32 or (group_size % _SPAN and group_size < columns):
-        return None
-    warps = -(-columns // (4 * _SPAN))
-    if vectors == 1 and columns % 64 == 0 and 0 < warps <= _MOST_VECTOR_WARPS:
-        return _Plan("vector", warps, _ROWS)
-    octets = 1 if vectors <= 8 else 2 if vectors <= 16 else 4
-    return _Plan("tiled", _TILED[octets][0], _ROWS * _TILES, octets)
-
-
-@functools.cache
-def _source(plan: _Plan | None, dtype: torch.dtype) -> Source:
-    name = plan.kernel if plan else "general"
-    source = Source(Path(__file__).with_name(f"{name}.cu")).specialised(SCALAR=C_TYPES[dtype])
-    if not plan or name == "vector":
-        return source
-    depth = _TILED[plan.octets][1]
-    return source.specialised(OCTETS=plan.octets, TILES=_TILES, WARPS=plan.warps, DEPTH=depth)
 
 
 def _plain(x: Tensor, weights: Packed) -> Tensor:

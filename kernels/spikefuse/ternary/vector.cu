@@ -6,7 +6,7 @@
 #include "operands.cuh"
 #include "prefetch.cuh"
 
-constexpr int kRows = 16, kMostWarps = 18;  // as in products.py
+constexpr int kRows = 16, kMostWarps = 18;  // as in plans.py
 
 extern "C" __global__ void __launch_bounds__(32 * kMostWarps, kTerms == 1 ? 2 : 1)
     vector_product(Product p) {

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import struct
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ import torch
 from spikefuse import runtime
 from spikefuse.currents import cuda, selection
 from spikefuse.tensors import launching
+from spikefuse.ternary import products
 
 from . import GPU
 from .arrays import CUPY
@@ -36,11 +38,19 @@ def emulated(shared_bytes=4096):
         for name in ("_gpu_index", "_make_current", "_stream"):
             patch.setattr(launching, name, lambda _: 0)
         patch.setattr("cupy.cuda.Device", CUPY.cuda.Device)  # which says what memory is free
+        patch.setattr(products, "_gpu", lambda index: gpu)
+        patch.setattr(products, "tensor_map", _tensor_map)
         patch.setattr(selection, "_kernel_kind", lambda device: "cuda")
         patch.setattr(cuda.CudaBackend, "stream", lambda backend: Stream())
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
         patch.setattr(torch._C, "_cuda_isCurrentStreamCapturing", lambda: False, raising=False)
         yield
+
+
+def _tensor_map(address, itemsize, shape, box, gpu_index):
+    """As in hopper.h."""
+    assert address % 16 == shape[1] * itemsize % 16 == 0 < min(shape) and max(box) <= 256
+    return struct.pack("6q80x", address, itemsize, *shape, *box)
 
 
 @contextlib.contextmanager
