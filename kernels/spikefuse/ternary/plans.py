@@ -31,10 +31,6 @@ def _tiled(octets: int, warps: int, depth: int) -> Plan:
     return Plan("tiled", 32 * warps, 32, 8 * octets, macros)
 
 
-def _staged(octets: int) -> Plan:
-    return Plan("staged", 128, 128, 8 * octets, (("OCTETS", octets),))
-
-
 def _warpgroups(consumers: int, width: int) -> Plan:
     rows = 64 * consumers
     stage_bytes = 2 * SPAN * width + SPAN // 4 * rows
@@ -47,24 +43,27 @@ def _warpgroups(consumers: int, width: int) -> Plan:
 
 _GENERAL = Plan("general", 128, 4, 1)
 _UP_TO_8, _UP_TO_16 = _tiled(1, 5, 2), _tiled(2, 5, 1)
+_TILED, _STAGED = _tiled(4, 4, 1), Plan("staged", 128, 128, 32, (("OCTETS", 4),))
 
-# For more vectors: about the nanoseconds for which one span of a tile occupies a multiprocessor of
-# an H100, with 16-bit activations. Several widths let the last wave of tiles be nearly full.
+# For more vectors: the nanoseconds for which one span of a tile occupies a multiprocessor, fitted
+# on an H200. Several widths let the last wave of tiles be nearly full. _STAGED has the cost of a
+# block that runs alone, since the choice is close only where there are few tiles.
+_16_BITS = {
+    _TILED: 210,
+    _STAGED: 650,
+    _warpgroups(1, 32): 266,
+    _warpgroups(1, 48): 291,
+    _warpgroups(2, 48): 478,
+    _warpgroups(2, 64): 517,
+    _warpgroups(2, 104): 643,
+    _warpgroups(2, 128): 734,
+    _warpgroups(2, 176): 896,
+}
 _COSTS = {
-    _tiled(4, 4, 1): 200,
-    _staged(4): 380,
-    _staged(8): 640,
-    _warpgroups(1, 32): 250,
-    _warpgroups(1, 48): 285,
-    _warpgroups(2, 32): 290,
-    _warpgroups(2, 48): 320,
-    _warpgroups(2, 64): 370,
-    _warpgroups(2, 88): 450,
-    _warpgroups(2, 104): 520,
-    _warpgroups(2, 128): 620,
-    _warpgroups(2, 144): 690,
-    _warpgroups(2, 176): 850,
-    _warpgroups(3, 104): 750,
+    torch.float32: {_TILED: 780, _STAGED: 1700},
+    torch.float16: _16_BITS,
+    # These two have not been checked on a GPU in float16.
+    torch.bfloat16: _16_BITS | {_warpgroups(1, 64): 304, _warpgroups(2, 160): 834},
 }
 
 
@@ -79,19 +78,18 @@ def candidates(
         return [Plan("vector", 32 * warps, 16, 1)]
     if vectors <= 16 or not columns:
         return [_UP_TO_8 if vectors <= 8 else _UP_TO_16]
-    if dtype == torch.float32:  # its three terms leave no room for wider tiles
-        return [x for x in _COSTS if x.kernel != "warpgroups" and x.vectors <= 32]
     hopper = gpu and gpu.capability == 90 and columns % 64 == 0 and vectors <= _MOST_VECTORS
-    return [x for x in _COSTS if hopper or x.kernel != "warpgroups"]
+    return [x for x in _COSTS[dtype] if hopper or x.kernel != "warpgroups"]
 
 
 @functools.lru_cache(maxsize=4096)
 def choose(
     rows: int, columns: int, group_size: int, vectors: int, dtype: torch.dtype, gpu: Gpu | None
 ) -> Plan:
-    def cost(plan: Plan) -> int:
+    def cost(plan: Plan) -> tuple[bool, int]:
         waves = -(-plan.tiles(rows, vectors) // (gpu.multiprocessors if gpu else 1))
-        return waves * _COSTS.get(plan, 0)
+        # wgmma comes first, since a single wave of _TILED takes longer than its cost says.
+        return plan.kernel != "warpgroups", waves * _COSTS[dtype].get(plan, 0)
 
     plans = candidates(columns, group_size, vectors, dtype, gpu)
     mappable = rows > 0 and rows % 8 == 0  # as the copy engine needs y to be

@@ -7,7 +7,7 @@
 #include "prefetch.cuh"
 
 #ifndef OCTETS
-#define OCTETS 8
+#define OCTETS 4
 #endif
 
 constexpr int kWarps = 4, kTiles = 2, kRows = 16 * kTiles * kWarps;  // as in plans.py

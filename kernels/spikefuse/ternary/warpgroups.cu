@@ -9,15 +9,6 @@
 #define CONSUMERS 2
 #define STAGES 5
 #endif
-#ifndef DIRECT
-#define DIRECT 0  // whether threads store y themselves
-#endif
-#ifndef EARLY
-#define EARLY 1
-#endif
-#ifndef TURNS
-#define TURNS 1  // whether the consumers use the tensor cores in a fixed order
-#endif
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(SPIKEFUSE_HOPPER)
 #include "../tensors/early.cuh"
@@ -27,7 +18,7 @@
 using namespace hopper;
 
 constexpr unsigned kRows = 64 * CONSUMERS, kSteps = kSpan / 16;
-constexpr bool kTurns = TURNS && CONSUMERS > 1;
+constexpr bool kTurns = CONSUMERS > 1;  // they then use the tensor cores in a fixed order
 
 struct alignas(1024) Stage {  // the swizzle repeats after that many bytes
   SCALAR x[2][WIDTH][kSpan / 2];
@@ -137,19 +128,6 @@ __device__ __forceinline__ void store(const Maps& maps, Ring& ring, const float 
   if (thread == 0) store_box(ring.y[consumer], maps.y, vector, row);
 }
 
-__device__ __forceinline__ void store(const Product& p, const float (&twice)[WIDTH / 2],
-                                      unsigned row, unsigned vector) {
-  const unsigned rows = p.rows;
-  const int vectors = row < rows ? unsigned(p.vectors) - vector : 0;
-  unsigned* y = reinterpret_cast<unsigned*>(p.y + Long(vector) * rows + row);
-  UNROLLED for (int octet = 0; octet < WIDTH / 8; ++octet, y += 4ull * rows)
-    UNROLLED for (int i = 0; i < 2; ++i) {
-      const float* sums = twice + 4 * octet + i;
-      const unsigned pair = rounded_pair<SCALAR>(sums[0] / 2, sums[2] / 2);
-      if (8 * octet + i < vectors) y[i * (rows / 2)] = pair;
-    }
-}
-
 __device__ __forceinline__ void consume(const Product& p, const Maps& maps, Ring& ring,
                                         unsigned consumer) {
   const unsigned rows = p.rows, columns = p.columns, size = p.group_size;
@@ -169,28 +147,24 @@ __device__ __forceinline__ void consume(const Product& p, const Maps& maps, Ring
       const unsigned x = shared_address(ring.stages[place.stage].x) / 16;
       if (kTurns) ring.turns[consumer].wait(turn), turn ^= 1;
       publish(a);
-      UNROLLED for (int step = 0; step < kSteps; ++step) {
+      UNROLLED for (int step = 0; step < kSteps; ++step)
         start_product<SCALAR>(sums, a[step], x + step / 4 * 8 * WIDTH + step % 4 * 2, step > 0);
-        if (kTurns && step == kSteps - 1 - TURNS / 2)
-          ring.turns[(consumer + 1) % CONSUMERS].arrive_if(leads);
-      }
+      if (kTurns) ring.turns[(consumer + 1) % CONSUMERS].arrive_if(leads);
       commit_products();
 
       Barrier& empty = ring.empty[place.stage];
       place.advance();
       if ((column += kSpan) >= end) end += size, ++scales;
       codes.load(ring, place, own_row);
-      if (EARLY) {  // or the compiler would put that work off until the products are done
-        UNROLLED for (int i = 0; i < kSteps; ++i) keep(codes.nibbles[i % 2][i / 2]);
-        ring.full[place.stage].wait(place.parity);
-      }
+      // Without these two lines, the compiler puts that work off until the products are done.
+      UNROLLED for (int i = 0; i < kSteps; ++i) keep(codes.nibbles[i % 2][i / 2]);
+      ring.full[place.stage].wait(place.parity);
       await_products(sums);
       empty.arrive_if(leads);
       codes.decode(a);
       UNROLLED for (int i = 0; i < WIDTH / 2; ++i) totals[i] += scale[i / 2 % 2] * sums[i];
     }
-    if (DIRECT) store(p, totals, first_row + own_row, first_vector + threadIdx.x % 4 * 2);
-    else store(maps, ring, totals, consumer, first_row + 64 * consumer, first_vector);
+    store(maps, ring, totals, consumer, first_row + 64 * consumer, first_vector);
   });
   if (threadIdx.x % 128 == 0) await_stores();
 }

@@ -14,12 +14,12 @@ from spikefuse.ternary import plans, products
 
 H100 = replace(GPU, multiprocessors=132)
 BF16 = torch.bfloat16
+KINDS = [plans._STAGED, plans._warpgroups(2, 48)]
 EACH = [
     *[(plan, BF16) for plan in plans.candidates(128, 128, 99, BF16, H100)],
     *[(plan, torch.float32) for plan in plans.candidates(128, 128, 99, torch.float32, H100)],
-    *[(plans._staged(8), torch.float16), (plans._warpgroups(2, 32), torch.float16)],
+    *[(plan, torch.float16) for plan in KINDS],
 ]
-KINDS = [plans._staged(4), plans._warpgroups(2, 32)]
 
 
 def named(value):
@@ -110,7 +110,28 @@ def test_512_vectors_get_a_listed_kernel_that_can_take_them(
     assert plans.source_of(plan, dtype) in ternary.kernel_sources(columns, 128, 512, dtype)
 
 
-@pytest.mark.parametrize("plan", [x for x, _ in EACH if x.kernel == "warpgroups"], ids=named)
+@pytest.mark.parametrize(
+    ("shape", "vectors", "dtype", "capability", "fastest"),
+    [
+        ((13824, 2560), 512, BF16, 90, "warpgroups-128x176"),
+        ((13824, 2560), 384, BF16, 90, "warpgroups-128x128"),
+        ((2560, 6912), 24, BF16, 90, "warpgroups-64x32"),
+        ((2560, 6912), 4096, BF16, 90, "warpgroups-128x160"),
+        ((2560, 6912), 4096, torch.float16, 90, "warpgroups-128x176"),
+        ((2560, 6912), 64, torch.float32, 90, "tiled-32x32"),
+        ((2560, 6912), 128, torch.float32, 90, "staged-128x32"),
+        ((2560, 6912), 128, BF16, 80, "tiled-32x32"),
+        ((2560, 6912), 192, BF16, 80, "staged-128x32"),
+    ],
+)
+def test_the_costs_lead_to_the_tile_that_was_measured_to_be_fastest(
+    shape, vectors, dtype, capability, fastest
+):
+    gpu = replace(H100, capability=capability)
+    assert named(plans.choose(*shape, 128, vectors, dtype, gpu)) == fastest
+
+
+@pytest.mark.parametrize("plan", [x for x in plans._COSTS[BF16] if x.shared_bytes], ids=named)
 def test_each_width_compiles_and_expects_the_maps_where_a_launch_puts_them(plan):
     cubin = runtime.build_cuda(plans.source_of(plan, BF16), 90).path.read_bytes()
     fields = struct_fields(plans.source_of(plan, BF16).path, "Product")
