@@ -229,7 +229,8 @@ ternary:
     - {label: headline}
     - {label: n16, vectors: 16, control: false}
     - {label: one-layer, layers: 1}
-    - {label: n512, vectors: 512, layers: 1, control: false}
+    - {label: "n{vectors}", vectors: [128, 512, 4096], layers: 1, control: false}
+    - {label: float32-n512, dtype: float32, vectors: 512, layers: 1, control: false}
     - label: float16-coarse
       dtype: float16
       coarse: true
