@@ -122,6 +122,7 @@ class DenseKernels:
         for rows, own_sums in groups:
             job = _Project(
                 pair_words=tiles.pair_words,
+                warp_pairs=tiles.warp_pairs,
                 pairs=pairs,
                 type_bits=type_bits,
                 neurons=neurons,

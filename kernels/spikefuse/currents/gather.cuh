@@ -12,6 +12,7 @@ using WideRows = Pack<unsigned, STEPS>;  // of h
 
 struct Project {
     const Index* pair_words;
+    const i64* warp_pairs;  // the first of each warp's, sorted by target
     i64 pairs, type_bits, neurons;
     const Receptors *upstream, *basis;
     i64 batch_rows;
@@ -28,12 +29,14 @@ struct Gather {
     float* sums;
 };
 
-// One thread per row of h.
+// One thread per row of h. Neighbouring warps take the same targets, and share their loads in L1.
 template <int WIDTH>
 __device__ void project_pairs(const Project& job) {
     auto* h = reinterpret_cast<typename PairRow<WIDTH>::Values*>(job.h);
     constexpr int HALVES = PairRow<WIDTH>::HALVES;
-    const i64 pair = i64(blockIdx.x) * GATHER_THREADS + threadIdx.x;
+    const i64 warp = (i64(blockIdx.x) * GATHER_THREADS + threadIdx.x) / WARP;
+    if (warp > job.pairs / WARP) return;
+    const i64 pair = __ldg(job.warp_pairs + warp) + threadIdx.x % WARP;
     if (pair < job.pairs) {
         const Synapse synapse(job.pair_words[pair], job.type_bits);
         PairRow<WIDTH>::write(h + pair * HALVES, synapse, job.upstream, job.basis, job.neurons,

@@ -30,6 +30,7 @@ _READS_PER_ATOMIC = 2  # of L2, in the time of an atomic that misses it
 class Tiles:
     tile_pairs: int
     pair_words: Tensor  # [pairs], in tile order
+    warp_pairs: Tensor  # [pairs // lanes + 1]: every 32nd pair, in the order of their targets
     # Each edge's pair: int16 within its tile or, for tiles in L2, int32 among all pairs.
     rows: Tensor  # [chunks, lanes, steps]; the sign bit marks a slice's last step
     padding_row: int
@@ -80,6 +81,7 @@ def build_tiles(csr: Csr, tile_pairs: int, parts: int, l2_pairs: int | None = No
     return Tiles(
         tile_pairs=tile_pairs,
         pair_words=pair_words.to(csr.words.dtype),
+        warp_pairs=torch.cat([pair_words, pair_words[-1:]])[::LANES].argsort() * LANES,
         rows=rows.view(chunk_count, STEPS_PER_CHUNK, LANES).transpose(1, 2).contiguous(),
         padding_row=padding_row,
         segment_columns=by_place(columns[slots], len(slice_lengths) + 1),
