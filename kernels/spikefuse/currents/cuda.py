@@ -73,7 +73,8 @@ class CudaBackend:
             shadow=copy,
             currents=output,
         )
-        self._forward.launch(self.walk_grid(batch), _THREADS, job, stream.handle)
+        walkers = batch * self._spans
+        self._forward.launch((walkers, self._splits(walkers), 1), _THREADS, job, stream.handle)
         return currents if self._dtype is torch.float32 else currents.to(self._dtype)
 
     def backward(
@@ -131,11 +132,6 @@ class CudaBackend:
         self._fill_tiles(masters, weights)
         operands = (weights, upstream, basis, len(upstream), sums)
         return functools.partial(self._dense.add, *operands, self.stream())
-
-    def walk_grid(self, batch: int) -> tuple[int, int, int]:
-        """For a kernel that walks the active edges as walk.cuh does."""
-        walkers = batch * self._spans
-        return walkers, self._splits(walkers), 1
 
     def stream(self) -> Stream:
         # torch.cuda.current_stream builds a Python object, which takes as long as a launch.

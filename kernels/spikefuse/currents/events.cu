@@ -30,7 +30,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_forward(const For
         float weight;
     };
     for_active_edges(
-        blockIdx.x, DenseActivity{job.spikes, network.columns}, network.offsets, network.columns,
+        blockIdx.x, job.spikes, network.offsets, network.columns,
         [&](Index slot) {
             const Scalar weight = job.shadow
                                       ? __ldg(job.shadow + slot)
@@ -84,7 +84,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void currents_finish_backward(
         Index word, id;
     };
     for_active_edges(
-        blockIdx.x, DenseActivity{job.spikes, network.columns}, network.offsets, network.columns,
+        blockIdx.x, job.spikes, network.offsets, network.columns,
         [&](Index slot) {
             return Edge{__ldg(network.words + slot), __ldg(network.edge_ids + slot)};
         },

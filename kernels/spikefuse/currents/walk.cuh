@@ -27,20 +27,12 @@ __device__ T sum_through_lane(T value) {
     return value;
 }
 
-// S as an array [batch, columns].
-struct DenseActivity {
-    const Scalar* values;
-    i64 columns;
-    __device__ float operator()(i64 b, i64 column) const {
-        return float(__ldcs(values + b * columns + column));
-    }
-};
-
 // Calls use(b, S[b, column], load(slot)) for each active edge. The two steps are apart so that
 // several loads start before the first atomic; the compiler would not move a load past one.
-template <typename Activity, typename Load, typename Use>
-__device__ void for_active_edges(unsigned block, Activity spikes, const Index* __restrict__ offsets,
-                                 i64 columns, Load load, Use use) {
+template <typename Load, typename Use>
+__device__ void for_active_edges(unsigned block, const Scalar* spikes,
+                                 const Index* __restrict__ offsets, i64 columns, Load load,
+                                 Use use) {
     __shared__ ActiveRows active;
     const unsigned spans = (columns + SPAN - 1) / SPAN;
     const i64 b = block / spans;
@@ -51,7 +43,7 @@ __device__ void for_active_edges(unsigned block, Activity spikes, const Index* _
 #pragma unroll
     for (int i = 0; i < COLUMNS_PER_THREAD; ++i) {
         const i64 column = first_column + i * THREADS;
-        activity[i] = column < columns ? spikes(b, column) : 0.f;
+        activity[i] = column < columns ? float(__ldcs(spikes + b * columns + column)) : 0.f;
     }
 #pragma unroll
     for (int i = 0; i < COLUMNS_PER_THREAD; ++i) {
