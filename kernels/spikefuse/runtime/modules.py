@@ -87,7 +87,9 @@ class CudaKernel:
                 self._handle, *grid, threads, 1, 1, shared_bytes, stream, 0, extra.buffer_info()[0]
             )
         except (self._driver.CUDADriverError, OverflowError) as error:
-            raise self._refusal(grid, threads, error) from None
+            if not self._mends_context(error):
+                raise self._refusal(grid, threads, error) from None
+            self.launch(grid, threads, arguments, stream, shared_bytes)
         finally:
             self._nvtx.RangePop()
 
@@ -115,7 +117,9 @@ class CudaKernel:
             if status := _launch_with_config()(config, self._handle, None, extra.buffer_info()[0]):
                 raise self._driver.CUDADriverError(status)
         except (self._driver.CUDADriverError, struct.error) as error:
-            raise self._refusal(grid, threads, error) from None
+            if not self._mends_context(error):
+                raise self._refusal(grid, threads, error) from None
+            self.launch_early(grid, threads, arguments, stream, shared_bytes)
         finally:
             self._nvtx.RangePop()
 
@@ -144,12 +148,23 @@ class CudaKernel:
                 self._handle, *shape, stream, addresses.buffer_info()[0]
             )
         except self._driver.CUDADriverError as error:
-            raise LaunchError(
-                f"{self.name} did not launch with {blocks} resident blocks of {threads} threads: "
-                f"{error}"
-            ) from None
+            if not self._mends_context(error):
+                raise LaunchError(
+                    f"{self.name} did not launch with {blocks} resident blocks of {threads} "
+                    f"threads: {error}"
+                ) from None
+            self.launch_cooperative(blocks, threads, arguments, stream, shared_bytes)
         finally:
             self._nvtx.RangePop()
+
+    def _mends_context(self, error: Exception) -> bool:
+        """A thread, such as autograd's, has none before its first call of CUDA's runtime."""
+        from cupy.cuda import runtime
+
+        if not isinstance(error, self._driver.CUDADriverError) or self._driver.ctxGetCurrent():
+            return False
+        runtime.setDevice(self._gpu.index)
+        return bool(self._driver.ctxGetCurrent())
 
     def _refusal(self, grid: tuple[int, int, int], threads: int, error: Exception) -> LaunchError:
         shape = f"grid {grid} and {threads} threads"

@@ -1,5 +1,7 @@
 """Streams, graphs, memory and very large tensors."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from tests.support.currents import assert_agree, random_problem
@@ -45,6 +47,32 @@ def test_outputs_owe_nothing_to_what_their_memory_held(edges):
         for result in step():
             result.fill_(torch.nan)  # the allocator hands these blocks out again
     assert_agree(step(), problem.answers())
+
+
+def on_a_new_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def test_a_kernel_may_be_the_first_work_of_its_thread():
+    """Each pass here begins by reordering the weights, with memory that torch has cached."""
+    problem = random_problem()
+    step = Step(problem)
+    step()
+
+    def forward():
+        return recurrent_currents(
+            step.spikes, step.shadow, step.basis, step.connectivity, fused=True
+        )
+
+    def backward():
+        with torch.autograd.set_multithreading_enabled(False):
+            return torch.autograd.grad(currents, step.spikes, step.upstream)[0]
+
+    step.weights.requires_grad_(False)
+    step.shadow.invalidate()
+    currents = on_a_new_thread(forward)
+    assert_agree([currents, on_a_new_thread(backward)], problem.answers()[:2])
 
 
 def test_a_pass_never_waits_for_the_gpu():

@@ -1,4 +1,5 @@
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -64,6 +65,46 @@ def test_more_shared_memory_than_a_block_has_is_refused_by_its_size():
     assert raw.max_dynamic_shared_size_bytes == 65_512
     with pytest.raises(runtime.LaunchError, match=r"k asks for 65,513 .* T4 allows it 65,512"):
         kernel.launch((1, 1, 1), 1, (), 0, 65_513)
+
+
+LAUNCHES = {"launch": (1, 1, 1), "launch_early": (1, 1, 1), "launch_cooperative": 1}
+
+
+@pytest.mark.parametrize("way", LAUNCHES)
+@pytest.mark.parametrize("is_valid", [True, False])
+def test_a_launch_is_repeated_only_if_its_thread_had_no_context(monkeypatch, way, is_valid):
+    contexts, tries = [], []
+
+    def launch(*_):
+        tries.append(len(contexts))
+        if not (contexts and is_valid):
+            raise OSError("refused")
+
+    raw = SimpleNamespace(kernel=SimpleNamespace(ptr=1))
+    kernel = runtime.modules.CudaKernel("k", raw, runtime.Gpu(3, "H100", "GPU-0", 90, 1, 1, 1))
+    kernel._driver = SimpleNamespace(
+        launchKernel=launch,
+        launchCooperativeKernel=launch,
+        ctxGetCurrent=contexts.__len__,
+        CUDADriverError=OSError,
+    )
+    monkeypatch.setattr(runtime.modules, "_launch_with_config", lambda: launch)
+    monkeypatch.setattr(cuda_runtime, "setDevice", contexts.append)
+    with nullcontext() if is_valid else pytest.raises(runtime.LaunchError, match="refused"):
+        getattr(kernel, way)(LAUNCHES[way], 1, (), 0)
+    assert (contexts, tries) == ([3], [0, 1])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("way", LAUNCHES)
+def test_a_launch_may_be_the_first_work_of_its_thread(source, way):
+    import cupy
+
+    add = runtime.load_cuda(source("add.cu", f'extern "C" __global__ void add{ADD}')).kernel("add")
+    total = cupy.zeros(1, "int64")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(getattr(add, way), LAUNCHES[way], 1, (total.data.ptr, 2, 3), 0).result()
+    assert total.item() == 5
 
 
 @pytest.mark.gpu
