@@ -15,6 +15,10 @@ from spikefuse.errors import InputError
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _DRAW = re.compile(r"\b(uniform|normal|poisson)\s*\(")
+# The C library has these on the CPU. They ignore the seed, and `rand()` is not Brian's.
+_UNSEEDED = re.compile(
+    r"\b(s?rand(?:n|om)?(?:_r)?|[a-z]rand48(?:_r)?|arc4random\w*|time|clock(?:64)?)\s*\("
+)
 _DECIMAL = re.compile(r"(?<![\w.])((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])")
 _NUMBER = re.compile(rf"{_DECIMAL.pattern}|[1-9]\d*")  # a leading 0 would make it octal
 _TERM = rf"(?:{_NUMBER.pattern}|\w+)"
@@ -50,6 +54,11 @@ class Scope:
             )
         if refused := [x for x in words if x in self.refused]:
             raise InputError(f"{what} uses `{refused[0]}`, {self.refused[refused[0]]}")
+        if unseeded := _UNSEEDED.search(code):
+            raise InputError(
+                f"{what} calls `{unseeded[1]}`, which does not follow from the seed; random "
+                "numbers are `uniform()`, `normal()` and `poisson(mean)`, and the time is `t`"
+            )
         if chained := _CHAINED.search(code):
             raise InputError(f"{what} has `{chained[0]}`, but C needs two comparisons joined by &&")
         if result and _ASSIGNMENT.search(code):

@@ -184,6 +184,10 @@ SILENT = engine.Population(3, state={"v": 0}, name="silent")
         ([engine.Population(1, state={"n": 0.5}, integers=["n"])], "is not made of whole numbers"),
         ([engine.Population(1, state={"v": 0}, threshold="v = 1")], "may not assign"),
         ([engine.Population(1, state={"v": 0}, threshold="0.5 < v <= 2")], "joined by &&"),
+        *(
+            ([engine.Population(1, state={"v": 0}, update=f"v += {x} (0);")], f"calls `{x}`")
+            for x in ("rand", "randn", "random", "drand48", "srand", "time", "clock")
+        ),
         ([engine.SpikeRecorder(CELLS)], "needs a `cells` that is not among"),
         ([SILENT, engine.SpikeRecorder(SILENT)], "`silent`, which has no `threshold`"),
         ([CELLS, engine.StateRecorder(CELLS, ["u"])], r"can record drive, tau, v, not \['u'\]"),
