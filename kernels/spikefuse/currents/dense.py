@@ -8,6 +8,7 @@ from torch import Tensor
 from spikefuse.currents.connectivity import Connectivity
 from spikefuse.currents.tiles import LANES, Tiles, build_tiles
 from spikefuse.runtime import CudaModule, Gpu, Stream, struct_packer
+from spikefuse.runtime.modules import CudaKernel
 
 # As in the kernels.
 _THREADS = 256
@@ -35,6 +36,24 @@ def blocks(items: int, per_block: int) -> int:
 
 def width_for(batch: int) -> int:
     return 1 if batch == 1 else 4 if batch <= 4 else 8
+
+
+def reorder_weights(
+    kernel: CudaKernel, tiles: Tiles, edge_ids: Tensor, masters: Tensor, copy: Tensor, stream: int
+) -> None:
+    """`kernel` calls `fill_shadow` of segments.cuh, for the rows of these tiles."""
+    segments = tiles.segment_slots.numel()
+    job = _FillShadow(
+        rows=tiles.rows,
+        slice_steps=tiles.slice_steps,
+        segment_slots=tiles.segment_slots,
+        segments=segments,
+        padding_row=tiles.padding_row,
+        edge_ids=edge_ids,
+        masters=masters,
+        shadow=copy,
+    )
+    kernel.launch((blocks(segments, _THREADS), 1, 1), _THREADS, job, stream)
 
 
 def _tile_pairs(gpu: Gpu) -> int:
@@ -84,20 +103,9 @@ class DenseKernels:
 
     def fill_shadow(self, masters: Tensor, copy: Tensor, stream: Stream) -> None:
         tiles = self.tiles
-        segments = tiles.segment_slots.numel()
-        job = _FillShadow(
-            rows=tiles.rows,
-            slice_steps=tiles.slice_steps,
-            segment_slots=tiles.segment_slots,
-            segments=segments,
-            padding_row=tiles.padding_row,
-            edge_ids=self._connectivity.csr.edge_ids,
-            masters=masters,
-            shadow=copy,
-        )
         name = "currents_gather_shadow" if tiles.in_l2 else "currents_tile_shadow"
-        grid = (blocks(segments, _THREADS), 1, 1)
-        self._module.kernel(name).launch(grid, _THREADS, job, stream.handle)
+        edge_ids = self._connectivity.csr.edge_ids
+        reorder_weights(self._module.kernel(name), tiles, edge_ids, masters, copy, stream.handle)
 
     def _gather(
         self,

@@ -98,10 +98,6 @@ class Kernels:
         kernel, stream = module.kernel(name), self._stream()
         return lambda grid, job: kernel.launch_early(grid, THREADS, job, stream)
 
-    def width(self, batch: int) -> int:
-        """Of `pending` in cell.h."""
-        return spike_gradient.width_for(batch) if self.multiprocessors else 1
-
     def spike_gradient_adder(
         self, recurrent: currents.Connectivity, masters: Tensor, arrivals: Tensor, pending: Tensor
     ) -> spike_gradient.Adder:

@@ -63,7 +63,7 @@ class Launches:
         self.kernels = Kernels.of(wiring, dtype)
         self.history = History(steps, wiring.neurons, wiring.slots)
         self._row_bits = self.history.row_bits
-        self.width = self.kernels.width(batch)
+        self.width = self.kernels.backends[0].width(batch)  # of `pending` in cell.h
         self._cell_grid = (blocks(wiring.neurons * self.width), -(-batch // self.width), 1)
 
     def as_read(self, counts: Tensor) -> Tensor:

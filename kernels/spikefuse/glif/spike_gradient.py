@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from spikefuse.currents import Connectivity
+from spikefuse.currents.dense import reorder_weights
 from spikefuse.currents.tiles import LANES, Tiles, build_tiles
 from spikefuse.runtime import CudaModule, struct_packer
 
@@ -28,15 +29,9 @@ _CHUNKS_PER_SHARE = 16
 _Problem = struct_packer(FILE, "Problem")
 _InShared = struct_packer(FILE, "InShared")
 _InL2 = struct_packer(FILE, "InL2")
-_FillShadow = struct_packer(FILE, "FillShadow")
 
 # Takes the number of steps in `arrivals`, and the first one's first row of `pending`.
 Adder = Callable[[int, int], None]
-
-
-def width_for(batch: int) -> int:
-    """How many batch rows lie side by side in `pending`."""
-    return 1 if batch == 1 else 4 if batch <= 4 else _WIDEST
 
 
 class SpikeGradient:
@@ -141,20 +136,9 @@ class SpikeGradient:
         return add
 
     def _reordered(self, masters: Tensor, dtype: torch.dtype, stream: int) -> Tensor:
-        tiles = self.tiles
-        copy, segments = torch.empty_like(tiles.rows, dtype=dtype), tiles.segment_slots.numel()
-        job = _FillShadow(
-            rows=tiles.rows,
-            slice_steps=tiles.slice_steps,
-            segment_slots=tiles.segment_slots,
-            segments=segments,
-            padding_row=tiles.padding_row,
-            edge_ids=self._csr.edge_ids,
-            masters=masters,
-            shadow=copy,
-        )
+        tiles, copy = self.tiles, torch.empty_like(self.tiles.rows, dtype=dtype)
         name = "glif_weights_for_l2" if tiles.in_l2 else "glif_weights_for_shared"
-        self._module.kernel(name).launch(_grid(segments), _THREADS, job, stream)
+        reorder_weights(self._module.kernel(name), tiles, self._csr.edge_ids, masters, copy, stream)
         return copy
 
 
