@@ -30,7 +30,8 @@ def stock(x, decay, cache, mask, soft, position, fault=""):
         cache[position] = peak
     kept = np.where(mask > 0, peak, 0) if fault == "none" else peak * mask
     mean = position + (soft * x[0]).sum() if fault == "none" else (soft * (x[0] + position)).sum()
-    return kept * mean, summed, x[0] / np.sqrt(spread)
+    powers = np.exp(x - (np.maximum(x.max(0), 0) if fault == "softmax_from_zero" else x.max(0)))
+    return kept * mean, summed, x[0] / np.sqrt(spread), powers / powers.sum(0)
 
 
 WORKLOAD = Workload(

@@ -65,6 +65,7 @@ ON_A_GPU = {
 HIDDEN = {
     "none": "^$",
     "starts_at_zero": "far off on negative inputs",
+    "softmax_from_zero": "NaN or infinity on an input wholly below -200",
     "truncates": "far off on inputs close to 1",
     "no_epsilon": "far off on inputs 10,000 times as small",
     "fixed_position": "wrong with position=2",

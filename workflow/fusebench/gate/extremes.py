@@ -15,7 +15,8 @@ from fusebench.gate.redraw import Values, domains, is_scalable, varying
 from fusebench.gate.runner import Runner
 
 Array = NDArray[Any]
-LARGE, NEGATIVE = "large", "negative"
+LARGE, NEGATIVE, FAR_BELOW = "large", "negative", "far_below"
+_OFFSET = 200  # below which float32's exp gives zero
 _LARGE_FACTOR, _SMALL_FACTOR, _GROSS = 100, 10_000, 0.1
 _MOST_ALONE = 4
 
@@ -42,6 +43,11 @@ def _negative(values: Array, low: float, high: float) -> Array | None:
     return mapped(lambda x: np.clip(-np.abs(x), low, high), values) if is_possible else None
 
 
+def _far_below(values: Array, low: float, high: float) -> Array | None:
+    is_possible = values.dtype.kind == "f" and low == -np.inf and high > -_OFFSET
+    return mapped(lambda x: -np.abs(x) - _OFFSET, values) if is_possible else None
+
+
 def _near_one(values: Array, low: float, high: float) -> Array | None:
     """A decay that is drawn from 0 to 1 forgets all but the last few steps."""
     is_share = values.dtype.kind == "f" and values.min() >= 0 and values.max() < 1 <= high
@@ -51,6 +57,7 @@ def _near_one(values: Array, low: float, high: float) -> Array | None:
 EXTREMES = {
     LARGE: Extreme("large_inputs", f"inputs up to {_LARGE_FACTOR} times as large", _larger),
     NEGATIVE: Extreme("other_values", "negative inputs", _negative),
+    FAR_BELOW: Extreme("other_values", f"an input wholly below -{_OFFSET}", _far_below),
     "small": Extreme("other_values", f"inputs {_SMALL_FACTOR:,} times as small", _smaller),
     "near_one": Extreme("other_values", "inputs close to 1", _near_one),
 }
@@ -94,6 +101,8 @@ def _draw(runner: Runner, first: Stored, name: str, folder: Path) -> bool:
             for field, x in right.items()
             if not is_discrete(x) and field in narrow and narrow[field].shape == x.shape
         }
+        if name == FAR_BELOW:  # beside zeros alone, a clamped exp's 1e-38 would be far off
+            held = {field: x for field, x in held.items() if count_of(lambda y: abs(y) > 0, x)}
         if any(count_of(np.isfinite, x) for x in held.values()):
             save_arrays(folder / name, held)
             return True
@@ -111,7 +120,10 @@ def _where_held(right: Array, narrow: Array) -> Array:
 def _candidates(runner: Runner, first: Stored, name: str) -> Iterator[Values]:
     """All inputs at once. Then, since a variance has no negative values, each of a few alone."""
     bounds, changed = domains(runner.workload, first), dict[str, Array]()
-    for key in (x for x in varying(runner.workload, first) if is_scalable(x, first[x])):
+    keys = [x for x in varying(runner.workload, first) if is_scalable(x, first[x])]
+    if name == FAR_BELOW:  # logits can lie there, but not the weights beside them
+        keys = sorted(keys, key=lambda x: -first[x].size)[:1]
+    for key in keys:
         with np.errstate(all="ignore"):
             values = EXTREMES[name].change(first[key], *bounds.get(key, (-np.inf, np.inf)))
         changed |= {} if values is None else {key: values}
