@@ -111,7 +111,7 @@ class Runner:
         }
         call = Scope(workload, parameters, given, **special).bind(workload.reference)
         if not backward:
-            return by_name(call())
+            return _on_arrays(call)
         leaves = {name: array(name) for name, x in inputs.layouts.items() if x.requires_grad}
         try:
             outputs = with_gradients(call, leaves, lambda: inputs.draw, {})()
@@ -120,6 +120,17 @@ class Runner:
                 f"with `backward` it gets tensors, and must be written in torch: {describe(error)}"
             ) from error
         return {k: x for k, x in outputs.items() if x is not None or not k.startswith(GRADIENT)}
+
+
+def _on_arrays(call: Callable[[], Any]) -> dict[str, Any]:
+    try:
+        return by_name(call())
+    except (TypeError, AttributeError) as error:
+        if "numpy.ndarray" not in str(error):
+            raise
+        raise InputError(
+            f"it gets NumPy arrays, which `torch.from_numpy` turns into tensors: {describe(error)}"
+        ) from error
 
 
 def _as_tensors(inputs: Stored, copy: Callable[[str], NDArray[Any]]) -> Callable[[str], Any]:
