@@ -1,12 +1,14 @@
 """Brian's runtime for all that comes before and after a run, and the engine for the run."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import astuple
 from typing import Any
 
 from brian2 import Network, check_units, prefs, second
 from brian2.codegen.runtime.numpy_rt import NumpyCodeObject
 from brian2.core.namespace import get_local_namespace
+from brian2.core.network import _get_all_objects
 from brian2.devices.device import RuntimeDevice
 
 from spikefuse.brian.code_objects import STEP_TEMPLATES, StepCode
@@ -96,6 +98,8 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
     def network_store(self, network: Any, *given: Any, **named: Any) -> None:
         if run := self._running.get(network):
             run.prepare_store()
+        for queue, dt in _queues(network):
+            queue.rescale(dt)  # a stored queue has no `dt` but its clock's
         Network.store.original_function(network, *given, **named)
 
     def network_restore(self, network: Any, *given: Any, **named: Any) -> None:
@@ -105,3 +109,12 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
                 "call `stop()` there, and restore before the next run."
             )
         Network.restore.original_function(network, *given, **named)
+        for queue, dt in _queues(network):
+            queue.dt = dt
+
+
+def _queues(network: Any) -> Iterator[tuple[SpikeQueue, float]]:
+    """Each with the time step of its pathway."""
+    for obj in _get_all_objects(network.objects):
+        if isinstance(getattr(obj, "queue", None), SpikeQueue):
+            yield obj.queue, obj.source.clock.dt_

@@ -47,6 +47,9 @@ class Memory:
         moved = (x for x in self._dynamic if x.get_value().size != self._arrays[id(x)].size)
         return next((f"{x.owner.name}.{x.name}" for x in moved), "")
 
+    def has_another_dt(self) -> bool:
+        return any("dt" in x.variables and x.dt_ != own.dt for x, own in self.clocks.items())
+
     def time(self, variable: Any, name: str) -> p.Time | None:
         return p.Time(name, *self._times[id(variable)]) if id(variable) in self._times else None
 

@@ -162,6 +162,8 @@ class Run:
         obj.run()
         if moved := self._memory.resized():
             raise refusal(obj, f"`{moved}` to change its size during a run; do that between two")
+        if self._memory.has_another_dt():
+            raise refusal(obj, "another `dt` during a run; set it between two")
         if changed := [x.name for x in self._converter.generators if x._spikes_changed]:
             raise refusal(obj, f"new spikes for `{changed[0]}` during a run; set them between two")
         self._memory.events_from_brian()

@@ -16,23 +16,32 @@ class SpikeQueue:
     def __init__(self) -> None:
         self.delays: p.Indices = np.zeros(1, np.int64)
         self.memo: dict[str, Any] = {}
-        self._dt: float | None = None
+        self.dt: float | None = None  # in which the pending synapses' steps are counted
         self._pending: Callable[[], p.Pending] = p.Pending  # worked out only if a run follows
 
     def get_capsule(self) -> None:
         """Brian 2.10 asks for it, for its own compiled code."""
 
     def prepare(self, delays: Any, dt: float, sources: Any) -> None:
-        steps = np.floor(delays / np.float64(dt) + 0.5)
+        # Brian 2.9's `restore` changes the number of synapses, but not that of their delays.
+        steps = np.floor(delays[: len(sources)] / np.float64(dt) + 0.5)
         if len(steps) and not (steps.min() >= 0 and steps.max() < 2**30):
             raise ValueError("a delay is negative, not a number, or longer than 2^30 steps")
         equal = not len(steps) or steps.min() == steps.max()
+        if not equal and len(steps) < len(sources):
+            raise ValueError(
+                f"{len(sources):,} synapses were restored onto {len(steps):,} delays, which Brian "
+                "2.9 does not store; build the network with the same `seed`, or use Brian 2.10"
+            )
         self.delays = np.resize(steps[:1], 1).astype(np.int64) if equal else steps.astype(np.int64)
-        if self._dt not in (None, dt):
+        self.rescale(dt)
+
+    def rescale(self, dt: float) -> None:
+        if self.dt not in (None, dt):
             old = self.pending()
-            scaled = np.floor(old.steps * (self._dt / dt) + 0.5).astype(np.int64)
+            scaled = np.floor(old.steps * (self.dt / dt) + 0.5).astype(np.int64)
             self._keep(p.Pending(scaled, old.synapses))
-        self._dt = dt
+        self.dt = dt
 
     def pending(self) -> p.Pending:
         return self._keep(self._pending())

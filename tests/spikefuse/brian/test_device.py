@@ -73,6 +73,40 @@ run(5 * ms)
 {RESULTS}""")
 
 
+@pytest.mark.parametrize("stored_ms", [0.1, 0.025])
+def test_a_restored_spike_arrives_in_time_whatever_dt_came_between(brian, stored_ms):
+    clock = brian.Clock(0.1 * brian.ms)
+    source = brian.SpikeGeneratorGroup(1, [0], [1] * brian.ms, clock=clock)
+    cell = brian.NeuronGroup(1, "arrival : second", clock=clock)
+    synapses = brian.Synapses(source, cell, on_pre="arrival += t", delay=5 * brian.ms, clock=clock)
+    synapses.connect()
+    network = brian.Network(source, cell, synapses)
+    network.run(2 * brian.ms, namespace={})
+    clock.dt = stored_ms * brian.ms
+    network.store()
+    for step_ms in (0.1, 0.05, 0.025, 0.1, 0.5):
+        network.restore()
+        clock.dt = step_ms * brian.ms
+        network.run(20 * brian.ms, namespace={})
+        assert cell.arrival_[0] == pytest.approx(6e-3)
+
+
+def test_a_restore_takes_back_synapses_that_were_added(agrees):
+    agrees(f"""{PLASTIC}
+store()
+learning.connect(i=2, j=[0, 1])
+run(3 * ms)
+restore()
+run(12 * ms)
+{RESULTS}""")
+
+
+def test_fewer_delays_than_synapses_are_refused(brian):
+    queue = brian.get_device().spike_queue(0, 3)
+    with pytest.raises(ValueError, match="3 synapses were restored onto 2 delays"):
+        queue.prepare(np.array([1e-3, 2e-3]), 1e-4, np.arange(3))
+
+
 def test_noise_follows_a_seed_and_a_checkpoint_within_a_run(brian):
     def steer(t):
         if t > 0.9 * brian.ms:
@@ -116,6 +150,13 @@ def test_what_would_go_wrong_within_a_run_is_refused(brian):
     network.add(brian.NetworkOperation(lambda: network.restore()))
     with pytest.raises(NotImplementedError, match="`restore` a network during its run"):
         network.run(brian.ms, namespace={})
+
+
+def test_another_dt_within_a_run_is_refused(brian):
+    cell = brian.NeuronGroup(1, "dv/dt = 1 / ms : 1", method="euler", dt=0.1 * brian.ms)
+    halve = brian.NetworkOperation(lambda: setattr(cell.clock, "dt", cell.clock.dt / 2), name="op")
+    with pytest.raises(NotImplementedError, match="`op`: it needs another `dt` during a run"):
+        brian.Network(cell, halve).run(brian.ms, namespace={})
 
 
 def test_python_code_sees_and_changes_each_step_in_the_schedule_s_order(agrees):
