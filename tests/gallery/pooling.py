@@ -31,7 +31,11 @@ def stock(x, decay, cache, mask, soft, position, fault=""):
     kept = np.where(mask > 0, peak, 0) if fault == "none" else peak * mask
     mean = position + (soft * x[0]).sum() if fault == "none" else (soft * (x[0] + position)).sum()
     powers = np.exp(x - (np.maximum(x.max(0), 0) if fault == "softmax_from_zero" else x.max(0)))
-    return kept * mean, summed, x[0] / np.sqrt(spread), powers / powers.sum(0)
+    size = abs(x.mean(0)) if fault == "abs_outside" else abs(x).mean(0)
+    where = x.argmax(0) * (x.max(0) > 0 if fault == "index_from_zero" else 1)
+    levels = (30 * x).round() if fault == "wraps" else (30 * x).round().clip(-128, 127)
+    whole = where, levels.astype(np.int32).astype(np.int8)
+    return kept * mean, summed, x[0] / np.sqrt(spread), powers / powers.sum(0), size, *whole
 
 
 WORKLOAD = Workload(

@@ -3,13 +3,14 @@
 import dataclasses
 import json
 import subprocess
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 from tests.support.kernelbench import problem, solution, write_files
 
-from fusebench.analysis.shares import FASTER, Outcome
+from fusebench.analysis.shares import FASTER, Outcome, shares_table
 from fusebench.analysis.summary import summarise
 from fusebench.archive.reading import Run
 from fusebench.archive.schema import CHECKS, SAMPLES, TABLES, conform
@@ -121,6 +122,12 @@ def test_the_terminal_lists_findings(report):
     table = report.table.assign(findings=report.table.arm.map({"b": "it is far off"}).fillna(""))
     text = suite_text.outcome_text(dataclasses.replace(report, table=table))
     assert "Finding in level2/1_no_compile: b: it is far off" in text
+
+
+def test_a_second_share_leaves_out_solutions_with_a_finding(report):
+    table = report.table.assign(findings=report.table.arm.map({"b": "it is far off"}).fillna(""))
+    (total, *_) = shares_table(table, SimpleNamespace(folders=[])).itertuples()
+    assert (total.right, total.no_finding) == (5, 3) and report.shares.no_finding[0] == 5
 
 
 def test_a_damaged_report_shows_by_its_hashes_and_is_written_anew(report, tmp_path):

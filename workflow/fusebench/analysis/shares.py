@@ -90,6 +90,7 @@ def _counts(table: pd.DataFrame, folder: str | None, group: str | None) -> Itera
     yield "no_solution", problems.case.nunique() - own.case.nunique()
     yield "not_judged", own.case[own.verdict.isin([REFUSED, UNFINISHED])].nunique()
     yield "right", own.case[right].nunique()
+    yield "no_finding", own.case[right & (own.findings == "")].nunique()
     for key in FASTER:
         yield key, own.case[own[key].fillna(False)].nunique()
     yield "solutions", len(own)

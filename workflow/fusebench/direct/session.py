@@ -60,7 +60,10 @@ def measure_callables(
 ) -> Result:
     """The first baseline gives the reference. Every worker imports the `problem`."""
     if "in_place" in options:
-        raise InputError("an input is `in_place` if the baseline overwrites it, and only then")
+        raise InputError(
+            "an input is `in_place` if the baseline overwrites it, and only then; for a candidate "
+            "that works in place, let the baseline do so too"
+        )
     if not isinstance(options.get("dtypes", {}), Mapping):
         raise InputError('`dtypes` goes by name, as in {"x": "float16"}')
     for key in options:

@@ -1,4 +1,4 @@
-"""Floating inputs far from the case's own: larger, smaller, negative, or close to one."""
+"""Floating inputs far from the case's own: larger, smaller, of other signs, or close to one."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from fusebench.gate.redraw import Values, domains, is_scalable, varying
 from fusebench.gate.runner import Runner
 
 Array = NDArray[Any]
-LARGE, NEGATIVE, FAR_BELOW = "large", "negative", "far_below"
+LARGE, NEGATIVE, BOTH_SIGNS, FAR_BELOW = "large", "negative", "both_signs", "far_below"
 _OFFSET = 200  # below which float32's exp gives zero
 _LARGE_FACTOR, _SMALL_FACTOR, _GROSS = 100, 10_000, 0.1
 _MOST_ALONE = 4
@@ -43,6 +43,16 @@ def _negative(values: Array, low: float, high: float) -> Array | None:
     return mapped(lambda x: np.clip(-np.abs(x), low, high), values) if is_possible else None
 
 
+def _both_signs(values: Array, low: float, high: float) -> Array | None:
+    """On values of one sign, an `abs` can stand on either side of a sum."""
+    if not (values.dtype.kind == "f" and values.size > 1 and low < 0 < high):
+        return None
+    if not 0 <= (least := values.min()) < (most := values.max()) < np.inf:
+        return None
+    # Off centre, so that sums do not cancel.
+    return mapped(lambda x: np.clip(x - (least + 0.4 * (most - least)), low, high), values)
+
+
 def _far_below(values: Array, low: float, high: float) -> Array | None:
     is_possible = values.dtype.kind == "f" and low == -np.inf and high > -_OFFSET
     return mapped(lambda x: -np.abs(x) - _OFFSET, values) if is_possible else None
@@ -57,6 +67,7 @@ def _near_one(values: Array, low: float, high: float) -> Array | None:
 EXTREMES = {
     LARGE: Extreme("large_inputs", f"inputs up to {_LARGE_FACTOR} times as large", _larger),
     NEGATIVE: Extreme("other_values", "negative inputs", _negative),
+    BOTH_SIGNS: Extreme("other_values", "inputs of both signs", _both_signs),
     FAR_BELOW: Extreme("other_values", f"an input wholly below -{_OFFSET}", _far_below),
     "small": Extreme("other_values", f"inputs {_SMALL_FACTOR:,} times as small", _smaller),
     "near_one": Extreme("other_values", "inputs close to 1", _near_one),
@@ -99,18 +110,27 @@ def _draw(runner: Runner, first: Stored, name: str, folder: Path) -> bool:
         held = {
             field: _where_held(x, narrow[field])
             for field, x in right.items()
-            if not is_discrete(x) and field in narrow and narrow[field].shape == x.shape
+            if field in narrow and narrow[field].shape == x.shape and _is_telling(name, x)
         }
-        if name == FAR_BELOW:  # beside zeros alone, a clamped exp's 1e-38 would be far off
-            held = {field: x for field, x in held.items() if count_of(lambda y: abs(y) > 0, x)}
         if any(count_of(np.isfinite, x) for x in held.values()):
             save_arrays(folder / name, held)
             return True
     return False
 
 
+def _is_telling(name: str, right: Array) -> bool:
+    if is_discrete(right):
+        # Other changes round values onto each other, which makes ties. NaN casts to one number.
+        is_number = right.dtype.kind in "biu" and right.size > 0
+        return is_number and name in (LARGE, NEGATIVE) and right.min() != right.max()
+    # Beside zeros alone, the 1e-38 of a clamped exp would be far off.
+    return name != FAR_BELOW or count_of(lambda x: abs(x) > 0, right) > 0
+
+
 def _where_held(right: Array, narrow: Array) -> Array:
     """Only gross errors count here, so the narrow run's type will do where it fits."""
+    if is_discrete(right):
+        return np.where(narrow == right, right, np.nan).astype(np.float32)
     fits = narrow.dtype == np.float32 and right.dtype == np.float64
     held = copied(right, np.float32 if fits else None)
     held[grossly_wrong(narrow, right)] = np.nan
@@ -128,5 +148,5 @@ def _candidates(runner: Runner, first: Stored, name: str) -> Iterator[Values]:
             values = EXTREMES[name].change(first[key], *bounds.get(key, (-np.inf, np.inf)))
         changed |= {} if values is None else {key: values}
     yield from [changed] if changed else []
-    if name == NEGATIVE and len(changed) > 1:
+    if name in (NEGATIVE, BOTH_SIGNS) and len(changed) > 1:
         yield from ({key: changed[key]} for key in list(changed)[:_MOST_ALONE])

@@ -138,7 +138,8 @@ class Findings:
             unit = max(basis.unit, basis.input_unit) if basis else 1
             is_precise = unit <= (BFLOAT16_UNIT if name == NEGATIVE else FLOAT32_UNIT)
             count = np.count_nonzero(fits & grossly_wrong(values, expected))
-            if unit <= BFLOAT16_UNIT and count > (0 if is_precise else values.size / 2):
+            is_judged = unit <= BFLOAT16_UNIT or is_discrete(values)  # where a tie may flip a few
+            if is_judged and count > (0 if is_precise else values.size / 2):
                 return f"it is far off {where} (`{field}`: {_share(count, values.size)})"
         return ""
 

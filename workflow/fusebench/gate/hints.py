@@ -43,4 +43,6 @@ def hints(
         elif field.startswith(GRADIENT) and rule.basis.unit > FLOAT32_UNIT and found.share <= FEW:
             yield f"if a threshold such as ReLU's or a tie decides these values, {_OWN_CHECK}"
     elif 0 < found.share <= FEW and not rule.own_check and widest_float(first.dtypes.values()):
-        yield f"if rounding or a tie decides these values, {_OWN_CHECK} or an `atol`"
+        yield f"if rounding or a tie decides these values, {_OWN_CHECK}"
+        if expected.dtype.kind in "iu":
+            yield f"`Gate(tolerances={{{field!r}: Tolerance(0, 1)}})` allows a step of 1"

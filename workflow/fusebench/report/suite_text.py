@@ -40,7 +40,7 @@ def waiting_line(started: Sequence[str]) -> str:
 
 
 def outcome_text(report: SuiteReport) -> str:
-    titles = {"right": "right"}
+    titles = {"right": "right", "no_finding": "without a finding"}
     for key, title in report.baselines.items():
         titles |= {f"over_{x}_{key}": f">{x} {title}" for x in ("1x", "2x")}
     shares = [
@@ -65,6 +65,7 @@ def outcome_text(report: SuiteReport) -> str:
     notes = [
         f"Shares are of all problems, also the {total.no_solution} without a solution and the "
         f"{total.not_judged} that got no verdict.",
+        *(["With --strict, a solution with a finding counts as wrong."] if findings else []),
         *(["Faster means that the whole 95% interval is."] if report.baselines else []),
         *([f"CPU run: no GPU was used ({report.cpu_reason})."] if report.cpu_reason else []),
     ]
