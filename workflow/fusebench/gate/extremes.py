@@ -120,9 +120,10 @@ def _draw(runner: Runner, first: Stored, name: str, folder: Path) -> bool:
 
 def _is_telling(name: str, right: Array) -> bool:
     if is_discrete(right):
-        # Other changes round values onto each other, which makes ties. NaN casts to one number.
-        is_number = right.dtype.kind in "biu" and right.size > 0
-        return is_number and name in (LARGE, NEGATIVE) and right.min() != right.max()
+        # Other changes round values onto each other, which makes ties.
+        if right.dtype.kind not in "biu" or not right.size or name not in (LARGE, NEGATIVE):
+            return False
+        return name == LARGE or right.min() != right.max()  # as the NaN of a root would cast
     # Beside zeros alone, the 1e-38 of a clamped exp would be far off.
     return name != FAR_BELOW or count_of(lambda x: abs(x) > 0, right) > 0
 
