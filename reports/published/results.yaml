@@ -2,7 +2,8 @@
 introduction: >-
   `make results` writes this page from [`reports/published/`](../../reports/published). [Performance](performance.md) says what
   limits each workload, what its baselines leave out, and how to measure it again. [Method](method.md) and
-  [Floors](floors.md) define the figures.
+  [Floors](floors.md) define the figures. On a GPU, the baseline `compiled` of `connectome` waits for the host here. Against torch in
+  a CUDA graph, `brain` gains [far less](performance.md#how-to-read-the-results).
 headlines:
   currents: [v1-b1, v1-b8, v1-b32]
   connectome: [brain, brain-30, busy, silence-200, activate-all, closed-loop]

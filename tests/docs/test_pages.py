@@ -32,10 +32,15 @@ def test_every_page_is_linked_from_the_readme_or_from_its_manuals_opening_page()
 @pytest.mark.parametrize("name", builtin_names())
 def test_the_readme_repeats_a_published_speedup_and_the_worst_one(name):
     row = re.search(rf"^\| `{name}` \|(.*)\|$", (ROOT / "README.md").read_text(), re.M)[1]
-    _, _, speedup, _, extent, device = map(str.strip, row.split("|"))
-    heading = f"### {name} on the CPU" if "CPU" in device else f"### {name}"
-    table = (ROOT / "docs/fusebench/results.md").read_text().split(f"{heading}\n")[1].split("#")[0]
-    cases = re.findall(r"^\| [\w-]+ \| \**([\d.]+x)[^|]*\| (.*?) \|", table, re.M)
+    _, _, speedup, against, extent, device = map(str.strip, row.split("|"))
+    if own := re.search(r"\]\((.*)\)", against):  # a report that the page of results lacks
+        table = (ROOT / own[1]).read_text().split(f"### {name} on ")[1].split("#")[0]
+        cases = re.findall(r"^\| [\w-]+ \| fused \| \*\*.*? \| ([\d.]+x) \| (.*?) \|", table, re.M)
+    else:
+        heading = f"### {name} on the CPU" if "CPU" in device else f"### {name}"
+        page = (ROOT / "docs/fusebench/results.md").read_text()
+        table = page.split(f"{heading}\n")[1].split("#")[0]
+        cases = re.findall(r"^\| [\w-]+ \| \**([\d.]+x)[^|]*\| (.*?) \|", table, re.M)
     assert speedup in ["{} ({})".format(*x) for x in cases]
     ordered = sorted((x for x, _ in cases), key=lambda x: float(x[:-1]))
     assert extent in ([f"{ordered[0]} to {x}" for x in ordered[1:]] or ["One case"])
