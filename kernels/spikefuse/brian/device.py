@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import astuple
 from typing import Any
 
@@ -98,9 +99,10 @@ class SpikefuseDevice(RuntimeDevice):  # type: ignore[misc]
     def network_store(self, network: Any, *given: Any, **named: Any) -> None:
         if run := self._running.get(network):
             run.prepare_store()
-        for queue, dt in _queues(network):
-            queue.rescale(dt)  # a stored queue has no `dt` but its clock's
-        Network.store.original_function(network, *given, **named)
+        with ExitStack() as stack:
+            for queue, dt in _queues(network):
+                stack.enter_context(queue.counted_in(dt))  # a stored one has only its clock's `dt`
+            Network.store.original_function(network, *given, **named)
 
     def network_restore(self, network: Any, *given: Any, **named: Any) -> None:
         if network in self._running:

@@ -1,6 +1,7 @@
 """A pathway's delays, and the synapses that are still due when a run has ended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,20 @@ class SpikeQueue:
                 "2.9 does not store; build the network with the same `seed`, or use Brian 2.10"
             )
         self.delays = np.resize(steps[:1], 1).astype(np.int64) if equal else steps.astype(np.int64)
-        self.rescale(dt)
+        self._rescale(dt)
 
-    def rescale(self, dt: float) -> None:
+    @contextmanager
+    def counted_in(self, dt: float) -> Iterator[None]:
+        """Only meanwhile, since a coarser `dt` rounds the times of arrival."""
+        own_dt, own = self.dt, self.pending()
+        self._rescale(dt)
+        try:
+            yield
+        finally:
+            self.dt = own_dt
+            self._keep(own)
+
+    def _rescale(self, dt: float) -> None:
         if self.dt not in (None, dt):
             old = self.pending()
             scaled = np.floor(old.steps * (self.dt / dt) + 0.5).astype(np.int64)

@@ -91,6 +91,22 @@ def test_a_restored_spike_arrives_in_time_whatever_dt_came_between(brian, stored
         assert cell.arrival_[0] == pytest.approx(6e-3)
 
 
+def test_a_store_at_a_coarser_dt_moves_no_spike_in_flight(brian):
+    clock = brian.Clock(0.1 * brian.ms)
+    source = brian.SpikeGeneratorGroup(1, [0], [1] * brian.ms, clock=clock)
+    cell = brian.NeuronGroup(1, "arrival : second", clock=clock)
+    delay = 5.3 * brian.ms
+    synapses = brian.Synapses(source, cell, on_pre="arrival += t", delay=delay, clock=clock)
+    synapses.connect()
+    network = brian.Network(source, cell, synapses)
+    network.run(2 * brian.ms, namespace={})
+    clock.dt = brian.ms
+    network.store()
+    clock.dt = 0.1 * brian.ms
+    network.run(10 * brian.ms, namespace={})
+    assert cell.arrival_[0] == pytest.approx(6.3e-3)
+
+
 def test_a_restore_takes_back_synapses_that_were_added(agrees):
     agrees(f"""{PLASTIC}
 store()
