@@ -73,15 +73,21 @@ run(5 * ms)
 {RESULTS}""")
 
 
-@pytest.mark.parametrize("stored_ms", [0.1, 0.025])
-def test_a_restored_spike_arrives_in_time_whatever_dt_came_between(brian, stored_ms):
-    clock = brian.Clock(0.1 * brian.ms)
+def spike_in_flight(brian, delay_ms):
+    """At 2 ms, in steps of 0.1 ms. It left at 1 ms, and the cell notes when it arrives."""
+    clock, delay = brian.Clock(0.1 * brian.ms), delay_ms * brian.ms
     source = brian.SpikeGeneratorGroup(1, [0], [1] * brian.ms, clock=clock)
     cell = brian.NeuronGroup(1, "arrival : second", clock=clock)
-    synapses = brian.Synapses(source, cell, on_pre="arrival += t", delay=5 * brian.ms, clock=clock)
+    synapses = brian.Synapses(source, cell, on_pre="arrival += t", delay=delay, clock=clock)
     synapses.connect()
     network = brian.Network(source, cell, synapses)
     network.run(2 * brian.ms, namespace={})
+    return network, clock, cell
+
+
+@pytest.mark.parametrize("stored_ms", [0.1, 0.025])
+def test_a_restored_spike_arrives_in_time_whatever_dt_came_between(brian, stored_ms):
+    network, clock, cell = spike_in_flight(brian, 5)
     clock.dt = stored_ms * brian.ms
     network.store()
     for step_ms in (0.1, 0.05, 0.025, 0.1, 0.5):
@@ -92,14 +98,7 @@ def test_a_restored_spike_arrives_in_time_whatever_dt_came_between(brian, stored
 
 
 def test_a_store_at_a_coarser_dt_moves_no_spike_in_flight(brian):
-    clock = brian.Clock(0.1 * brian.ms)
-    source = brian.SpikeGeneratorGroup(1, [0], [1] * brian.ms, clock=clock)
-    cell = brian.NeuronGroup(1, "arrival : second", clock=clock)
-    delay = 5.3 * brian.ms
-    synapses = brian.Synapses(source, cell, on_pre="arrival += t", delay=delay, clock=clock)
-    synapses.connect()
-    network = brian.Network(source, cell, synapses)
-    network.run(2 * brian.ms, namespace={})
+    network, clock, cell = spike_in_flight(brian, 5.3)
     clock.dt = brian.ms
     network.store()
     clock.dt = 0.1 * brian.ms
